@@ -1,0 +1,1 @@
+"""Standard errors, posteriors and selection with error control."""

@@ -1,0 +1,43 @@
+"""The one decorator for compiled kernels."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels in these packages call one another across files.
+_ENGINE = ("design", "losses", "penalties", "solvers")
+# Sums may be reordered and fused, so that they vectorise. Infinity and NaN keep their meaning.
+FAST_MATH = {"reassoc", "contract", "nsz"}
+
+
+@functools.cache
+def _engine_digest() -> str:
+    root = Path(__file__).parent.parent
+    sources = (file.read_bytes() for name in _ENGINE for file in sorted((root / name).glob("*.py")))
+    return hashlib.sha1(b"".join(sources), usedforsecurity=False).hexdigest()[:8]
+
+
+def _compile(function: Function, fastmath: set[str] | bool) -> Function:
+    # numba keys its cache on the kernel's own file, so an edited callee would leave callers stale.
+    function.__qualname__ += f"_{_engine_digest()}"
+    compiled = numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy")
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the GIL, and cache the machine code on disk."""
+    return _compile(function, FAST_MATH)
+
+
+def exact_kernel(function: Function) -> Function:
+    """Like `kernel`, but arithmetic happens exactly as written, as compensated sums need."""
+    return _compile(function, False)

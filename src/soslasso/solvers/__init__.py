@@ -1,0 +1,1 @@
+"""The path loop, its result and the inner solvers."""

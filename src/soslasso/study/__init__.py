@@ -1,0 +1,1 @@
+"""A multi-subject study, from files to a report."""

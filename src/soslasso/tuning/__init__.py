@@ -1,0 +1,1 @@
+"""Choosing alpha: the fold loop and information criteria."""
