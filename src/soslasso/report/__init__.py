@@ -1,1 +1,5 @@
-"""Parts of the HTML reports."""
+"""The parts that every report shares."""
+
+from .page import cell, new_figure, plain_text, render_page, versions
+
+__all__ = ["cell", "new_figure", "plain_text", "render_page", "versions"]
