@@ -1,0 +1,70 @@
+"""Gene sets from GMT files: on each line a name, a description and the genes, separated by tabs."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .members import MAX_MEMBERSHIPS
+
+MAX_BYTES = 500 * 2**20
+
+
+def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
+    from charset_normalizer import from_path
+
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"{path} is larger than the {MAX_BYTES >> 20} MB limit for a GMT file.")
+    text = from_path(path).best()
+    if text is None:
+        raise ValueError(f"{path} is not a text file. Unpack it, or save it as tab-separated text.")
+    for number, line in enumerate(io.StringIO(str(text), newline=None), start=1):
+        try:  # a line at a time, so that a stray quote cannot swallow the sets below it
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t", strict=True))]
+        except csv.Error:
+            cells = [cell.strip() for cell in line.split("\t")]
+        if any(cells) and not cells[0].startswith("#"):
+            yield number, cells
+
+
+def read_gmt(path: Path, features: Sequence[str]) -> tuple[list[list[int]], list[str], list[str]]:
+    """Return the columns and the name of each set that has any, and notes on what was left out."""
+    columns = defaultdict(list)
+    for column, feature in enumerate(features):
+        columns[feature].append(column)
+    lists, names, unknown = [], [], set()
+    n_lines = n_undescribed = n_memberships = 0
+    for number, cells in _records(path):
+        genes = set(filter(None, cells[2:]))
+        if not genes:
+            raise ValueError(
+                f"{path}, line {number}: the set {cells[0][:60]!r} is empty. "
+                "A line needs a name, a description and at least one gene, separated by tabs."
+            )
+        n_lines += 1
+        n_undescribed += cells[1] in columns and cells[1] != cells[0] and cells[1] not in genes
+        # Enrichr writes each gene with a weight after it, as in "TP53,1.0".
+        genes = {gene if gene in columns else gene.removesuffix(",1.0") for gene in genes}
+        unknown.update(gene for gene in genes if gene not in columns)
+        members = [column for gene in genes for column in columns.get(gene, ())]
+        n_memberships += len(members)
+        if n_memberships > MAX_MEMBERSHIPS:
+            raise ValueError(f"{path}, line {number}: past the limit of {MAX_MEMBERSHIPS:,} memberships.")
+        if members:
+            lists.append(members)
+            names.append(cells[0])
+    if not n_lines:
+        raise ValueError(f"{path} holds no sets.")
+    if 2 * n_undescribed > n_lines:
+        raise ValueError(
+            f"{path}: the second field of most lines is a gene, but GMT keeps it for a description. "
+            "Insert a column there; it may be blank."
+        )
+    if not lists:
+        raise ValueError(
+            f"{path}: none of its genes (such as {sorted(unknown)[:3]}) is among feature_names "
+            f"(such as {list(features[:3])}). Check that they use the same identifiers and letter case."
+        )
+    left_out = {"Genes with no column": len(unknown), "Sets left out for having none": n_lines - len(lists)}
+    return lists, names, [f"{what}: {count:,}" for what, count in left_out.items() if count]
