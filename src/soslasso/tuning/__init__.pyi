@@ -1,0 +1,13 @@
+from .choice import choose as choose
+from .choice import mean_and_error as mean_and_error
+from .fitting import FoldFit as FoldFit
+from .fitting import fit_fold as fit_fold
+from .folds import Fold as Fold
+from .folds import check_folds as check_folds
+from .folds import make_folds as make_folds
+from .parallel import one_blas_thread as one_blas_thread
+from .parallel import parallel_map as parallel_map
+from .problem import Problem as Problem
+from .problem import held_out_loss as held_out_loss
+from .search import CVResult as CVResult
+from .search import cross_validate as cross_validate

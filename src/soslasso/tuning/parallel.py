@@ -1,0 +1,62 @@
+"""Running independent pieces of work side by side."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  Loads the BLAS that kernels call, so that the controller finds it.
+from threadpoolctl import ThreadpoolController
+
+from soslasso.runtime.progress import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_controller = functools.cache(ThreadpoolController)
+_lock = threading.Lock()
+_limits: list[Any] = []
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, which also fixes the order of its sums."""
+    # The limit belongs to the whole process: the first thread in sets it, and the last one out lifts it.
+    with _lock:
+        _limits.append(_limits[0] if _limits else _controller().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
+
+
+def _run(function: Callable[[Item], Result], item: Item) -> Result:
+    with one_blas_thread():
+        return function(item)
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_jobs: int | None = None,
+    *,
+    description: str = "Fitting",
+    processes: bool = False,
+) -> list[Result]:
+    """Return `[function(item) for item in items]`, with a progress bar. Results do not depend on `n_jobs`.
+
+    Workers are threads, which share the data and start at once. Choose `processes` for long work that
+    spends its time in Python. `n_jobs` is as in scikit-learn, and `joblib.parallel_config` is obeyed.
+    """
+    items, results = list(items), []
+    parallel = joblib.Parallel(n_jobs, prefer="processes" if processes else "threads", return_as="generator")
+    with progress(description, len(items)) as advance, one_blas_thread():
+        for result in parallel(joblib.delayed(_run)(function, item) for item in items):
+            results.append(result)
+            advance()
+    return results

@@ -1,0 +1,152 @@
+"""The data and settings that every fold of one analysis shares."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from soslasso import solvers
+from soslasso.design import is_task_list
+from soslasso.losses import get_loss
+
+ClassWeight = str | Mapping[Any, float] | None
+# One array of row indices per task.
+Rows = Sequence[np.ndarray]
+
+CLASS_LOSSES = ("logistic", "multinomial")
+
+
+def weigh_classes(y: np.ndarray, class_weight: ClassWeight, weights: np.ndarray) -> np.ndarray:
+    """Multiply one task's row weights by those of their classes."""
+    if class_weight is None:
+        return weights
+    labels, codes = np.unique(y, return_inverse=True)
+    if isinstance(class_weight, Mapping):
+        factors = np.array([class_weight.get(label, 1.0) for label in labels.tolist()], dtype=float)
+    elif class_weight == "balanced":
+        totals = np.bincount(codes, weights)
+        share = totals.sum() / max(np.count_nonzero(totals), 1)
+        factors = np.divide(share, totals, out=np.zeros_like(totals), where=totals > 0)
+    else:
+        raise ValueError(f"class_weight must be 'balanced', a dict or None, not {class_weight!r}.")
+    return weights * factors[codes]
+
+
+class Problem:
+    """One task or several, ready to be fitted on any subset of rows without copying X.
+
+    Parameters
+    ----------
+    X, y, loss, sample_weight, offset
+        As for `soslasso.path`.
+    class_weight : "balanced" or dict, optional
+        Balanced weights are worked out within each task, from the rows in use alone.
+    **options
+        Passed to `soslasso.path` in every fit: `standardize`, `bounds`, `tol` and so on.
+
+    Attributes
+    ----------
+    X, y, sample_weight, offset : list
+        One entry per task, also when there is one task.
+    classes : ndarray or None
+        The sorted labels of all the tasks, for the logistic and multinomial losses.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        loss: str = "squared",
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        class_weight: ClassWeight = None,
+        **options: Any,
+    ) -> None:
+        self.multi_task = is_task_list(X)
+        self.loss, self.class_weight, self.options = loss, class_weight, options
+        # Converted here once, so that no fold pays for it.
+        self.X = [x.tocsc() if sparse.issparse(x) else np.asarray(x) for x in (X if self.multi_task else [X])]
+        self.y = self.per_task("y", y)
+        self.offset = self.per_task("offset", offset)
+        self.sample_weight = [
+            np.ones(x.shape[0]) if weights is None else np.asarray(weights, dtype=float)
+            for x, weights in zip(self.X, self.per_task("sample_weight", sample_weight), strict=True)
+        ]
+        self.classes = np.unique(np.concatenate(self.y)) if loss in CLASS_LOSSES else None
+
+    def per_task(self, name: str, values: Any) -> list[Any]:
+        """Turn an argument with one value per row into a list of arrays, one per task."""
+        if values is None:
+            return [None] * len(self.X)
+        if not self.multi_task:
+            values = [values]
+        elif not isinstance(values, list | tuple) or len(values) != len(self.X):
+            raise ValueError(f"X has {len(self.X)} tasks, so {name} must be a list of {len(self.X)} arrays.")
+        arrays = [None if value is None else np.asarray(value) for value in values]
+        for task, (x, array) in enumerate(zip(self.X, arrays, strict=True)):
+            if array is not None and array.shape[:1] != x.shape[:1]:
+                raise ValueError(
+                    f"{name}{self.of_task(task)} has shape {array.shape}, but X has {x.shape[0]} rows."
+                )
+        return arrays
+
+    def of_task(self, task: int) -> str:
+        """Words that place an error in its task, if there are several."""
+        return f" of task {task}" if self.multi_task else ""
+
+    def as_given(self, per_task: Sequence[Any]) -> Any:
+        """A list if X was a list of tasks, and otherwise the only entry."""
+        if all(entry is None for entry in per_task):
+            return None
+        return list(per_task) if self.multi_task else per_task[0]
+
+    def weights(self, rows: Rows | None = None) -> list[np.ndarray]:
+        """The weight of every row of each task: zero outside `rows`, and including the class weights."""
+        weights = self.sample_weight
+        if rows is not None:
+            # Counting lets a row appear twice, as it does in a bootstrap sample.
+            weights = [
+                w * np.bincount(np.arange(len(w))[kept], minlength=len(w))
+                for w, kept in zip(weights, rows, strict=True)
+            ]
+        return [weigh_classes(y, self.class_weight, w) for y, w in zip(self.y, weights, strict=True)]
+
+    def _arguments(self, penalty: Any, rows: Rows | None) -> dict[str, Any]:
+        return {
+            "X": self.as_given(self.X),
+            "y": self.as_given(self.y),
+            "penalty": penalty,
+            "loss": self.loss,
+            "sample_weight": self.as_given(self.weights(rows)),
+            "offset": self.as_given(self.offset),
+            "classes": self.classes,
+            **self.options,
+        }
+
+    def path(self, penalty: Any, rows: Rows | None = None, **options: Any) -> "solvers.PathResult":
+        """Fit on `rows` (by default all). The options, such as `fractions`, go to `soslasso.path`."""
+        return solvers.path(**self._arguments(penalty, rows) | options)
+
+    def alpha_grid(self, penalty: Any, **options: Any) -> np.ndarray:
+        """The default grid for all the rows."""
+        return solvers.alpha_grid(**self._arguments(penalty, None) | options)
+
+
+def held_out_loss(problem: Problem, rows: Rows, margins: Sequence[np.ndarray]) -> np.ndarray:
+    """The loss at each alpha: a weighted mean over each task's `rows`, then a mean over the tasks.
+
+    It is measured from the saturated model, so it is half the mean deviance. The rows may pool several
+    folds. Tasks with no weighted row are left out, and the result is NaN if that is all of them.
+    """
+    loss, means = get_loss(problem.loss), []
+    for y, weights, kept, margin in zip(problem.y, problem.sample_weight, rows, margins, strict=True):
+        y, weights = y[kept], weigh_classes(y[kept], problem.class_weight, weights[kept])
+        if not (counted := weights > 0).any():
+            continue
+        y, weights = y[counted], weights[counted]
+        y = y.astype(float) if problem.classes is None else np.searchsorted(problem.classes, y)
+        total = weights @ loss.pointwise(y, margin[counted]) - np.sum(weights @ loss.saturated(y))
+        means.append(total / weights.sum())
+    return np.mean(means, axis=0) if means else np.full(margins[0].shape[1], np.nan)
