@@ -1,0 +1,137 @@
+"""What every linear estimator shares: reading its inputs, and predicting from `coef_` and `intercept_`."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+_REAL_KINDS = "fiub"
+# Below this share of the columns, picking out those with a coefficient beats reading them all.
+_FEW_COLUMNS = 0.05
+
+
+def as_matrix(X: Any, name: str = "X") -> Any:
+    """A 2-D real array or a CSR or CSC matrix. It copies only to convert, and does not scan the values."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in _REAL_KINDS:
+        return X
+    try:
+        return check_array(X, accept_sparse=("csc", "csr"), ensure_all_finite=False, input_name=name)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def as_target(y: Any, *, numeric: bool = True, multi_output: bool = False, name: str = "y") -> np.ndarray:
+    """A vector of numbers or labels, or with `multi_output` a matrix too. It does not scan the values."""
+    if type(y) is not np.ndarray or y.dtype.kind not in _REAL_KINDS:
+        dtype = np.float64 if numeric else None
+        y = check_array(y, ensure_2d=False, dtype=dtype, ensure_all_finite=False, input_name=name)
+    return y if y.ndim == 1 or (multi_output and y.ndim == 2) else column_or_1d(y, warn=True)
+
+
+def linear_predictor(
+    X: Any, coef: np.ndarray, intercept: Any, offset: Any = None, name: str = "X"
+) -> np.ndarray:
+    """`X @ coef.T + intercept + offset`, refusing NaN and infinity."""
+    assert_all_finite(X, input_name=name)
+    if not sparse.issparse(X):
+        used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
+        # The product converts X to float64, so spare it the columns that do not count.
+        if X.dtype != np.float64 or len(used) < _FEW_COLUMNS * X.shape[1]:
+            X, coef = X[:, used], coef[..., used]
+    margin = X @ coef.T + intercept
+    if offset is None:
+        return margin
+    offset = check_array(offset, ensure_2d=False, input_name="offset")
+    if offset.shape not in (margin.shape, margin.shape[:1]):
+        raise ValueError(
+            f"offset has shape {offset.shape}, but the predictions for {name} have {margin.shape}."
+        )
+    return (margin.T + offset.T).T
+
+
+class LinearModel(BaseEstimator):
+    """Base of estimators that set `coef_`, of shape (features,) or (outputs, features), and `intercept_`."""
+
+    coef_: Any
+    intercept_: Any
+    n_features_in_: int
+
+    def _check_fit_data(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        numeric: bool = True,
+        multi_output: bool = False,
+        finite: bool = False,
+    ) -> tuple[Any, np.ndarray, Any]:
+        """Convert one task's data, and record `n_features_in_` and `feature_names_in_`.
+
+        `soslasso.path` checks values and lengths itself. Estimators that do not call it ask for `finite`.
+        """
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if type(X) is np.ndarray:
+            vars(self).pop("feature_names_in_", None)
+        else:
+            validate_data(self, X, skip_check_array=True, ensure_2d=False)
+        X, y = as_matrix(X), as_target(y, numeric=numeric, multi_output=multi_output)
+        self.n_features_in_ = X.shape[1]
+        if isinstance(sample_weight, numbers.Real):
+            sample_weight = np.full(len(y), sample_weight)
+        elif sample_weight is not None:
+            sample_weight = np.asarray(sample_weight, dtype=np.float64)
+        if finite:
+            _check_values(X, y, sample_weight)
+        return X, y, sample_weight
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "coef_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
+
+    def _check_predict_data(self, X: Any) -> Any:
+        """Convert X, which must have the columns seen in `fit`."""
+        self._check_fitted()
+        plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        if not plain:
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        X = as_matrix(X)
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return X
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _check_values(X: Any, y: np.ndarray, sample_weight: np.ndarray | None) -> None:
+    assert_all_finite(X, input_name="X")
+    assert_all_finite(y, input_name="y")
+    if len(y) != X.shape[0]:
+        raise ValueError(f"y has {len(y)} rows, but X has {X.shape[0]}.")
+    if sample_weight is None:
+        return
+    if sample_weight.shape != (len(y),):
+        raise ValueError(f"sample_weight has shape {sample_weight.shape}, but X has {len(y)} rows.")
+    assert_all_finite(sample_weight, input_name="sample_weight")
+    if (sample_weight < 0).any() or not sample_weight.any():
+        raise ValueError("sample_weight must not be negative, nor all zero.")
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    """Base of least-squares regressors on one task."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return `X @ coef_.T + intercept_`."""
+        return linear_predictor(self._check_predict_data(X), self.coef_, self.intercept_)
