@@ -1,0 +1,37 @@
+"""When two spellings are the same name or label."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_GENOTYPE = re.compile(r"(([a-z])/?\2 ?)+")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
+
+
+def tidy(text: str) -> str:
+    """One spelling of accents and spaces, without the apostrophe that guards a formula sign."""
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name once case, width, padding and word separators are set aside."""
+    return unicodedata.normalize("NFKC", tidy(name)).casefold().replace("_", " ")
+
+
+def label_key(label: object, keep_case: bool = False) -> str:
+    """Equal for two spellings of one label, such as "Face" and "face.", or 1 and "1.0".
+
+    Case is kept in genotypes, where AA, Aa and aa are three labels.
+    """
+    text = unicodedata.normalize("NFKC", tidy(str(label)))
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    text = text.removesuffix(".")
+    return text if keep_case or _GENOTYPE.fullmatch(text.casefold()) else text.casefold()
+
+
+def listing(items: Sequence[object], most: int = 8) -> str:
+    """Name the first few items, for a message."""
+    shown = ", ".join(repr(str(item)[:60]) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
