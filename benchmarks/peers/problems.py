@@ -1,0 +1,202 @@
+"""The benchmark's rows: each problem, the peers it is run against, and its target.
+
+`build("lasso-wide")` returns one problem, for profiling. Names with "drawn" take their shape and correlation
+from the seed; the other problems are fixed.
+"""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from . import data
+from .problem import Problem
+from .scoring import largest_alpha
+
+Source = Callable[[np.random.Generator, str], data.Data]
+
+
+@dataclass
+class Case:
+    """A problem's recipe. A target is the rival's time over ours."""
+
+    name: str
+    source: Source | None
+    settings: dict[str, Any] = field(default_factory=dict)  # fields of `Problem`
+    target: float | None = 2
+    prototype_target: float | None = None
+    rivals: tuple[str, ...] | None = None  # None: every peer that solves this objective
+    in_mean: bool = False  # counts towards the geometric mean
+    depth: float = 0.01  # the last alpha over the largest
+    n_alphas: int = 100
+
+    def build(self, seed: int = 0) -> Problem:
+        stream = zlib.crc32(self.name.removesuffix("-2-cores").encode())
+        rng = np.random.default_rng([stream, seed if "drawn" in self.name else 0])
+        problem = Problem(**(self._single_task(rng) if self.source else _faces()), **self.settings)
+        if problem.work in ("path", "cv"):
+            problem.alphas = largest_alpha(problem) * np.geomspace(1, self.depth, self.n_alphas)
+        if problem.work == "fit":
+            problem.alphas = largest_alpha(problem) * np.array([self.depth])
+        if problem.work == "ridge-cv":
+            problem.alphas = np.geomspace(1e5, 0.1, self.n_alphas)
+        if problem.work == "cv":
+            problem.folds = _folds(len(problem.y))
+        return problem
+
+    def _single_task(self, rng: np.random.Generator) -> dict[str, Any]:
+        loss = self.settings.get("loss", "squared")
+        X, y = self.source(rng, loss)
+        return {"X": X, "y": data.standardized(y) if loss == "squared" else y}
+
+
+def _faces() -> dict[str, Any]:
+    from soslasso import Sets
+
+    Xs, ys, coordinates = data.faces()
+    sets = Sets.from_coordinates(coordinates, diameter=18, overlap=9, shape="sphere")
+    return {
+        "X": np.asfortranarray(np.hstack(Xs)),
+        "y": np.column_stack(ys),
+        "task_sizes": np.array([X.shape[1] for X in Xs]),
+        "members": sparse.csr_matrix((np.ones(len(sets.indices)), sets.indices, sets.indptr)),
+    }
+
+
+def _folds(n: int) -> np.ndarray:
+    """The ten folds that adelie draws from seed 0, since it cannot be given any."""
+    folds = np.empty(n, int)
+    for fold, rows in enumerate(np.array_split(np.random.RandomState(0).permutation(n), 10)):
+        folds[rows] = fold
+    return folds
+
+
+def public(name: str) -> Source:
+    return lambda rng, loss: data.public(name)
+
+
+def simulated(n: int, p: int, correlation: float = 0.6, n_true: int = 40, noise: float = 0.5) -> Source:
+    def source(rng: np.random.Generator, loss: str) -> data.Data:
+        X = data.correlated_columns(rng, n, p, correlation)
+        return X, data.response(rng, X, loss, n_true, noise)
+
+    return source
+
+
+def drawn(n: int, p: int, words_per_row: int | None = None) -> Source:
+    """About n x p entries, with up to twice or half the rows, and a new correlation, support and noise."""
+
+    def source(rng: np.random.Generator, loss: str) -> data.Data:
+        stretch = 2 ** rng.uniform(-1, 1)
+        shape = round(n * stretch), round(p / stretch / 10) * 10
+        if words_per_row:
+            X = data.word_counts(rng, *shape, words_per_row)
+        else:
+            X = data.correlated_columns(rng, *shape, rng.uniform(0, 0.9))
+        return X, data.response(rng, X, loss, rng.integers(10, 80), rng.uniform(0.3, 1))
+
+    return source
+
+
+WIDE, SQUARE, TALL = simulated(500, 50_000), simulated(2_000, 5_000, 0.8), simulated(50_000, 500)
+RIBOFLAVIN, GOLUB, REUTERS = public("riboflavin"), public("golub"), public("reuters_r8")
+LOGISTIC, ENET = {"loss": "logistic"}, {"l1_ratio": 0.5}
+MCP, SCAD = {"penalty": "mcp", "gamma": 3.0}, {"penalty": "scad", "gamma": 3.7}
+
+
+def _paths() -> list[Case]:
+    cases = [
+        Case("lasso-riboflavin", RIBOFLAVIN, prototype_target=1),
+        Case("lasso-mice", public("mice"), prototype_target=1),
+        Case("lasso-wide", WIDE, prototype_target=1),
+        Case("lasso-square", SQUARE, prototype_target=1),
+        Case("lasso-reuters", REUTERS),
+        Case("lasso-drawn-small", drawn(100, 300)),
+        Case("lasso-drawn-wide", drawn(300, 15_000)),
+        Case("lasso-drawn-sparse", drawn(5_000, 30_000, words_per_row=60)),
+        Case("enet-riboflavin", RIBOFLAVIN, ENET),
+        Case("enet-drawn-wide", drawn(300, 15_000), ENET),
+        Case("enet-drawn-square", drawn(1_000, 1_500), ENET),
+        Case("logistic-golub", GOLUB, LOGISTIC),
+        Case("logistic-wide", WIDE, LOGISTIC),
+        Case("logistic-tall", TALL, LOGISTIC, depth=0.001),
+        Case("logistic-reuters", REUTERS, LOGISTIC),
+        Case("logistic-drawn-small", drawn(100, 300), LOGISTIC),
+        Case("logistic-drawn-square", drawn(1_000, 1_500), LOGISTIC),
+        Case("logistic-enet-drawn-wide", drawn(300, 15_000), LOGISTIC | ENET),
+        Case("logistic-enet-drawn-tall", drawn(10_000, 200), LOGISTIC | ENET, depth=0.001),
+        Case("logistic-enet-drawn-sparse", drawn(5_000, 30_000, words_per_row=60), LOGISTIC | ENET),
+        Case("group-wide", WIDE, {"penalty": "group", "group_size": 10}),
+        Case("group-drawn", drawn(500, 4_000), {"penalty": "group", "group_size": 5}),
+        Case("mcp-wide", WIDE, MCP, depth=0.05),
+        Case("scad-drawn", drawn(300, 5_000), SCAD, depth=0.05),
+    ]
+    for case in cases:
+        case.in_mean = True
+    # Forming X'X is nearly all of anyone's time here.
+    return [*cases, Case("lasso-tall", TALL, target=1, prototype_target=1, depth=0.001)]
+
+
+def _cross_validation() -> list[Case]:
+    rivals = ("glmnet", "adelie", "scikit-learn")
+    return [
+        Case(f"cv-{name}{suffix}", source, settings | {"work": "cv", "cores": cores}, 4, rivals=rivals)
+        for cores, suffix in ((1, ""), (2, "-2-cores"))
+        for name, source, settings in (
+            ("lasso-riboflavin", RIBOFLAVIN, {}),
+            ("lasso-drawn", drawn(300, 4_000), {}),
+            ("logistic-golub", GOLUB, LOGISTIC),
+            ("logistic-drawn", drawn(300, 4_000), LOGISTIC),
+        )
+    ]
+
+
+def _multi_subject() -> list[Case]:
+    return [
+        Case(
+            f"sos-jlp-{l1_ratio:g}",
+            None,
+            LOGISTIC | {"penalty": "sos", "l1_ratio": l1_ratio},
+            target=None if l1_ratio else 20,
+            prototype_target=4,
+            depth=0.03,
+            n_alphas=30,
+        )
+        for l1_ratio in (0.0, 0.1, 0.5, 0.9)
+    ]
+
+
+def _others() -> list[Case]:
+    fit, glmnet, sklearn = {"work": "fit"}, ("glmnet",), ("scikit-learn",)
+    medium = simulated(500, 5_000)
+    return [
+        Case("fit-tiny", simulated(100, 20), fit, 1, rivals=sklearn, depth=0.05),
+        Case("fit-small", simulated(200, 500), fit, 1, rivals=sklearn, depth=0.05),
+        Case("fit-square", SQUARE, fit, depth=0.05),
+        Case("fit-wide", WIDE, fit, depth=0.05),
+        Case("constrained-riboflavin", RIBOFLAVIN, {"work": "constrained", "bound": 1.5}, 4),
+        Case("constrained-simulated", medium, {"work": "constrained", "bound": 4.0}, 4),
+        Case("pursuit-riboflavin", RIBOFLAVIN, {"work": "pursuit", "bound": 7.0}, 4),
+        Case("pursuit-simulated", medium, {"work": "pursuit", "bound": 100.0}, 4),
+        Case("pursuit-noise-free", simulated(500, 5_000, noise=0), {"work": "pursuit"}, 4),
+        Case("bayes-diabetes_x2", public("diabetes_x2"), {"work": "posterior"}, 5),
+        Case("bayes-eye", public("eye"), {"work": "posterior"}, 5),
+        Case("poisson-drawn-wide", drawn(300, 10_000), {"loss": "poisson"}, 1, rivals=glmnet),
+        Case("poisson-drawn-tall", drawn(10_000, 200), {"loss": "poisson"}, 1, rivals=glmnet, depth=0.001),
+        Case("multinomial-srbct", public("srbct"), {"loss": "multinomial"}, 1, rivals=glmnet),
+        Case("multinomial-drawn", drawn(500, 2_000), {"loss": "multinomial"}, 1, rivals=glmnet),
+        Case("ridge-cv-drawn-wide", drawn(500, 10_000), {"work": "ridge-cv"}, 1),
+        Case("ridge-cv-drawn-tall", drawn(10_000, 300), {"work": "ridge-cv"}, 1),
+        Case("least-squares-tiny", simulated(100, 20), {"work": "least-squares"}, 1),
+        Case("least-squares-drawn", drawn(20_000, 300), {"work": "least-squares"}, 1),
+    ]
+
+
+CASES = {case.name: case for case in _paths() + _cross_validation() + _multi_subject() + _others()}
+
+
+def build(name: str, seed: int = 0) -> Problem:
+    return CASES[name].build(seed)

@@ -1,0 +1,128 @@
+"""The objectives, evaluated from an entrant's coefficients with none of soslasso's code."""
+
+from typing import Any
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from .problem import Problem
+
+ACCURACY = 1e-6  # above the best known objective, as a share of the null objective, at every alpha
+NONCONVEX_ACCURACY = 1e-2  # on average, since minima are local
+# Basis pursuit pays this for each unit of root mean square residual beyond its bound. It exceeds the
+# constraint's multiplier on these problems, so the solution is still the minimum.
+INFEASIBILITY_PRICE = 100
+
+
+def objectives(problem: Problem, coef: Any, intercept: np.ndarray, alphas: np.ndarray | None) -> np.ndarray:
+    """One objective for each row of `coef`, measured from the saturated model's loss."""
+    coef = sparse.csr_array(coef)
+    if problem.work == "constrained":
+        coef = coef * (problem.bound / max(abs(coef).sum(), problem.bound))
+    loss = _loss(problem, coef, np.reshape(intercept, (coef.shape[0], -1)))
+    if problem.work in ("constrained", "least-squares"):
+        return loss
+    if problem.work == "pursuit":
+        beyond = np.sqrt(2 * loss) - np.sqrt(problem.bound / len(problem.y))
+        return abs(coef).sum() + INFEASIBILITY_PRICE * np.maximum(beyond, 0)
+    if problem.work == "ridge-cv":
+        return loss + alphas * coef.power(2).sum() / (2 * len(problem.y))
+    return loss + [_penalty(problem, coef[[k]].toarray()[0], alpha) for k, alpha in enumerate(alphas)]
+
+
+def null_objective(problem: Problem) -> float:
+    mean = _coded(problem).mean(axis=0)
+    link = {"squared": np.array, "logistic": special.logit}.get(problem.loss, np.log)
+    blocks = mean.size if problem.loss == "multinomial" else 1
+    return objectives(problem, np.zeros((1, blocks * problem.X.shape[1])), link(mean), np.zeros(1))[0]
+
+
+def is_accurate(problem: Problem, excess: np.ndarray) -> bool:
+    """Judge the objectives' excess over the best known, as shares of the null objective."""
+    if problem.penalty in ("mcp", "scad"):
+        return bool(excess.mean() <= NONCONVEX_ACCURACY)
+    return bool(excess.max() <= ACCURACY)
+
+
+def largest_alpha(problem: Problem) -> float:
+    """The smallest alpha at which every coefficient is zero."""
+    y = _coded(problem)
+    residual = (y - y.mean(axis=0)) / len(y)
+    if problem.penalty == "sos":
+        pull = np.abs(np.concatenate([r @ X for r, X in zip(residual.T, problem.tasks()[0], strict=True)]))
+
+        def violation(alpha: float) -> float:
+            shrunk = np.maximum(pull - alpha * problem.l1_ratio, 0)
+            return np.sqrt((problem.members @ shrunk**2).max()) - alpha * (1 - problem.l1_ratio)
+
+        return optimize.brentq(violation, 0, np.linalg.norm(pull))
+    groups = (problem.X.T @ residual).reshape(-1, problem.group_size)
+    return np.sqrt((groups**2).mean(axis=1).max()) / problem.l1_ratio
+
+
+def overlap_norm(w: np.ndarray, members: Any) -> float:
+    """The least sum of norms over all splits of `w` among the sets, approached from above.
+
+    It is the minimum over t of (sum_j w_j^2 / z_j + sum_g t_g^2) / 2, where z_j adds up t_g^2 over the sets
+    that hold j.
+    """
+    if not w.any():
+        return 0.0
+    scale = np.linalg.norm(w)
+    squares = (w[w != 0] / scale) ** 2
+    members = sparse.csc_array(members)[:, w != 0].tocsr()
+    members = members[np.diff(members.indptr) > 0]
+    holders = members.T.tocsr()
+
+    def value_and_gradient(t: np.ndarray) -> tuple[float, np.ndarray]:
+        z = holders @ t**2
+        return ((squares / z).sum() + t @ t) / 2, t * (1 - members @ (squares / z**2))
+
+    t = np.ones(members.shape[0])
+    for _ in range(20):  # reweighting finds the scale of each t, and L-BFGS finishes
+        t *= (members @ (squares / (holders @ t**2) ** 2)) ** 0.25
+    options = {"ftol": 1e-12, "gtol": 1e-7}
+    return scale * optimize.minimize(value_and_gradient, t, jac=True, method="L-BFGS-B", options=options).fun
+
+
+def _coded(problem: Problem) -> np.ndarray:
+    if problem.loss == "multinomial":
+        return (problem.y[:, None] == np.unique(problem.y)).astype(float)
+    return problem.y
+
+
+def _loss(problem: Problem, coef: sparse.csr_array, intercept: np.ndarray) -> np.ndarray:
+    n, p = problem.X.shape
+    blocks = problem.tasks()[0] if problem.penalty == "sos" else [problem.X] * (coef.shape[1] // p)
+    starts = np.cumsum([0] + [X.shape[1] for X in blocks])
+    products = [_product(X, coef[:, at : at + X.shape[1]]) for X, at in zip(blocks, starts, strict=False)]
+    margin = np.stack(products, axis=-1) + intercept  # rows x alphas x tasks or classes
+    y = _coded(problem).reshape(n, 1, -1)
+    if problem.loss == "multinomial":
+        return (special.logsumexp(margin, axis=-1) - (y * margin).sum(axis=-1)).mean(axis=0)
+    if problem.loss == "logistic":
+        pointwise = np.logaddexp(0, margin) - y * margin
+    elif problem.loss == "poisson":
+        pointwise = special.kl_div(y, np.exp(margin))
+    else:
+        pointwise = (y - margin) ** 2 / 2
+    return pointwise.mean(axis=0).sum(axis=-1)
+
+
+def _product(X: Any, coef: sparse.csr_array) -> np.ndarray:
+    used = np.unique(coef.indices)
+    return (X if len(used) == X.shape[1] else X[:, used]) @ coef[:, used].toarray().T
+
+
+def _penalty(problem: Problem, w: np.ndarray, a: float) -> float:
+    t, r, gamma = np.abs(w[w != 0]), problem.l1_ratio, problem.gamma
+    if problem.penalty == "group":
+        return a * np.sqrt(problem.group_size * (w.reshape(-1, problem.group_size) ** 2).sum(axis=1)).sum()
+    if problem.penalty == "sos":
+        return a * (r * t.sum() + (1 - r) * overlap_norm(w, problem.members))
+    if problem.penalty == "l1":
+        return a * (r * t.sum() + (1 - r) * (t @ t) / 2)
+    t = np.minimum(t, a * gamma)
+    if problem.penalty == "mcp":
+        return (a * t - t**2 / (2 * gamma)).sum()
+    return np.where(t <= a, a * t, (a * gamma * t - (t**2 + a**2) / 2) / (gamma - 1)).sum()
