@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from soslasso.runtime.text import open_text
+
 MAX_BYTES = 2_000_000_000
 MAX_CELLS = 200_000_000
 TEXT = pa.large_string()
 
-# Tables are mostly digits, which is too little to tell legacy code pages apart. Others need `encoding`.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
 _DIALECT_SAMPLE = 20_000
 _BATCH_CELLS = 200_000
@@ -88,22 +88,6 @@ def _gather(rows: Iterator[list[str]], delimiter: str | None = None) -> Rows:
     return Rows(pa.concat_arrays(chunks), np.concatenate(lengths), delimiter)
 
 
-def _decoded(data: bytes, encoding: str | None, source: str) -> io.TextIOWrapper:
-    if encoding is None:
-        import chardet
-
-        encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-        if encoding is None:
-            raise ValueError("it holds control characters, so it is not a table of text, xlsx or Parquet")
-        if "1252" in encoding:
-            message = f"{source} is not UTF-8, and was read as Western European. If names look wrong, give --encoding."
-            warnings.warn(message, stacklevel=2)
-    try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-    except LookupError:
-        raise ValueError(f"{encoding!r} is not the name of an encoding") from None
-
-
 def _delimiter(sample: str, given: str | None) -> str:
     if given is None:
         import clevercsv
@@ -119,7 +103,7 @@ def _delimiter(sample: str, given: str | None) -> str:
 
 
 def _text_rows(data: bytes, options: ReadOptions, source: str) -> Rows:
-    text = _decoded(data, options.encoding, source)
+    text = open_text(data, source, options.encoding)
     try:
         sample = text.read(_DIALECT_SAMPLE)
         if not sample.strip():

@@ -1,11 +1,12 @@
 """The one reader of users' tables: CSV, TSV, xlsx, Parquet and data frames."""
 
+import copy
 import difflib
 import functools
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,8 @@ class Table:
     def _place(self, name: str) -> int:
         places = self._candidates(name)
         if len(places) > 1:
-            raise ValueError(f"{self.source}: {len(places)} columns are named {name!r}. Rename all but one.")
+            what = "rows" if self._transposed else "columns"
+            raise ValueError(f"{self.source}: {len(places)} {what} are named {name!r}. Rename all but one.")
         if not places:
             close = difflib.get_close_matches(name, self.names, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {listing(self.names)}."
@@ -161,15 +163,28 @@ class Table:
         # Fixed-width strings would give every row the room of the longest.
         return np.array(labels, dtype=str if max(map(len, labels)) <= 100 else object)[codes]
 
-    def transpose(self) -> "Table":
+    def take(self, rows: np.ndarray) -> "Table":
+        """The table of these rows, which keep their numbers."""
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        part, width = copy.copy(self), len(self.names)
+        part._grid = replace(
+            self._grid, cells=self._grid.cells.take((rows[:, None] * width + np.arange(width)).ravel())
+        )
+        part.row_numbers, part._values = self.row_numbers[rows], self._values[rows]
+        part._kinds, part._is_missing = self._kinds[rows], self._is_missing[rows]
+        return part
+
+    def transpose(self, without: Collection[str] = ()) -> "Table":
         """Swap rows and columns: the first column gives the names, and the header the row names."""
-        height, width = len(self) + 1, len(self.names)
-        cells = pa.concat_arrays([pa.array(self._grid.header, TEXT), self._grid.cells])
-        swapped = cells.take(np.arange(height * width).reshape(height, width).T.ravel())
-        if width < 2:
+        kept = np.flatnonzero([place == 0 or name not in without for place, name in enumerate(self.names)])
+        if len(kept) < 2:
             raise ValueError(f"{self.source} has only one column, so its features cannot be in rows.")
-        grid = Grid(["", *swapped[1:height].to_pylist()], swapped[height:], np.arange(2, width + 1), 1)
-        return Table(self.source, grid, self._options, not self._transposed)
+        height = len(self) + 1
+        cells = pa.concat_arrays([pa.array(self._grid.header, TEXT), self._grid.cells])
+        swapped = cells.take((kept[:, None] + np.arange(height) * len(self.names)).ravel())
+        grid = Grid(["", *swapped[1:height].to_pylist()], swapped[height:], kept[1:] + 1, 1)
+        return Table(self.source, grid, self._options, transposed=True)
 
 
 def _places_by(keys: Sequence[str]) -> dict[str, list[int]]:
@@ -233,7 +248,7 @@ def read_table(source: Any, options: ReadOptions | None = None) -> Table:
 
 
 def read_matrix(source: Any, options: ReadOptions | None = None) -> np.ndarray:
-    """Read a table of numbers as float64, with NaN for missing values. A header and row names are optional."""
+    """Read a table of numbers, with NaN for missing values. A header and row names are optional."""
     name, grid, options = _read_grid(source, options or ReadOptions())
     top = pa.array(grid.header, TEXT)
     has_words = (read_cells(top, len(top), ".", options.missing, False)[1] == Kind.TEXT)[0, 1:].any()
