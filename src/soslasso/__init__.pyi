@@ -1,6 +1,10 @@
 from . import datasets as datasets
 from . import penalties as penalties
 from . import plots as plots
+from . import wisc as wisc
+from .estimators.least_squares import LinearRegression as LinearRegression
+from .estimators.ridge import Ridge as Ridge
+from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .sets import Sets as Sets
 
 __version__: str

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from soslasso import __version__
+from soslasso.cli import wisc
 from soslasso.cli.console import announces_compiling, plain_messages
 
 app = typer.Typer(
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 
 # The commands.
+app.add_typer(wisc.app, name="wisc")
 
 
 def _show_version(wanted: bool) -> None:

@@ -18,7 +18,9 @@ def _read_npy(path: Path) -> np.ndarray:
 
 
 def _read_numbers_table(path: Path) -> np.ndarray:
-    raise ValueError(f"{path}: use a .npy or .mat file.")
+    from . import tables  # it loads Arrow
+
+    return tables.read_matrix(path)
 
 
 def read_array(path: str | PathLike[str], variable: str | None = None) -> np.ndarray:

@@ -4,145 +4,18 @@ Numbers and logicals are arrays of MATLAB's shape, text is `str`, a struct array
 cell array is an array of objects. Anything else (a `string`, a table, a function handle) is None.
 """
 
-import math
-import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-MAX_ELEMENTS = 2 * 10**9
-MAX_ITEMS = 5 * 10**6  # cells and struct fields
-_NUMERIC = {"double", "single", "logical", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))}
+from .matlab_v5 import read_v5
+from .matlab_v73 import read_v73, write_v73
+from .matlab_values import Refusal
 
-
-class _Refusal(ValueError):
-    """Ours, as opposed to a library's complaint about the bytes."""
-
-
-def _choose(path: Path, names: list[str], name: str | None) -> str:
-    if name is None and len(names) == 1:
-        return names[0]
-    if name not in names:
-        wanted = "say which variable to read" if name is None else f"there is no variable {name!r}"
-        raise _Refusal(f"{path}: {wanted}. It holds {', '.join(names[:20]) or 'none'}.")
-    return name
-
-
-def _check_size(path: Path, count: int, limit: int) -> None:
-    if count > limit:
-        raise _Refusal(f"{path} declares an array of {count:,} entries; the limit is {limit:,}.")
-
-
-def _cells(items: list[Any], shape: tuple[int, ...]) -> np.ndarray:
-    return np.fromiter(items, object, len(items)).reshape(shape, order="F")
-
-
-def _text(rows: list[str]) -> str | np.ndarray:
-    return "".join(rows) if len(rows) <= 1 else _cells([row.rstrip() for row in rows], (len(rows), 1))
-
-
-def _from_v5(value: Any) -> Any:
-    if hasattr(value, "toarray"):
-        return _densify(value)
-    if type(value) is not np.ndarray:
-        return None
-    if value.dtype.names is not None:
-        return [{key: _from_v5(item[key]) for key in value.dtype.names} for item in value.ravel("F")]
-    if value.dtype.kind == "O":
-        return _cells([_from_v5(item) for item in value.ravel("F")], value.shape)
-    if value.dtype.kind == "U":
-        return _text(value.ravel().tolist())
-    return value if value.dtype.kind in "biuf" else None
-
-
-def _densify(matrix: Any) -> np.ndarray:
-    if math.prod(matrix.shape) > MAX_ELEMENTS:
-        raise ValueError(
-            f"a sparse matrix of shape {matrix.shape} is past the limit of {MAX_ELEMENTS:,} entries"
-        )
-    matrix.check_format()  # toarray trusts the indices
-    return matrix.toarray()
-
-
-def _read_v5(path: Path, name: str | None) -> Any:
-    from scipy.io import loadmat, whosmat
-
-    with path.open("rb") as file:
-        found = {key: (shape, kind) for key, shape, kind in whosmat(file) if not key.startswith("__")}
-        name = _choose(path, list(found), name)
-        shape, kind = found[name]
-        _check_size(path, math.prod(shape), MAX_ITEMS if kind in ("cell", "struct") else MAX_ELEMENTS)
-        return _from_v5(loadmat(file, variable_names=[name], mat_dtype=True, spmatrix=False)[name])
-
-
-class _Hdf5Reader:
-    """Follows v7.3's references, within one file and a budget of items."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.items = path, 0
-
-    def member(self, group: Any, name: str) -> Any:
-        if type(group.get(name, getlink=True)).__name__ != "HardLink":
-            raise ValueError(f"{name!r} is missing, or is a link")
-        return group[name]
-
-    def array(self, node: Any) -> np.ndarray:
-        if node.external or node.is_virtual:
-            raise ValueError("its data lie in another file")
-        _check_size(self.path, node.size, MAX_ITEMS if node.dtype.kind == "O" else MAX_ELEMENTS)
-        return np.atleast_2d(node[()]).T
-
-    def referenced(self, node: Any) -> np.ndarray:
-        references = self.array(node)
-        self.items += references.size
-        _check_size(self.path, self.items, MAX_ITEMS)
-        return _cells([self.value(node.file[item]) for item in references.ravel("F")], references.shape)
-
-    def struct(self, group: Any) -> list[dict[str, Any]]:
-        nodes = {name: self.member(group, name) for name in group}
-        # Only the fields of a struct array are bare references, with no class of their own.
-        if all("MATLAB_class" in node.attrs for node in nodes.values()):
-            return [{name: self.value(node) for name, node in nodes.items()}]
-        columns = [self.referenced(node).ravel("F") for node in nodes.values()]
-        return [dict(zip(nodes, values, strict=True)) for values in zip(*columns, strict=True)]
-
-    def sparse(self, group: Any) -> np.ndarray:
-        from scipy.sparse import csc_array
-
-        data, rows, starts = (
-            self.array(self.member(group, name)).ravel() if name in group else np.zeros(0, int)
-            for name in ("data", "ir", "jc")
-        )
-        shape = int(group.attrs["MATLAB_sparse"]), len(starts) - 1
-        return _densify(csc_array((data, rows.astype(np.int64), starts.astype(np.int64)), shape=shape))
-
-    def value(self, node: Any) -> Any:
-        kind = np.bytes_(node.attrs.get("MATLAB_class", b"")).decode()
-        if node.attrs.get("MATLAB_empty", 0):
-            return {"char": "", "struct": [], "cell": _cells([], (0, 0))}.get(kind, np.zeros((0, 0)))
-        if kind == "struct":
-            return self.struct(node)
-        if kind == "cell":
-            return self.referenced(node)
-        if kind == "char":
-            return _text([row.astype("<u2").tobytes().decode("utf-16-le") for row in self.array(node)])
-        if kind not in _NUMERIC:
-            return None
-        array = self.sparse(node) if "MATLAB_sparse" in node.attrs else self.array(node)
-        if array.dtype.kind not in "biuf":
-            return None
-        return array.astype(bool) if kind == "logical" else array
-
-
-def _read_v73(path: Path, name: str | None) -> Any:
-    import h5py
-
-    with h5py.File(path, "r", locking=False) as file:
-        reader = _Hdf5Reader(path)
-        name = _choose(path, [key for key in file if not key.startswith("#")], name)
-        return reader.value(reader.member(file, name))
+# v5 counts a variable's bytes in 31 bits. This leaves room for the tags.
+_V5_BYTES = 19 * 10**8
 
 
 def read_variable(path: str | PathLike[str], name: str | None = None) -> Any:
@@ -160,15 +33,44 @@ def read_variable(path: str | PathLike[str], name: str | None = None) -> Any:
         header = file.read(128)
     if header[126:] not in (b"IM", b"MI"):
         raise ValueError(f"{path} is not a MATLAB file of version 5 or later. Save it with -v7 or -v7.3.")
-    is_hdf5 = header[124:] in (b"\0\2IM", b"\2\0MI")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", np.exceptions.ComplexWarning)
-            return (_read_v73 if is_hdf5 else _read_v5)(path, name)
-    except (_Refusal, ImportError):
+        if header[124:] in (b"\0\2IM", b"\2\0MI"):
+            return read_v73(path, name)
+        return read_v5(path, name, "<" if header[126:] == b"IM" else ">")
+    except Refusal as refusal:
+        raise ValueError(f"{path}: {refusal}.") from None
+    except ImportError:
         raise
-    except Exception as error:  # the libraries raise a dozen kinds for damaged bytes
+    except Exception as error:  # zlib, NumPy and HDF5 raise a dozen kinds for damaged bytes
         raise ValueError(f"{path} is damaged or unreadable ({type(error).__name__}: {error}).") from None
+
+
+def _as_stored(value: Any) -> Any:
+    """MATLAB's usual types: doubles, logicals, characters and structs, with vectors as columns."""
+    if isinstance(value, dict):
+        return {key: _as_stored(item) for key, item in value.items()}
+    if isinstance(value, str):
+        value = np.array([list(value)] if value else np.zeros((0, 0)), "U1")
+    array = np.asarray(value)
+    array = array if array.dtype.kind in "bU" else array.astype(float, copy=False)
+    return array if array.ndim == 2 else array.reshape(-1, 1)
+
+
+def _bytes_in(value: Any) -> int:
+    return 64 + (sum(map(_bytes_in, value.values())) if isinstance(value, dict) else value.nbytes)
+
+
+def write_records(path: Path, name: str, records: list[dict[str, Any]]) -> None:
+    """Write dicts with the same keys as a column struct array: in v7, or v7.3 if too large for that."""
+    from scipy.io import savemat
+
+    records = [_as_stored(record) for record in records]
+    if sum(map(_bytes_in, records)) > _V5_BYTES:
+        write_v73(path, name, records)
+        return
+    rows = [tuple(record[key] for key in records[0]) for record in records]
+    array = np.array(rows, dtype=[(key, object) for key in records[0]])[:, None]
+    savemat(path, {name: array}, do_compression=True, long_field_names=True)
 
 
 def as_identifier(value: Any) -> str | None:

@@ -33,7 +33,8 @@ def read_gmt(path: Path, features: Sequence[str]) -> tuple[list[list[int]], list
     columns = defaultdict(list)
     for column, feature in enumerate(features):
         columns[feature].append(column)
-    lists, names, unknown = [], [], set()
+    lists, names = [], []
+    unknown: set[str] = set()
     n_lines = n_undescribed = n_memberships = 0
     for number, cells in _records(path):
         genes = set(filter(None, cells[2:]))

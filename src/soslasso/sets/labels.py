@@ -18,7 +18,7 @@ def _flat(labels: Any, place: str) -> Any:
         )
     if getattr(labels, "ndim", 1) != 1:
         raise ValueError(
-            f"{place} must be one-dimensional, but has shape {labels.shape}. For tasks, pass a list of arrays."
+            f"{place} must be a vector, but has shape {labels.shape}. For tasks, pass a list of arrays."
         )
     if len(labels) == 0:
         raise ValueError(f"{place} is empty.")

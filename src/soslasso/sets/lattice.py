@@ -33,7 +33,7 @@ def as_points(coordinates: Any) -> tuple[np.ndarray, list[int]]:
         points = points[:, None] if points.ndim == 1 else points
         if points.ndim != 2 or len(points) == 0 or not 1 <= points.shape[1] <= MAX_AXES:
             raise ValueError(
-                f"{place} has shape {np.shape(item)}, but needs a row per feature and 1 to {MAX_AXES} columns."
+                f"{place} has shape {np.shape(item)}, not a row per feature and 1 to {MAX_AXES} columns."
             )
         if tasks and points.shape[1] != tasks[0].shape[1]:
             raise ValueError(
@@ -96,8 +96,9 @@ def _lay_lattice(points: np.ndarray, diameter: Any, overlap: Any, sphere: bool) 
         n_sets, per_feature = counts.prod(), np.clip(width / step, 1, counts).prod()
     if n_sets > MAX_LATTICE:
         raise ValueError(
-            f"diameter={diameter!r} and overlap={overlap!r} make a lattice of {n_sets:.3g} sets over coordinates "
-            f"from {low.tolist()} to {high.tolist()}; the limit is {MAX_LATTICE:,}. Are they in the same units?"
+            f"diameter={diameter!r} and overlap={overlap!r} make a lattice of {n_sets:.3g} sets "
+            f"from {low.tolist()} to {high.tolist()}; the limit is {MAX_LATTICE:,}. "
+            "Are the sizes in the coordinates' units?"
         )
     if per_feature > MAX_SETS_PER_FEATURE or per_feature * len(points) > MAX_MEMBERSHIPS:
         raise ValueError(

@@ -129,7 +129,7 @@ class Sets:
         """
         n_features = check_feature_count(n_features)
         if isinstance(lists, Mapping):
-            lists, names = lists.values(), (lists.keys() if names is None else names)
+            names, lists = (lists.keys() if names is None else names), lists.values()
         lists, given = list(lists), None if names is None else tuple(names)
         if given is not None and len(given) != len(lists):
             raise ValueError(f"There are {len(given)} names for {len(lists)} sets.")

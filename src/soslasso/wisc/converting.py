@@ -1,0 +1,211 @@
+"""From a job or a stub to a study."""
+
+import re
+import textwrap
+from collections import defaultdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from soslasso.formats.atomic import atomic_file, atomic_folder, check_folder
+from soslasso.formats.tsv import write_table
+from soslasso.study.schema import parse_settings
+from soslasso.wisc.locating import Locator
+from soslasso.wisc.parameters import PENALTY_KEYS, Job
+from soslasso.wisc.penalty import Geometry, settings_of
+from soslasso.wisc.stubs import read_jobs
+from soslasso.wisc.subjects import Subject, load_subjects, targets_by_seed
+
+# One study covers all the jobs that differ only in these.
+_TUNING_KEYS = PENALTY_KEYS | {"cvholdout", "finalholdout", "saveresultsas"}
+_MOST_RATIOS = 10
+_FEWEST_FOLDS = 3
+
+
+def _group(jobs: list[Job]) -> list[list[Job]]:
+    groups = defaultdict(list)
+    for job in jobs:
+        # Lasso and ridge took a job per subject, but subjects do not interact under them.
+        data = job.data if job.regularization == "soslasso" else [str(Path(file).parent) for file in job.data]
+        groups[job.model_dump_json(exclude={"data", *_TUNING_KEYS}), frozenset(data)].append(job)
+    return list(groups.values())
+
+
+def _merge(jobs: list[Job]) -> Job:
+    """A job for all of their subjects and seeds. A final holdout stays out only if they all share it."""
+    finals = {job.finalholdout for job in jobs}
+    return jobs[0].model_copy(
+        update={
+            "data": list(dict.fromkeys(file for job in jobs for file in job.data)),
+            "randomseed": sorted({seed for job in jobs for seed in job.seeds}),
+            "finalholdout": finals.pop() if len(finals) == 1 else 0,
+        }
+    )
+
+
+def _from(folder: Path, file: str) -> str:
+    return (Path(file).relative_to(folder) if Path(file).is_relative_to(folder) else Path(file)).as_posix()
+
+
+def _sets(geometry: Geometry, job: Job, folder: Path) -> dict[str, Any]:
+    if geometry.shape == "sosgroups":
+        return {"file": _from(folder, job.sosgroups[0])}
+    sizes = {"diameter": geometry.diameter, "overlap": geometry.overlap}
+    return {"shape": geometry.shape} | {
+        key: size[0] if len(size) == 1 else [size] for key, size in sizes.items()
+    }
+
+
+def _model(jobs: list[Job], folder: Path, as_documented: bool, notes: list[str]) -> dict[str, Any]:
+    job = jobs[0]
+    settings = [setting for each in jobs for setting in settings_of(each, as_documented)]
+    geometries = dict.fromkeys(s.geometry for s in settings if s.geometry.shape != "unitary")
+    model: dict[str, Any] = {
+        "penalty": "sos" if geometries else "ridge" if job.regularization == "ridge" else "lasso"
+    }
+    alphas = sorted({float(f"{setting.alpha:.12g}") for setting in settings})
+    ratios = sorted({float(f"{setting.l1_ratio:.12g}") for setting in settings})
+    obstacles = {
+        "Hyperband's were random draws": job.searchwithhyperband,
+        "they give too many ratios to cross with the alphas": len(ratios) > _MOST_RATIOS,
+        "a study has no 2norm scaling": job.normalize_data == "2norm",
+        "a study takes no zero penalty": alphas[0] == 0,
+    }
+    if reason := next((reason for reason, applies in obstacles.items() if applies), None):
+        notes.append(
+            f"The old penalty values are not kept, since {reason}. The study tunes on its default grid."
+        )
+    else:
+        model |= {"alphas": alphas} | ({"l1_ratio": ratios} if geometries else {})
+        notes.append(
+            "alphas and l1_ratio are the old penalty values, converted; every combination is tried. "
+            "Delete them to tune on the default grid, which adapts to the data."
+        )
+    if geometries:
+        model["sets"] = [_sets(geometry, job, folder) for geometry in geometries]
+    if job.normalize_data in ("none", "center"):
+        model["standardize"] = False
+    if not job.bias:
+        notes.append("Unlike the job, the study fits an intercept. Set fit_intercept = false to do without.")
+    return model
+
+
+def _runs(subject: Subject) -> np.ndarray | None:
+    runs = subject.record.get("runindex")
+    if isinstance(runs, np.ndarray) and runs.dtype.kind in "iuf" and runs.size == len(subject.rows):
+        return runs.ravel() if np.isfinite(runs).all() else None
+    return None
+
+
+def _write_subject(subject: Subject, job: Job, name: str, has_runs: bool, files: Path) -> dict[str, str]:
+    """Write what the study needs from the metadata, and return the names of the files."""
+    written = {"samples": f"{name}_samples.tsv"}
+    columns = {
+        "label": np.where(subject.positive, job.target_label, f"not {job.target_label}"),
+        "fold": subject.folds,
+        "include": subject.rows.astype(int),
+    }
+    write_table(files / written["samples"], columns | ({"run": _runs(subject)} if has_runs else {}))
+    arrays = {
+        "coordinates": subject.coords.get("xyz"),
+        "mask": None if subject.columns.all() else subject.columns,
+    }
+    for key, array in arrays.items():
+        if array is not None:
+            written[key] = f"{name}_{key}.npy"
+            np.save(files / written[key], array)
+    return written
+
+
+def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str:
+    """Fill the folder `files`, and return the text of the study file."""
+    job = _merge(jobs)
+    subjects = load_subjects(job)
+    targets_by_seed(job, subjects)  # checks the permutation file
+    if len(folds := set().union(*(s.folds[s.rows].tolist() for s in subjects))) < _FEWEST_FOLDS:
+        raise ValueError(
+            f"cvscheme {job.cvscheme} leaves {len(folds)} folds, but a study needs {_FEWEST_FOLDS}."
+        )
+    notes = [
+        "Each fold is the test set in turn, with tuning on the others, and the two classes weigh equally."
+    ]
+    if job.finalholdout:
+        notes.append(f"Fold {job.finalholdout}, the final holdout, is left out by the 'include' column.")
+    study: dict[str, Any] = {
+        "target": "label",
+        "positive": job.target_label,
+        "folds": "fold",
+        "include": "include",
+    }
+    if has_runs := all(_runs(subject) is not None for subject in subjects):
+        study["runs"] = "run"
+    else:
+        notes.append(
+            "Before a permutation test, add each row's scanner run to the samples, and name it in 'runs'."
+        )
+    if any("xyz" in subject.coords for subject in subjects):
+        notes.append("Coordinates are copied unchanged. Maps take +x as right and +y as front, unlike AFNI.")
+    study["model"] = _model(jobs, file.parent, as_documented, notes)
+    if job.permutationtest and job.permutationindex:
+        source = {"file": _from(file.parent, job.permutationindex), "variable": job.perm_varname}
+        study["permutations"] = {"maps": len(set(job.seeds) - {0}), **source}
+    study["subjects"] = []
+    for subject in subjects:
+        name = re.sub(r"^\W|[^\w.+-]", "_", Path(subject.file).stem)[:100]
+        entry = {"id": name, "matrix": _from(file.parent, subject.file)}
+        entry |= {"matrix_variable": job.data_varname} if job.data_varname else {}
+        entry |= {"permutation_id": subject.id} if job.permutationtest else {}
+        written = _write_subject(subject, job, name, has_runs, files)
+        study["subjects"].append(entry | {key: f"{_files_of(file).name}/{n}" for key, n in written.items()})
+    parse_settings(study, "The converted study")
+    lines = [line for note in notes for line in textwrap.wrap(note, 100, subsequent_indent="  ")]
+    return (
+        "".join(f"# {line}\n" for line in ["Converted from WISC_MVPA.", *lines]) + "\n" + tomli_w.dumps(study)
+    )
+
+
+def _files_of(study: Path) -> Path:
+    return study.with_name(f"{study.stem}_files")
+
+
+def convert(
+    path: str | PathLike[str],
+    out: str | PathLike[str] = ".",
+    *,
+    data: str | PathLike[str] | None = None,
+    as_documented: bool = False,
+) -> list[Path]:
+    """Turn a WISC_MVPA `stub.yaml` or `params.json` into a `study.toml`.
+
+    The study reads the old matrices where they are. Labels, folds, filters and coordinates come out of the
+    metadata into a folder beside it. Nothing that exists is replaced.
+
+    Parameters
+    ----------
+    path : path-like
+    out : path-like
+        A folder, or the name of the .toml file.
+    data, as_documented
+        As for `run`.
+
+    Returns
+    -------
+    list of Path
+        The study file. A stub that expands over more than tuning (targets, say) gives several, numbered.
+    """
+    path, out = Path(path), Path(out).absolute()
+    locator = Locator(path, None if data is None else Path(data))
+    groups = _group([locator.resolve(job) for job in read_jobs(path)])
+    file = out if out.suffix == ".toml" else out / "study.toml"
+    files = [file] if len(groups) == 1 else [file.with_stem(f"{file.stem}_{n}") for n in range(len(groups))]
+    for file in files:
+        if file.exists():
+            raise FileExistsError(f"{file} exists already. Remove it, or choose another place with --out.")
+        check_folder(_files_of(file))
+    for jobs, file in zip(groups, files, strict=True):
+        with atomic_file(file) as partial, atomic_folder(_files_of(file)) as folder:
+            partial.write_text(_study(jobs, file, folder, as_documented), encoding="utf-8")
+    return files

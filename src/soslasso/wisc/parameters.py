@@ -1,0 +1,163 @@
+"""The keys of a job, and the checks that need no data."""
+
+import difflib
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+Item = TypeVar("Item")
+_SYNONYMS = {"zscored": "zscore", "centered": "center", "centre": "center", "centred": "center"}
+
+
+def _word(value: Any) -> Any:
+    return _SYNONYMS.get(word := value.strip().lower(), word) if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Several = Annotated[list[Item], BeforeValidator(_listed)]
+Word = Annotated[Item, BeforeValidator(_word)]
+Weight = Annotated[float, Field(ge=0, le=1e100)]
+Numbers = Annotated[
+    Several[Annotated[int, Field(ge=0, lt=2**31)]], AfterValidator(lambda items: list(dict.fromkeys(items)))
+]
+Normalization = Word[Literal["none", "zscore", "center", "stdev", "2norm"]]
+Size = float | list[float]
+
+# These steer the old solver, its cluster or its other analyses, and do not change the problem solved.
+IGNORED = (
+    *("smallfootprint", "restrictpermutationbycv", "lambdaseq", "lambda1", "debug", "parallel", "executable"),
+    *("wrapper", "copy", "urls", "hyperband", "brackets", "iterationsperhyperband", "adlasopts"),
+)
+# Jobs that differ only in these fit the same rows and columns.
+PENALTY_KEYS = {"alpha", "lambda_", "lamsos", "laml1", "laml2", "diameter", "overlap", "randomseed"}
+_OLDER = {"target": "target_label", "normalize": "normalize_data"}
+
+
+class Job(BaseModel):
+    """One `params.json`. Each attribute is the key of that name in lower case; `lambda_` is `lambda`."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    regularization: Word[Literal["soslasso", "lasso", "ridge"]]
+    alpha: Several[Annotated[float, Field(ge=0, le=1)]] = []
+    lambda_: Several[Weight] = Field([], alias="lambda")
+    lamsos: Several[Weight] = []
+    laml1: Several[Weight] = []
+    laml2: Several[Weight] = []
+    shape: Several[Word[Literal["sphere", "cube", "unitary"]]] = []
+    diameter: Several[Size] = []
+    overlap: Several[Size] = []
+    sosgroups: Annotated[Several[str], Field(max_length=1)] = []
+    bias: bool = False
+    data: Several[str]
+    data_varname: str | None = None
+    metadata: str
+    metadata_varname: str | None = None
+    subject_id_fmt: str = "%d"
+    target_label: str
+    target_type: Word[Literal["category"]] = "category"
+    sim_source: str = ""
+    sim_metric: str = ""
+    orientation: str | None = None
+    filters: Several[Several[str]] = []
+    cvscheme: Annotated[int, Field(ge=1)]
+    cvholdout: Numbers
+    finalholdout: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    normalize_data: Normalization = "none"
+    normalize_target: Normalization = "none"
+    normalize_wrt: Word[Literal["training_set", "all_examples"]] = "training_set"
+    permutationtest: bool = False
+    permutationmethod: Word[str] = "manual"
+    permutationindex: str | None = None
+    perm_varname: str = "PERMUTATION_INDEX"
+    randomseed: Numbers = [0]
+    searchwithhyperband: bool = False
+    saveresultsas: Word[Literal["mat", "json"]] = "mat"
+
+    @model_validator(mode="after")
+    def _has_a_penalty(self) -> Self:
+        if self.regularization == "ridge" and not self.laml2:
+            raise ValueError("ridge needs lamL2")
+        if self.regularization == "lasso" and not (self.lambda_ or self.laml1):
+            raise ValueError("lasso needs lambda or lamL1")
+        if self.regularization == "soslasso":
+            given = sorted([bool(self.alpha) + bool(self.lambda_), bool(self.lamsos) + bool(self.laml1)])
+            if given != [0, 2]:
+                raise ValueError("soslasso needs alpha and lambda, or lamSOS and lamL1, but not both pairs")
+            sized = self.shape and self.diameter and self.overlap
+            if not (self.sosgroups or sized or self.shape == ["unitary"]):
+                raise ValueError("soslasso needs shape, diameter and overlap, or sosgroups")
+        return self
+
+    @model_validator(mode="after")
+    def _can_permute(self) -> Self:
+        if self.permutationtest and self.permutationmethod != "manual":
+            raise ValueError(f"PermutationMethod {self.permutationmethod!r} does not permute; use 'manual'")
+        if self.permutationtest and not (self.permutationindex and any(self.randomseed)):
+            raise ValueError("PermutationTest needs PermutationIndex, and its columns (from 1) in RandomSeed")
+        return self
+
+    @property
+    def seeds(self) -> list[int]:
+        """The permutation columns to fit, with 0 for the true targets."""
+        return self.randomseed if self.permutationtest else [0]
+
+
+_KEYS = (*(field.alias or name for name, field in Job.model_fields.items()), *IGNORED, "expand")
+
+
+def full_key(key: Any) -> str:
+    """The key that this one stands for: any letter case, older name or unambiguous prefix will do."""
+    word = str(key).strip().lower()
+    word = _OLDER.get(word, word)
+    matches = [word] if word in _KEYS else [known for known in _KEYS if known.startswith(word)]
+    if len(matches) > 1:
+        raise ValueError(f"the key {key!r} is ambiguous: it begins {' and '.join(matches[:4])}")
+    if not matches:
+        near = difflib.get_close_matches(word[:100], _KEYS, n=1)
+        raise ValueError(f"unknown key {key!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+    return matches[0]
+
+
+def with_full_keys(table: dict[Any, Any]) -> dict[str, Any]:
+    """Spell out the keys, and drop those whose values are empty."""
+    full: dict[str, Any] = {}
+    given = {str(key).lower(): _word(value) for key, value in table.items()}
+    # Before the keys are checked, since the other analyses have keys of their own.
+    if given.get("regularization", "lasso") not in ("soslasso", "lasso", "ridge"):
+        raise ValueError(
+            f"regularization is {given['regularization']!r}, but only soslasso, lasso and ridge "
+            "are supported (not the similarity analyses)"
+        )
+    for key, value in table.items():
+        if (name := full_key(key)) in full:
+            raise ValueError(f"{key!r} sets {name} a second time")
+        if value not in (None, "", []):
+            full[name] = value
+    return full
+
+
+def parse_job(table: dict[str, Any]) -> Job:
+    """Check the values under full keys."""
+    try:
+        return Job.model_validate(table)
+    except ValidationError as error:
+        faults = {str(fault["loc"][0]) if fault["loc"] else "": fault for fault in reversed(error.errors())}
+        raise ValueError("; ".join(_explain(key, faults[key]) for key in sorted(faults))) from None
+
+
+def _explain(key: str, fault: Any) -> str:
+    if fault["type"] == "missing":
+        return f"{key} is missing"
+    return f"{key} is {fault['input']!r:.60}: {fault['msg'].lower()}" if key else str(fault["ctx"]["error"])

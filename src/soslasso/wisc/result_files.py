@@ -1,0 +1,119 @@
+"""Writing and reading `results.mat` and `results.json`."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from soslasso.formats.atomic import atomic_file
+from soslasso.formats.matlab import read_variable, write_records
+from soslasso.wisc.documents import read_document
+from soslasso.wisc.results import COUNTS, FORMAT_VERSION, balanced_error
+from soslasso.wisc.stubs import holds_results
+
+_MAX_JSON_BYTES = 2 * 2**30
+_MAX_VOXELS = 10**8
+_CHARACTER_COLUMNS = ("data_varname", "metadata", "metadata_varname")
+_OLDER = {"Wnz": "nzvox", "target": "target_label", "iterations": "iter"}
+# How JSONlab, which the toolbox uses, spells what JSON cannot.
+_SPECIAL = {"_NaN_": np.nan, "_Inf_": np.inf, "-_Inf_": -np.inf}
+
+
+def _to_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _to_json(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):
+        rows = (value[:, None] if value.ndim == 1 else value).astype(
+            int if value.dtype == bool else value.dtype
+        )
+        return (
+            rows.tolist() if np.isfinite(rows).all() else [list(map(_to_json, row)) for row in rows.tolist()]
+        )
+    if isinstance(value, float) and not np.isfinite(value):
+        return "_NaN_" if np.isnan(value) else "-" * (value < 0) + "_Inf_"
+    return value
+
+
+def write_results(path: Path, records: list[dict[str, Any]]) -> None:
+    """Write the records, whole or not at all, in the format that the suffix names."""
+    with atomic_file(path) as partial:
+        if path.suffix == ".json":
+            with partial.open("w", encoding="utf-8") as stream:
+                for position, record in enumerate(records):
+                    stream.write(",\n" if position else "[")
+                    stream.write(json.dumps(_to_json(record), allow_nan=False))
+                stream.write("]\n")
+        else:
+            columns = {key: np.array(list(records[0][key]), "U1")[:, None] for key in _CHARACTER_COLUMNS}
+            write_records(partial, "results", [record | columns for record in records])
+
+
+def _plain(value: Any) -> Any:
+    """A value from either format, with scalars and single structs unwrapped and None for empty."""
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+        value = value[0]
+    if isinstance(value, dict):
+        if "_ArraySize_" in value and not value.get("_ArrayData_"):
+            return None
+        return {key: _plain(item) for key, item in value.items()} or None
+    if isinstance(value, list):
+        try:
+            value = np.array(value, dtype=float)
+        except (TypeError, ValueError):
+            return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray) and value.size <= 1:
+        return value.item() if value.size else None
+    return _SPECIAL.get(value, value) if isinstance(value, str) else value
+
+
+def _flat(value: Any) -> np.ndarray:
+    return np.asarray([] if value is None else value, dtype=float).ravel()
+
+
+def _modern(stored: dict[str, Any]) -> dict[str, Any]:
+    record = {_OLDER.get(key, key): _plain(value) for key, value in stored.items()}
+    if record.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        raise ValueError("a newer version of soslasso wrote it")
+    record["Wz"], record["Yz"] = _flat(record["Wz"]), _flat(record.get("Yz"))
+    if "Wix" in record:  # older files keep the non-zero weights alone, and count their errors
+        places, n_voxels = _flat(record.pop("Wix")), record["nvox"]
+        if not 0 <= n_voxels <= _MAX_VOXELS or not ((places >= 1) & (places <= n_voxels)).all():
+            raise ValueError(f"Wix must lie from 1 to nvox, which must be at most {_MAX_VOXELS:,}")
+        if len(record["Wz"]) == len(places):
+            weights, record["Wz"] = record["Wz"], np.zeros(int(n_voxels))
+            record["Wz"][places.astype(int) - 1] = weights
+        for suffix in "12":
+            record["err" + suffix] = balanced_error(*(record[name + suffix] for name in COUNTS))
+    return record | {"nz_rows": record["Wz"] != 0}
+
+
+def read_stored(path: Path) -> Any:
+    """The contents of what may be a results file, unchecked."""
+    is_matlab = path.suffix.lower() == ".mat"
+    stored = read_variable(path, "results") if is_matlab else read_document(path, _MAX_JSON_BYTES)
+    return stored.get("results", stored) if isinstance(stored, dict) else stored
+
+
+def parse_results(stored: Any, path: Path) -> list[dict[str, Any]]:
+    """Check stored results, and bring them to today's form."""
+    if not holds_results(stored):
+        raise ValueError(f"{path} holds no results: there is no field Wz.")
+    try:
+        return [_modern(record) for record in (stored if isinstance(stored, list) else [stored])]
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
+        reason = f"the field {error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} cannot be read as results: {reason}.") from None
+
+
+def read_results(path: str | PathLike[str]) -> list[dict[str, Any]]:
+    """Read a `results.mat` or `results.json`, from this package or from any version of the toolbox.
+
+    Returns
+    -------
+    list of dict
+        One per subject per model, under today's field names. `Wz` covers every filtered column, and `err1`
+        (test) and `err2` (training) are balanced error rates, also where the file holds counts.
+    """
+    return parse_results(read_stored(Path(path)), Path(path))

@@ -1,0 +1,118 @@
+"""Running a job, or all the jobs of a stub."""
+
+import contextlib
+import json
+import warnings
+from os import PathLike
+from pathlib import Path
+
+from soslasso.formats.atomic import atomic_file, check_folder
+from soslasso.runtime.progress import progress
+from soslasso.wisc.documents import is_yaml
+from soslasso.wisc.fitting import Plan
+from soslasso.wisc.locating import Locator
+from soslasso.wisc.parameters import PENALTY_KEYS, Job
+from soslasso.wisc.penalty import settings_of
+from soslasso.wisc.result_files import write_results
+from soslasso.wisc.results import records_of
+from soslasso.wisc.stubs import read_jobs
+from soslasso.wisc.subjects import Subject, load_subjects
+
+
+def _warn_about(job: Job) -> None:
+    cautions = {
+        "normalize_wrt is all_examples, so test rows help to scale the data: err1 is not fully held out.": (
+            job.normalize_wrt == "all_examples" and job.normalize_data != "none" and any(job.cvholdout)
+        ),
+        "normalize_target has no effect: the classes are always coded -1 and +1.": job.normalize_target
+        != "none",
+        "RandomSeed has no effect without PermutationTest.": not job.permutationtest and any(job.randomseed),
+        "cvholdout names the final holdout, so that model has no test rows.": (
+            job.finalholdout and job.finalholdout in job.cvholdout
+        ),
+    }
+    for caution, applies in cautions.items():
+        if applies:
+            warnings.warn(caution, stacklevel=3)
+
+
+def _check_outputs(files: list[Path], overwrite: bool) -> None:
+    for file in files:
+        if file.exists() and not overwrite:
+            raise FileExistsError(f"{file} exists already. Choose another folder, or pass --overwrite.")
+    for folder in dict.fromkeys(file.parent for file in files):
+        check_folder(folder, [entry.name for entry in folder.glob("*")])
+
+
+def run(
+    path: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    data: str | PathLike[str] | None = None,
+    n_jobs: int | None = -1,
+    tol: float = 1e-6,
+    as_documented: bool = False,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Run a WISC_MVPA lasso, ridge or soslasso job, and save its results as the toolbox would.
+
+    Parameters
+    ----------
+    path : path-like
+        A `params.json`, or a `stub.yaml`, whose jobs each get a numbered folder with their `params.json`.
+    out : path-like
+        The folder for `results.mat` or `results.json`. Other files in it are left alone.
+    data : path-like, optional
+        A folder in which to look for the job's files first, by their paths or their bare names.
+    n_jobs : int, optional
+        How many models to fit at once; by default, one per core.
+    tol : float
+        The duality gap to reach, relative to the objective.
+    as_documented : bool
+        Weigh the L1 norm by lamL1, not by lamSOS * lamL1 as the toolbox's solver does. See `convert_penalty`.
+    overwrite : bool
+        Replace results that are there already.
+
+    Returns
+    -------
+    list of Path
+        Each job's results, for `read_results`.
+    """
+    path, out = Path(path), Path(out)
+    locator = Locator(path, None if data is None else Path(data))
+    jobs = [locator.resolve(job) for job in read_jobs(path)]
+    settings = [settings_of(job, as_documented) for job in jobs]
+    numbered = len(jobs) > 1 or is_yaml(path)
+    folders = [
+        out / str(number).zfill(len(str(len(jobs) - 1))) if numbered else out for number in range(len(jobs))
+    ]
+    files = [folder / f"results.{job.saveresultsas}" for folder, job in zip(folders, jobs, strict=True)]
+    _check_outputs(files + [folder / "params.json" for folder in folders if numbered], overwrite)
+    # Taken in order of their data, so that each version of it is read once.
+    sources = [job.model_dump_json(exclude=PENALTY_KEYS) for job in jobs]
+    subjects: list[Subject] = []
+    loaded, unconverged = None, []
+    with progress("Jobs", len(jobs)) if len(jobs) > 1 else contextlib.nullcontext(lambda: None) as advance:
+        for number in sorted(range(len(jobs)), key=sources.__getitem__):
+            job = jobs[number]
+            if sources[number] != loaded:
+                _warn_about(job)
+                subjects.clear()
+                loaded, subjects = sources[number], load_subjects(job)
+            models = Plan.of(job, subjects, settings[number]).fit(tol, n_jobs)
+            write_results(files[number], records_of(job, subjects, models))
+            if numbered:
+                with atomic_file(folders[number] / "params.json") as partial:
+                    partial.write_text(
+                        json.dumps(job.model_dump(by_alias=True, exclude_unset=True), indent=2)
+                    )
+            unconverged += [files[number] for model in models if not model.fit.converged[0]]
+            advance()
+    if unconverged:
+        from sklearn.exceptions import ConvergenceWarning
+
+        message = (
+            f"{len(unconverged)} models fell short of tol; see `converged` and `gap` in {unconverged[0]}."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return files
