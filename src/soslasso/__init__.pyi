@@ -6,5 +6,6 @@ from .estimators.least_squares import LinearRegression as LinearRegression
 from .estimators.ridge import Ridge as Ridge
 from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .sets import Sets as Sets
+from .study import Study as Study
 
 __version__: str

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from soslasso import __version__
-from soslasso.cli import wisc
+from soslasso.cli import demo, init, run, wisc
 from soslasso.cli.console import announces_compiling, plain_messages
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
 )
 
 # The commands.
+app.command()(announces_compiling(demo.demo))
+app.command()(init.init)
+app.command()(announces_compiling(run.run))
 app.add_typer(wisc.app, name="wisc")
 
 

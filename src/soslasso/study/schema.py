@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+MAX_FOLDS = 200
+
 Item = TypeVar("Item")
 Several = Annotated[
     list[Item],
@@ -152,10 +154,10 @@ class StudyFile(Section):
     positive: Label | None = None
     runs: str | None = None
     folds: str | None = None
-    blocks: str | None = None
+    blocks: str | Literal[False] | None = None  # found from the labels, unless false
     average: str | None = None
     include: str | None = None  # a column that is 0 or false in the rows to leave out
-    n_folds: Annotated[int, Field(ge=3, le=1000)] = 10  # with neither folds nor runs
+    n_folds: Annotated[int, Field(ge=3, le=MAX_FOLDS)] = 10  # with neither folds nor runs
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0  # of those folds, and of stability selection
     model: ModelSection = ModelSection()
     permutations: PermutationsSection = PermutationsSection()

@@ -1,0 +1,111 @@
+"""The models that tuning chooses among: each penalty, and the alphas that it is fitted at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from soslasso.formats.set_files import read_set_file
+from soslasso.penalties import L1, L1L2, SOS
+from soslasso.sets import Sets
+from soslasso.study.files import find_one, naming
+from soslasso.study.images import IMAGE_SUFFIXES, atlas_labels
+from soslasso.study.recordings import read_per_column
+from soslasso.study.schema import ModelSection, SetsSection
+from soslasso.study.space import check_overlap, coordinates
+from soslasso.study.subjects import Subject
+
+# Ridge shrinks slowly, so it needs a longer grid than the sparse penalties' default.
+_RIDGE_MIN_RATIO = 1e-4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A penalty, with what sets it apart from the others."""
+
+    penalty: Any
+    l1_ratio: float
+    sets_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Falling `values`, which `path` takes as its argument `kind`: "fractions" or "alphas"."""
+
+    kind: str
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, model: ModelSection) -> "Grid":
+        if model.alphas:
+            return cls("alphas", np.unique(model.alphas)[::-1].copy())
+        by_default = model.penalty == "ridge" and "alpha_min_ratio" not in model.model_fields_set
+        smallest = _RIDGE_MIN_RATIO if by_default else model.alpha_min_ratio
+        # Counted from the small end, so that a grid of one is not the empty model.
+        return cls("fractions", np.geomspace(smallest, 1, model.n_alphas)[::-1].copy())
+
+    def options(self, index: int | None = None) -> dict[str, np.ndarray]:
+        """The argument that asks for the whole grid, or for one value of it."""
+        return {self.kind: self.values if index is None else self.values[[index]]}
+
+
+def make_candidates(model: ModelSection, subjects: Sequence[Subject], folder: Path) -> list[Candidate]:
+    """Every `l1_ratio` with every kind of sets."""
+    ratios = sorted(set(model.l1_ratio))
+    if model.penalty == "lasso":
+        return [Candidate(L1(), 1.0)]
+    if model.penalty != "sos":
+        return [Candidate(L1L2(ratio), ratio) for ratio in ([0.0] if model.penalty == "ridge" else ratios)]
+    named = {name: sets for entry in model.sets for name, sets in _make_sets(entry, subjects, folder).items()}
+    return [Candidate(SOS(sets, ratio), ratio, name) for name, sets in named.items() for ratio in ratios]
+
+
+def _make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path) -> dict[str, Sets]:
+    if entry.file:
+        sizes = [subject.X.shape[1] for subject in subjects]
+        return {f"the sets of {entry.file}": read_set_file(find_one(folder, entry.file), sizes)}
+    if entry.atlas:
+        labels = []
+        for subject in subjects:
+            with naming(subject.id):
+                labels.append(_regions(find_one(folder, entry.atlas, subject.id), subject))
+        return {f"the regions of {entry.atlas}": Sets.from_labels(labels)}
+    xyz, sizes_made = coordinates(subjects, f"{entry.shape}s"), {}
+    overlaps = entry.overlap or [(np.array(diameter) / 2).tolist() for diameter in entry.diameter]
+    for index, diameter in enumerate(entry.diameter):
+        overlap = overlaps[index % len(overlaps)]
+        name = f"{entry.shape}s of {_size(diameter)} mm, overlapping by {_size(overlap)}"
+        try:
+            if np.min(diameter) > 0:
+                check_overlap(subjects, float(np.max(diameter)))
+            sizes_made[name] = Sets.from_coordinates(xyz, diameter, overlap, entry.shape)
+        except ValueError as error:
+            raise ValueError(f"{error} (The sets are {name}.)") from None
+    return sizes_made
+
+
+def _size(size: float | list[float]) -> str:
+    return " x ".join(f"{length:g}" for length in np.atleast_1d(size))
+
+
+def _regions(atlas: Path, subject: Subject) -> np.ndarray:
+    """Each feature's region, and NaN for those in none."""
+    if atlas.name.lower().endswith(IMAGE_SUFFIXES):
+        if subject.xyz is None or subject.xyz.shape[1] != 3:
+            raise ValueError(f"the atlas {atlas} is an image, so the features need 3-D coordinates")
+        labels = atlas_labels(atlas, subject.xyz)
+    else:
+        labels = np.nan_to_num(read_per_column(atlas, subject.X.shape[1])[:, 0])
+    if (np.abs(labels - labels.round()) > 1e-3).any():
+        raise ValueError(f"the atlas {atlas} must hold a whole number for each region, but it has fractions")
+    if not labels.any():
+        raise ValueError(
+            f"no feature of {subject.xyz_file or subject.id} lies in a region of the atlas {atlas}"
+        )
+    if outside := np.count_nonzero(labels == 0):
+        subject.notes.append(
+            f"Features outside the atlas, each a set of its own: {outside:,} of {len(labels):,}."
+        )
+    return np.where(labels == 0, np.nan, labels.round())

@@ -1,0 +1,100 @@
+"""One estimate per trial, from a raw run and its BIDS events."""
+
+import fnmatch
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from soslasso.formats.tables import Table, read_table
+from soslasso.study.images import Image
+from soslasso.study.schema import GlmSection
+
+_MOTION = ["trans_[xyz]", "rot_[xyz]"]
+_PLAUSIBLE_TR = (0.01, 30.0)
+_DEPENDENT = 1e-6
+
+
+def repetition_time(image: Image, glm: GlmSection) -> float:
+    """Seconds between volumes."""
+    if glm.tr is None and not _PLAUSIBLE_TR[0] <= image.seconds_apart <= _PLAUSIBLE_TR[1]:
+        raise ValueError(
+            f"the header of {image.file} gives {image.seconds_apart:g} s between volumes. Set tr under [glm]."
+        )
+    return glm.tr or image.seconds_apart
+
+
+def read_confounds(file: Path, image: Image, glm: GlmSection) -> np.ndarray:
+    """The named columns; by default fMRIPrep's six of motion or, if those are not there, all."""
+    table = read_table(file)
+    if len(table) != image.n_volumes:
+        raise ValueError(f"{file} has {len(table)} rows, but {image.file} has {image.n_volumes} volumes")
+    matches = {
+        pattern: [name for name in table.names if fnmatch.fnmatch(name.casefold(), pattern.casefold())]
+        for pattern in glm.confounds or _MOTION
+    }
+    if absent := [pattern for pattern in glm.confounds or () if not matches[pattern]]:
+        raise ValueError(f"{file} has no column '{absent[0]}'")
+    names = list(dict.fromkeys(name for found in matches.values() for name in found)) or table.names
+    values = np.ma.masked_invalid(table.matrix(names, allow_missing=True))
+    # A derivative has no value at the first volume, which gets the mean.
+    centred = (values - values.mean(axis=0)).filled(0)
+    spread = centred.std(axis=0)
+    return centred[:, spread > 0] / spread[spread > 0]
+
+
+def design_matrix(events: Table, image: Image, confounds: np.ndarray | None, glm: GlmSection) -> np.ndarray:
+    """A column for each event, in the file's order, then a basis for the confounds and the drifts."""
+    import pandas as pd
+    from nilearn.glm.first_level import make_first_level_design_matrix
+    from scipy.linalg import orth
+
+    tr, file = repetition_time(image, glm), events.source
+    onsets, durations = events.numbers("onset"), np.nan_to_num(events.numbers("duration", allow_missing=True))
+    times = (np.arange(image.n_volumes) + glm.slice_time_ref) * tr
+    if len(outside := np.flatnonzero((onsets >= times[-1]) | (onsets < -20) | (durations < 0))):
+        raise ValueError(
+            f"{file}: the event at {onsets[outside[0]]:g} s, lasting {durations[outside[0]]:g} s, is not "
+            f"within {image.file} ({image.n_volumes} volumes, {tr:g} s apart). Are the times in seconds, and "
+            "is tr right?"
+        )
+    if len(onsets) >= image.n_volumes:
+        raise ValueError(
+            f"{file} has {len(onsets)} events, too many for the {image.n_volumes} volumes of its run"
+        )
+    trials = [f"trial{index}" for index in range(len(onsets))]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of events without duration, and of singular designs, checked below
+        design = make_first_level_design_matrix(
+            times,
+            pd.DataFrame({"onset": onsets, "duration": durations, "trial_type": trials}),
+            hrf_model=glm.hrf,
+            high_pass=glm.high_pass,
+        )
+    nuisance = design.drop(columns=trials).to_numpy()
+    nuisance = orth(nuisance if confounds is None else np.hstack([nuisance, confounds]), rcond=_DEPENDENT)
+    matrix = np.hstack([design[trials].to_numpy(), nuisance])
+    unit_columns = matrix / np.maximum(np.linalg.norm(matrix, axis=0), np.finfo(float).tiny)
+    if (
+        matrix.shape[1] >= len(times)
+        or np.linalg.matrix_rank(unit_columns, rtol=_DEPENDENT) < matrix.shape[1]
+    ):
+        raise ValueError(
+            f"{file}: its events cannot be told apart from one another, the drifts and the confounds. "
+            "Look for a repeated event, or name fewer confounds under [glm]."
+        )
+    return matrix
+
+
+def trial_estimates(volumes: np.ndarray, design: np.ndarray, n_trials: int) -> np.ndarray:
+    """Each trial's coefficient at each voxel, under AR(1) noise. A voxel with a missing value gets NaN."""
+    from nilearn.glm.first_level import run_glm
+
+    finite = np.isfinite(volumes).all(axis=0)
+    estimates = np.tile(np.where(finite, 0, np.nan).astype(np.float32), (n_trials, 1))
+    varying = np.flatnonzero(finite & (volumes != volumes[0]).any(axis=0))
+    if len(varying):
+        labels, results = run_glm(volumes[:, varying].astype(float), design, noise_model="ar1")
+        for label, result in results.items():
+            estimates[:, varying[labels == label]] = result.theta[:n_trials]
+    return estimates

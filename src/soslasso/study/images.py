@@ -1,0 +1,185 @@
+"""Brain images: masks, volumes, atlases, and values put back on their grid."""
+
+import contextlib
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from nibabel.affines import apply_affine
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError, SpatialImage
+
+IMAGE_SUFFIXES = (".nii", ".nii.gz", ".img", ".hdr")
+MAX_GRID_VOXELS = 2**29  # a head at 0.3 mm
+MAX_SUBJECT_VALUES = 2**33  # volumes times voxels in the mask: 32 GB
+_CHUNK_VALUES = 2**23
+_SAME_PLACE_MM = 0.01
+_MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
+_SECONDS = {"msec": 1e-3, "usec": 1e-6}
+_DAMAGE = (
+    ImageFileError,
+    HeaderDataError,
+    OSError,
+    EOFError,
+    zlib.error,
+    ValueError,
+    KeyError,
+    OverflowError,
+)
+
+
+@contextlib.contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise
+    except _DAMAGE as error:
+        raise ValueError(f"{file} is damaged or is not a NIfTI image ({error})") from None
+
+
+@dataclass(frozen=True)
+class Image:
+    """A file whose header has been read and checked. `affine` leads to millimetres."""
+
+    file: Path
+    nifti: Any
+    affine: np.ndarray
+    shape: tuple[int, ...]
+    n_volumes: int
+    seconds_apart: float
+
+    @classmethod
+    def open(cls, file: Path) -> "Image":
+        with _reading(file):
+            nifti: Any = nib.load(file)
+            if not isinstance(nifti, nib.Nifti1Pair):
+                raise ValueError(f"it is a {type(nifti).__name__}")
+            space, time = nifti.header.get_xyzt_units()
+            real = nifti.get_data_dtype().kind in "iuf"
+            interval = float(nifti.header["pixdim"][4]) * _SECONDS.get(time, 1.0)
+        shape, later = (*nifti.shape, 1, 1)[:3], nifti.shape[3:]
+        if not real or min(nifti.shape, default=0) < 1 or sum(size > 1 for size in later) > 1:
+            raise ValueError(f"{file} must be a 3-D or 4-D image of real numbers; its shape is {nifti.shape}")
+        if math.prod(shape) > MAX_GRID_VOXELS:
+            raise ValueError(f"{file} has a grid of {shape}; the limit is {MAX_GRID_VOXELS:,} voxels")
+        affine = nifti.affine * np.array([[_MILLIMETRES.get(space, 1.0)]] * 3 + [[1.0]])
+        if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+            raise ValueError(f"{file} has no usable affine, so its voxels have no place in space")
+        return cls(file, nifti, affine, shape, math.prod(later), interval)
+
+    def chunks(self) -> Iterator[np.ndarray]:
+        """The volumes, a few at a time, so that only the masked voxels ever stay in memory."""
+        step = max(1, _CHUNK_VALUES // math.prod(self.shape))
+        with _reading(self.file), self.nifti.file_map["image"].get_prepare_fileobj("rb") as stream:
+            proxy = self.nifti.dataobj.reshape((*self.shape, self.n_volumes))
+            proxy.file_like = stream
+            for start in range(0, self.n_volumes, step):
+                yield np.asarray(proxy[..., start : start + step])
+            stream.read()  # gzip checks its sum only at the end
+
+    def only_volume(self) -> np.ndarray:
+        if self.n_volumes != 1:
+            raise ValueError(f"{self.file} must hold one volume, but it has {self.n_volumes}")
+        (chunk,) = self.chunks()
+        return chunk[..., 0]
+
+
+@dataclass(frozen=True)
+class Voxels:
+    """Some voxels of a grid: `indices` has one row for each."""
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
+    indices: np.ndarray
+    space: int = 2  # NIfTI's code for the space that the affine leads to
+
+    @property
+    def xyz(self) -> np.ndarray:
+        # Rounded, so that a voxel on the rim of a set is in it whichever way the grid is stored.
+        return apply_affine(self.affine, self.indices).round(3)
+
+    def within(self, image: Image, source: Path) -> np.ndarray:
+        """Their indices in an image on the same grid, whose axes may be flipped or swapped."""
+        ours_to_theirs = np.linalg.solve(image.affine, self.affine).round()
+        corners = np.array(np.meshgrid(*[(0, size - 1) for size in self.shape])).reshape(3, -1).T
+        moved = apply_affine(ours_to_theirs, corners)
+        drift = np.abs(apply_affine(image.affine, moved) - apply_affine(self.affine, corners)).max()
+        permutes = np.array_equal(ours_to_theirs[:3, :3] @ ours_to_theirs[:3, :3].T, np.eye(3))
+        fills = not moved.min(axis=0).any() and np.array_equal(moved.max(axis=0) + 1, image.shape)
+        if not (permutes and fills and drift <= _SAME_PLACE_MM):
+            raise ValueError(
+                f"{source} is on another grid than {image.file}: {_describe(self)} against "
+                f"{_describe(image)}. Resample one to the other, for example with "
+                "nilearn.image.resample_to_img."
+            )
+        return apply_affine(ours_to_theirs, self.indices).astype(np.int64)
+
+    def image(self, values: np.ndarray) -> SpatialImage:
+        """One value for each voxel, and zero elsewhere."""
+        volume = np.zeros(self.shape, np.float32)
+        volume[tuple(self.indices.T)] = values
+        return as_image(volume, self.affine, self.space)
+
+
+def _describe(grid: Voxels | Image) -> str:
+    sizes = " x ".join(f"{size:.4g}" for size in np.linalg.norm(grid.affine[:3, :3], axis=0))
+    origin = ", ".join(f"{place:.5g}" for place in grid.affine[:3, 3])
+    return f"{' x '.join(map(str, grid.shape))} voxels of {sizes} mm from ({origin})"
+
+
+def as_image(volume: np.ndarray, affine: np.ndarray, space: int = 2) -> SpatialImage:
+    """A float32 NIfTI image in millimetres."""
+    image = nib.Nifti1Image(volume.astype(np.float32), affine)
+    image.header.set_xyzt_units("mm")
+    image.set_sform(affine, space)
+    image.set_qform(affine, space)
+    return image
+
+
+def read_mask(file: Path, data: Image) -> Voxels:
+    """The mask's voxels on the grid of `data`, in an order that does not depend on how either is stored."""
+    mask = Image.open(file)
+    indices = np.argwhere(np.nan_to_num(mask.only_volume()))
+    if not len(indices):
+        raise ValueError(f"the mask {file} is empty")
+    indices = Voxels(mask.shape, mask.affine, indices).within(data, file)
+    order = np.lexsort(Voxels(data.shape, data.affine, indices).xyz.T[::-1])
+    header = data.nifti.header
+    return Voxels(
+        data.shape, data.affine, indices[order], int(header["sform_code"] or header["qform_code"] or 2)
+    )
+
+
+def read_volumes(images: Sequence[Image], voxels: Voxels, mask: Path) -> np.ndarray:
+    """All the images' volumes, one row each, at the masked voxels."""
+    shape = (sum(image.n_volumes for image in images), len(voxels.indices))
+    if math.prod(shape) > MAX_SUBJECT_VALUES:
+        raise ValueError(
+            f"{images[0].file}: {shape[0]:,} volumes of {shape[1]:,} voxels are more than the limit of "
+            f"{MAX_SUBJECT_VALUES:,} values for a subject"
+        )
+    X, row = np.empty(shape, np.float32), 0
+    for image in images:
+        at = tuple(voxels.within(image, mask).T)
+        for chunk in image.chunks():
+            with np.errstate(over="ignore"):  # beyond float32 is infinite, which counts as missing
+                X[row : row + chunk.shape[3]] = chunk[at].T
+            row += chunk.shape[3]
+    return X
+
+
+def atlas_labels(file: Path, xyz: np.ndarray) -> np.ndarray:
+    """The label of the atlas voxel nearest to each point, and 0 outside the atlas."""
+    atlas = Image.open(file)
+    volume = np.nan_to_num(atlas.only_volume())
+    indices = np.rint(apply_affine(np.linalg.inv(atlas.affine), xyz)).astype(np.int64)
+    inside = ((indices >= 0) & (indices < atlas.shape)).all(axis=1)
+    labels = np.zeros(len(xyz))
+    labels[inside] = volume[tuple(indices[inside].T)]
+    return labels

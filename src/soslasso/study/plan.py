@@ -1,0 +1,200 @@
+"""A study that has been read and checked, and is ready to fit."""
+
+import functools
+import hashlib
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import soslasso
+from soslasso.formats.labels import listing
+from soslasso.runtime.progress import progress
+from soslasso.study.candidates import Grid, make_candidates
+from soslasso.study.files import find_one, naming, subject_files
+from soslasso.study.folds import assign_folds
+from soslasso.study.permutations import Exchange, Permutations, check_orders, read_orders
+from soslasso.study.pieces import Workload
+from soslasso.study.recordings import read_recording
+from soslasso.study.schema import StudyFile
+from soslasso.study.space import CommonGrid, check_overlap, coordinates
+from soslasso.study.subjects import Subject, make_subject
+from soslasso.study.target import find_target
+
+# Of the checkpoints and the results. Raise it when either changes in meaning.
+FORMAT_VERSION = 1
+
+
+def digest(*parts: object) -> str:
+    """A hash of arrays' contents and of other values' `repr`."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hasher.update(repr((part.shape, part.dtype.str)).encode())
+            for rows in np.array_split(part, 1 + part.size // 2**22):  # never a copy of the whole
+                hasher.update(np.ascontiguousarray(rows))
+        else:
+            hasher.update(repr(part).encode() + b"\0")
+    return hasher.hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that is known before fitting. Print it for the sizes and the work ahead."""
+
+    work: Workload
+    subjects: list[Subject]
+    fold_names: list[str]
+    fold_origin: str
+    notes: list[str]
+    orders_digest: str
+
+    @functools.cached_property
+    def fits_digest(self) -> str:
+        """Changes with anything that a fit on the real labels depends on."""
+        work, parts = self.work, list[object]()
+        for subject in self.subjects:
+            parts += [
+                subject.digest or subject.X,
+                subject.y,
+                subject.rows,
+                subject.fold,
+                subject.block,
+                subject.xyz,
+            ]
+        sets = {
+            candidate.sets_name: getattr(candidate.penalty, "sets", None) for candidate in work.candidates
+        }
+        for each in filter(None, sets.values()):
+            parts += [each.indptr, each.indices]
+        model = work.settings.model.model_dump(exclude={"sets"})
+        context = [model, work.settings.glm, work.settings.seed, work.target.positives, work.grid.values]
+        return digest(FORMAT_VERSION, soslasso.__version__, *context, *parts)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with anything that the results depend on, except the numbers of permutations."""
+        work = self.work
+        names = [[subject.id for subject in self.subjects], self.fold_names, work.target.describe()]
+        return digest(self.fits_digest, self.orders_digest, work.settings.maps.model_dump(), names)
+
+    @property
+    def n_fits(self) -> dict[str, int]:
+        """How many paths or single fits each stage takes."""
+        work, settings = self.work, self.work.settings
+        inner = math.comb(work.n_folds, 2) * len(work.candidates)
+        per_contrast = {
+            "tuning": inner + work.n_folds * len(work.candidates),
+            "testing and the final model": work.n_folds + 1,
+            "map permutations": settings.permutations.maps,
+            "accuracy permutations": settings.permutations.accuracy * (inner + work.n_folds),
+            "stability selection": settings.maps.stability * 2 * settings.maps.stability_pairs,
+        }
+        return {stage: count * len(work.target.contrasts) for stage, count in per_contrast.items() if count}
+
+    def __str__(self) -> str:
+        work, width = self.work, max(7, *(len(subject.id) for subject in self.subjects))
+        lines = [f"Target: {work.target.describe()}", f"{'subject':<{width}}   rows   features  folds"]
+        for subject in self.subjects:
+            rows, features = subject.X.shape
+            lines.append(f"{subject.id:<{width}} {rows:>6,} {features:>10,} {len(set(subject.fold)):>6}")
+        lines.append(f"Data in memory: {sum(X.nbytes for X in work.X) / 1e6:,.1f} MB")
+        lines.append(f"Folds: {work.n_folds}, from {self.fold_origin}")
+        sets = {each.sets_name: each.penalty.sets for each in work.candidates if each.sets_name}
+        lines += [
+            f"Sets: {len(each):,} ({name}), with {len(each.indices):,} memberships"
+            for name, each in sets.items()
+        ]
+        lines.append(
+            f"Models: {work.settings.model.penalty}, {len(work.candidates)} penalties x "
+            f"{len(work.grid.values)} alphas"
+        )
+        lines.append(
+            "Fits ahead: " + "; ".join(f"{count:,} for {stage}" for stage, count in self.n_fits.items())
+        )
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+
+
+def make_plan(settings: StudyFile, folder: Path) -> Plan:
+    """Read every file and check everything that can be checked without fitting."""
+    entries, recordings, notes = subject_files(settings, folder), [], list[str]()
+    with progress("Reading", len(entries)) as advance:
+        for entry in entries:
+            with naming(entry.id[0]):
+                recordings.append(read_recording(entry, settings))
+            advance()
+    target, subjects = find_target(recordings, settings, notes), []
+    while recordings:  # each is let go once its rows have been selected
+        with naming(recordings[0].id):
+            subjects.append(make_subject(recordings.pop(0), target, settings))
+    fold_names, fold_origin = assign_folds(subjects, target, settings)
+    space = _common_grid(subjects, settings, notes)
+    permutations, orders_digest = _permutations(
+        subjects, [entry.permutation_id for entry in entries], settings, folder, notes
+    )
+    if count := max(settings.permutations.maps, settings.permutations.accuracy):
+        check_orders(permutations, subjects, target, count)
+    work = Workload(
+        [subject.X for subject in subjects],
+        [subject.y for subject in subjects],
+        [subject.fold for subject in subjects],
+        [subject.block for subject in subjects],
+        len(fold_names),
+        target,
+        make_candidates(settings.model, subjects, folder),
+        Grid.of(settings.model),
+        settings,
+        permutations,
+        space,
+        coordinates(subjects, "group maps") if space else [],
+    )
+    return Plan(work, subjects, fold_names, fold_origin, notes + _subjects_notes(subjects), orders_digest)
+
+
+def _common_grid(subjects: list[Subject], settings: StudyFile, notes: list[str]) -> CommonGrid | None:
+    try:
+        xyz = coordinates(subjects, "group maps")
+        check_overlap(subjects, max(2 * settings.maps.fwhm, 18))
+    except ValueError as error:
+        if settings.permutations.maps:
+            raise
+        notes.append(f"There are no group maps. {error}")
+        return None
+    return CommonGrid.around(xyz, settings.maps)
+
+
+def _permutations(
+    subjects: list[Subject], ids: list[str | None], settings: StudyFile, folder: Path, notes: list[str]
+) -> tuple[Permutations, str]:
+    asked, source = settings.permutations, b""
+    exchanges = [Exchange.of(subject) for subject in subjects]
+    structure = [exchange.stratum for exchange in exchanges]
+    if asked.file:
+        file = find_one(folder, asked.file)
+        source = (
+            hashlib.sha256(file.read_bytes()).digest()
+            + repr((asked.variable, ids, [s.id for s in subjects])).encode()
+        )
+        if count := max(asked.maps, asked.accuracy):
+            orders = read_orders(file, asked.variable, subjects, ids, count)
+            exchanges = [Exchange.of(subject, own) for subject, own in zip(subjects, orders, strict=True)]
+            notes.append(
+                f"The orders of {file.name} are applied within each run and fold, never across them."
+            )
+    for test, count in (("map", asked.maps), ("accuracy", asked.accuracy)):
+        if count and 1 / (count + 1) > settings.maps.level:
+            notes.append(f"With {count} {test} permutations, no p-value can be below {1 / (count + 1):.2g}.")
+    return Permutations(exchanges, asked.seed), digest(asked.seed, source, *structure)
+
+
+def _subjects_notes(subjects: list[Subject]) -> list[str]:
+    ids = defaultdict(list)
+    for subject in subjects:
+        for note in dict.fromkeys(subject.notes):
+            ids[note].append(subject.id)
+    return [
+        f"{note} ({'all subjects' if len(who) == len(subjects) > 1 else listing(who)})"
+        for note, who in ids.items()
+    ]

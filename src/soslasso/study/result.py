@@ -1,0 +1,209 @@
+"""What a study found, as a summary and tables."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import soslasso
+from soslasso.study.analysis import ContrastFindings, Findings, outcomes
+from soslasso.study.permutations import p_values
+from soslasso.study.pieces import Choice, Workload
+from soslasso.study.plan import FORMAT_VERSION, Plan
+
+METRIC_NAMES = {"balanced_accuracy": "balanced accuracy", "r2": "R²"}
+
+
+@dataclass(frozen=True, repr=False)
+class StudyResult:
+    """The results of `Study.run`. Print it for the test scores.
+
+    Attributes
+    ----------
+    plan : Plan
+        The subjects as they were fitted, and the notes made while reading them.
+    findings : Findings
+        The arrays behind everything below.
+    n_fits, n_unconverged, n_reused : int
+        How many paths or single fits the results rest on, how many fell short of `tol`, and how many came
+        from checkpoints.
+    """
+
+    plan: Plan
+    findings: Findings
+    n_fits: int
+    n_unconverged: int
+    n_reused: int
+
+    @property
+    def contrasts(self) -> dict[str, ContrastFindings]:
+        """Each contrast's tuning, final model and group maps, by its class (or the target's name)."""
+        return dict(zip(self.plan.work.target.contrasts, self.findings.contrasts, strict=True))
+
+    @property
+    def weights(self) -> dict[str, dict[str, np.ndarray]]:
+        """The final models' weights, by contrast and then by subject, in the units of the data."""
+        return {
+            name: dict(zip(self._ids, found.weights, strict=True)) for name, found in self.contrasts.items()
+        }
+
+    @property
+    def _ids(self) -> list[str]:
+        return [subject.id for subject in self.plan.subjects]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        work, scores, null = self.plan.work, self.findings.scores, self.findings.null
+        subjects = {
+            subject.id: {
+                **_tested(scores.subjects[index], [each.subjects[index] for each in null]),
+                "rows": len(subject.y),
+                "features": subject.X.shape[1] - subject.dropped_features,
+                "dropped_trials": subject.dropped_trials,
+                "dropped_features": subject.dropped_features,
+            }
+            for index, subject in enumerate(self.plan.subjects)
+        }
+        return {
+            "metric": work.target.metric,
+            **_tested(scores.subjects.mean(), [each.subjects.mean() for each in null]),
+            "chance": work.target.chance,
+            "converged": self.n_unconverged == 0,
+            "subjects": subjects,
+            "contrasts": {name: self._contrast_summary(index) for index, name in enumerate(self.contrasts)},
+            "fits": self.n_fits,
+            "unconverged_fits": self.n_unconverged,
+            "permutations": work.settings.permutations.model_dump(include={"maps", "accuracy", "seed"}),
+            "notes": self.notes,
+            "settings": work.settings.model_dump(mode="json", exclude_none=True),
+            "fingerprint": self.plan.fingerprint,
+            "format_version": FORMAT_VERSION,
+            "soslasso_version": soslasso.__version__,
+        }
+
+    def _contrast_summary(self, index: int) -> dict[str, Any]:
+        work, found = self.plan.work, self.findings.contrasts[index]
+        scores = self.findings.scores.contrasts[index]
+        *outer, final = (describe_choice(work, choice) for choice in found.tuned.choices)
+        per_subject = zip(self._ids, scores, found.weights, found.final["intercepts"], strict=True)
+        summary = {
+            **_tested(scores.mean(), [each.contrasts[index].mean() for each in self.findings.null]),
+            "final_model": final
+            | {"alpha": float(found.final["alpha"]), "duality_gap": float(found.final["gap"])},
+            "fold_models": dict(zip(self.plan.fold_names, outer, strict=True)),
+            "subjects": {
+                name: {"test_score": float(score), "nonzero": int(np.count_nonzero(w)), "intercept": float(b)}
+                for name, score, w, b in per_subject
+            },
+        }
+        if found.maps and len(found.maps.null_maxima):
+            summary["map_p_value"] = float(found.maps.volumes["p_corrected"].min())
+            summary["clusters"] = len(found.maps.clusters)
+        if found.stability:
+            summary["stability"] = {
+                "threshold": float(found.stability["threshold"]),
+                "expected_false_selections": float(found.stability["bound"]),
+                "stable_features": int(found.stability["stable"].sum()),
+            }
+        return summary
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the results should know."""
+        notes = list(self.plan.notes)
+        for name, found in self.contrasts.items():
+            if not found.final["weights"].any():
+                notes.append(
+                    f"No model of '{name}' predicted better than the empty one, so its weights are all 0."
+                )
+            else:
+                notes += [f"For '{name}', {edge}" for edge in _edges(self.plan.work, found.tuned.choices[-1])]
+        return notes
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each row's prediction, from the model that was tuned and fitted without its fold."""
+        work, subjects, decisions = self.plan.work, self.plan.subjects, self.findings.decisions
+        truth, prediction = outcomes(work, np.concatenate(work.y), decisions)
+        if work.target.classes:
+            truth, prediction = np.array(work.target.outcomes)[[truth, prediction]]
+        table = {
+            "subject": np.repeat(self._ids, [len(subject.y) for subject in subjects]),
+            "row": np.concatenate([subject.rows for subject in subjects]),
+            "fold": np.array(self.plan.fold_names)[np.concatenate(work.folds)],
+            "truth": truth,
+            "prediction": prediction,
+            "decision": decisions.max(axis=1),
+        }
+        if decisions.shape[1] > 1:
+            table |= {f"decision_{name}": own for name, own in zip(self.contrasts, decisions.T, strict=True)}
+        if work.settings.average:
+            table["item"] = np.concatenate([subject.labels["average"] for subject in subjects])
+        return pd.DataFrame(table)
+
+    @property
+    def tuning(self) -> pd.DataFrame:
+        """The held-out loss that chose each final model. It is not a test score."""
+        rows = [
+            {"contrast": name, **describe_choice(self.plan.work, Choice(*at)), "tuning_loss": loss}
+            for name, found in self.contrasts.items()
+            for at, loss in np.ndenumerate(found.tuned.final_loss)
+        ]
+        return pd.DataFrame(rows)
+
+    @property
+    def clusters(self) -> pd.DataFrame | None:
+        """The significant clusters of all the contrasts, or None without map permutations."""
+        if not self.plan.work.settings.permutations.maps:
+            return None
+        tables = {name: found.maps.clusters for name, found in self.contrasts.items() if found.maps}
+        return pd.concat(tables, names=["contrast"]).reset_index(level=0).reset_index(drop=True)
+
+    def __str__(self) -> str:
+        summary, target = self.summary, self.plan.work.target
+        width = max(4, *map(len, self._ids))
+        lines = [f"Test {METRIC_NAMES[target.metric]}, {target.describe()} (chance {target.chance:.3g})"]
+        lines += [f"  {name:<{width}}  {own['test_score']:.3f}" for name, own in summary["subjects"].items()]
+        tested = "" if summary["p_value"] is None else f"  p = {summary['p_value']:.3g}"
+        lines.append(f"  {'mean':<{width}}  {summary['test_score']:.3f}{tested}")
+        if (clusters := self.clusters) is not None:
+            lines.append(
+                f"Clusters at corrected p <= {self.plan.work.settings.maps.level:g}: {len(clusters)}"
+            )
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
+def _tested(score: float, null: list[float]) -> dict[str, float | None]:
+    return {"test_score": float(score), "p_value": float(p_values(score, np.array(null))) if null else None}
+
+
+def describe_choice(work: Workload, choice: Choice) -> dict[str, Any]:
+    """A model's settings, by name."""
+    candidate = work.candidates[choice.candidate]
+    settings = {"l1_ratio": candidate.l1_ratio, work.grid.kind[:-1]: float(work.grid.values[choice.alpha])}
+    return settings | ({"sets": candidate.sets_name} if candidate.sets_name else {})
+
+
+def _edges(work: Workload, choice: Choice) -> list[str]:
+    """The ways in which a choice lies on the edge of a grid that could be wider."""
+    edges, n_alphas = [], len(work.grid.values)
+    if n_alphas > 1 and choice.alpha == n_alphas - 1:
+        remedy = "a smaller alpha" if work.grid.kind == "alphas" else "a lower alpha_min_ratio"
+        edges.append(f"the best alpha is the smallest, on the grid's edge; {remedy} may do better.")
+    if n_alphas > 1 and choice.alpha == 0:
+        edges.append("the best alpha is the largest, on the grid's edge.")
+    ratios, chosen = {each.l1_ratio for each in work.candidates}, work.candidates[choice.candidate]
+    if len(ratios) > 2 and chosen.l1_ratio in {min(ratios), max(ratios)} - {0, 1}:
+        edges.append(f"the best l1_ratio, {chosen.l1_ratio:g}, is on the grid's edge.")
+    sizes = {each.sets_name: each.penalty.sets.sizes.mean() for each in work.candidates if each.sets_name}
+    if (
+        len(sizes) > 2
+        and chosen.sets_name
+        and sizes[chosen.sets_name] in (min(sizes.values()), max(sizes.values()))
+    ):
+        edges.append(f"the best sets, {chosen.sets_name}, are on the edge of the sizes tried.")
+    return edges

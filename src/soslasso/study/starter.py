@@ -1,0 +1,80 @@
+"""The commented study file that `soslasso init` writes."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from soslasso.formats.atomic import atomic_file
+
+_TOP = """\
+# Check this file with:  soslasso run study.toml --check
+# Run it with:           soslasso run study.toml --out results
+# Paths are relative to this file. Settings behind a # are optional, and show an example or the default.
+
+target = {target}   # a column of the samples table: classes, or numbers for regression
+# classes = ["face", "house"]   # rows with other labels are left out
+# positive = "face"             # this class against the rest; otherwise, with over two, each against the rest
+runs = "run"                    # the column that says which run a row is from; remove it if there is none
+# folds = "fold"                # by default the runs or, without them, seeded stratified folds
+# blocks = "block"              # rows that are not independent trials; they stay together
+# average = "stimulus"          # repeats of one value are averaged into one row
+# include = "good"              # rows where this column is 0 are left out
+
+[model]
+# penalty = "sos"               # or "lasso", "elastic-net", "ridge"
+# l1_ratio = [0.1, 0.3, 0.5, 0.7, 0.9]
+# n_alphas = 30
+# alpha_min_ratio = 0.03
+# sets = {{ shape = "sphere", diameter = 18, overlap = 9 }}   # mm; or "cube"; or {{ atlas = "atlas.nii.gz" }}
+
+[permutations]
+maps = 0        # one fit each; 1000 is usual
+accuracy = 0    # the whole nested procedure each
+# seed = 0
+
+[maps]
+# fwhm = 9            # mm
+# stability = false   # true adds a map of how often each voxel is selected
+
+[[subjects]]    # repeat this table for subjects whose files are named otherwise
+id = {ids}
+"""
+
+INPUTS = {
+    "images": """\
+images = "{subject}/betas.nii.gz"   # one volume per row of samples; or a file per run, as "run-*.nii.gz"
+mask = "{subject}/mask.nii.gz"
+samples = "{subject}/samples.tsv"
+""",
+    "events": """\
+images = "{subject}/func/*_bold.nii.gz"    # raw runs, which become one estimate per trial
+events = "{subject}/func/*_events.tsv"
+# confounds = "{subject}/func/*_timeseries.tsv"
+mask = "{subject}/mask.nii.gz"
+
+[glm]
+# tr = 2.0                           # seconds; by default from each image's header
+# confounds = ["trans_?", "rot_?"]   # which columns to use
+""",
+    "matrix": """\
+matrix = "{subject}/X.npy"          # rows x features: .npy, .mat or a table
+coordinates = "{subject}/xyz.npy"   # a row for each feature, in mm
+samples = "{subject}/samples.tsv"
+""",
+}
+
+
+def write_starter(
+    file: Path, kind: str = "images", target: str | None = None, ids: Sequence[str] = ()
+) -> None:
+    """Write a study file to fill in, for one kind of input. An existing file is never replaced."""
+    if file.exists():
+        raise FileExistsError(f"{file} already exists.")
+    target = target or ("trial_type" if kind == "events" else "label")
+    # JSON's strings and lists are also TOML's.
+    top = _TOP.format(
+        target=json.dumps(target, ensure_ascii=False).ljust(20),
+        ids=json.dumps(list(ids) or ["s01", "s02"], ensure_ascii=False),
+    )
+    with atomic_file(file) as partial:
+        partial.write_text(top + INPUTS[kind], encoding="utf-8")

@@ -1,0 +1,178 @@
+"""From a subject's files to the rows that are fitted: selected, cleaned, averaged and grouped in blocks."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from soslasso.study.blocks import codes, drifts, find_blocks, is_split, share_noise
+from soslasso.study.images import Voxels
+from soslasso.study.recordings import Recording
+from soslasso.study.schema import StudyFile
+from soslasso.study.target import Target, included
+
+_CHUNK_VALUES = 2**22
+_GROUPINGS = ("runs", "folds", "blocks", "average")
+
+
+@dataclass
+class Subject:
+    """One subject's data, with one entry per row in `y`, `rows`, `block`, `fold` and each of `labels`.
+
+    `rows` says where each row was in the samples table (the first of them, for an average), and `block`
+    numbers the rows that must stay together. An independent trial is a block of its own.
+    """
+
+    id: str
+    X: np.ndarray
+    y: np.ndarray
+    rows: np.ndarray
+    labels: dict[str, np.ndarray]
+    n_table_rows: int
+    table_file: str
+    xyz: np.ndarray | None
+    xyz_file: Path | None
+    voxels: Voxels | None
+    columns: np.ndarray | None
+    digest: str | None
+    notes: list[str]
+    dropped_trials: int = 0
+    dropped_features: int = 0
+    target_drifts: bool = False
+    block: np.ndarray = field(init=False)
+    fold: np.ndarray = field(init=False)
+
+    @property
+    def runs(self) -> np.ndarray:
+        return self.labels.get("runs", np.full(len(self.y), ""))
+
+
+def make_subject(recording: Recording, target: Target, settings: StudyFile) -> Subject:
+    """Keep the rows that the study asks for and that hold data."""
+    y, wanted = target.values(recording), included(recording)
+    has_data = np.concatenate([np.isfinite(part).any(axis=1) for part in _row_chunks(recording.X)])
+    if settings.classes or recording.chronology is not None:  # events files list more than trials
+        wanted &= ~np.isnan(y)
+    kept = wanted & has_data
+    if not kept.any():
+        raise ValueError(
+            f"no row of {recording.tables[0].source} has both a class in use and data in {recording.file}"
+        )
+    for role, labels in recording.labels.items():
+        if len(blank := np.flatnonzero(kept & (labels == ""))):
+            raise ValueError(
+                f"{recording.place(blank[0])}: '{getattr(settings, role)}' has no value. Fill it in, or "
+                "leave the row out with an 'include' column."
+            )
+    rows = np.flatnonzero(kept)
+    subject = Subject(
+        recording.id,
+        recording.X if kept.all() else recording.X[rows],
+        y[rows].astype(np.int64) if target.classes else y[rows],
+        rows,
+        {role: recording.labels[role][rows] for role in _GROUPINGS if role in recording.labels},
+        len(kept),
+        recording.tables[0].source,
+        recording.xyz,
+        recording.xyz_file,
+        recording.voxels,
+        recording.columns,
+        recording.digest,
+        list(recording.notes),
+        dropped_trials=int(np.count_nonzero(wanted & ~has_data)),
+    )
+    if subject.dropped_trials:
+        subject.notes.append(f"Trials dropped for being all NaN: {subject.dropped_trials}.")
+    _blank_incomplete_features(subject, recording)
+    if settings.average:
+        _average(subject, target, settings.average)
+    subject.block = np.arange(len(subject.y))
+    if settings.blocks:
+        subject.block = _named_blocks(subject, settings.blocks)
+    elif settings.blocks is None and not settings.average:
+        _notice_blocks(subject, recording, kept, target)
+    return subject
+
+
+def _row_chunks(X: np.ndarray) -> list[np.ndarray]:
+    step = max(1, _CHUNK_VALUES // X.shape[1])
+    return [X[start : start + step] for start in range(0, len(X), step)]
+
+
+def _blank_incomplete_features(subject: Subject, recording: Recording) -> None:
+    """Make each feature that lacks a value constant, so that it keeps its place and gets no weight."""
+    present = sum(np.isfinite(part).sum(axis=0) for part in _row_chunks(subject.X))
+    incomplete = np.asarray(present < len(subject.X))
+    if not incomplete.any():
+        return
+    partly = incomplete & (present > 0)
+    if partly.sum() > (~incomplete).sum():
+        worst = subject.rows[np.argmin(np.isfinite(subject.X).sum(axis=1))]
+        raise ValueError(
+            f"most features of {recording.file} have NaN in some trial. The worst is that of "
+            f"{recording.place(worst)}; leave such trials out with an 'include' column."
+        )
+    subject.X = np.where(incomplete, 0, subject.X)
+    subject.dropped_features = int(incomplete.sum())
+    subject.notes.append(f"Features left out for holding NaN or infinity: {subject.dropped_features:,}.")
+
+
+def _average(subject: Subject, target: Target, column: str) -> None:
+    items, first, item = np.unique(subject.labels["average"], return_index=True, return_inverse=True)
+    must_agree = {"fold": subject.labels.get("folds"), "class": subject.y if target.classes else None}
+    for name, values in must_agree.items():
+        if values is not None and (split := is_split(item, values)).any():
+            raise ValueError(
+                f"{subject.table_file}: the rows where '{column}' is '{items[item[split][0]]}' are to be "
+                f"averaged, but they are in more than one {name}"
+            )
+    repeats = [np.flatnonzero(item == index) for index in range(len(items))]
+    dtype = np.promote_types(subject.X.dtype, np.float32)
+    subject.X = np.array([subject.X[rows].mean(axis=0, dtype=float) for rows in repeats], dtype)
+    subject.y = subject.y[first] if target.classes else np.bincount(item, subject.y) / np.bincount(item)
+    subject.rows = subject.rows[first]
+    # An average belongs to all its runs at once, and can trade labels only with others of the same runs.
+    spans_runs = "runs" in subject.labels and is_split(item, subject.labels["runs"]).any()
+    subject.labels = {
+        role: np.array(["+".join(np.unique(labels[rows])) for rows in repeats])
+        for role, labels in subject.labels.items()
+    }
+    if spans_runs:
+        subject.labels["spanned runs"] = subject.labels.pop("runs")
+
+
+def _named_blocks(subject: Subject, column: str) -> np.ndarray:
+    blocks, folds = codes(subject.labels["blocks"]), subject.labels.get("folds", subject.runs)
+    if is_split(blocks, folds).any():  # blocks are often numbered afresh in each run
+        blocks = codes(subject.runs, blocks)
+    if (split := is_split(blocks, folds)).any():
+        raise ValueError(
+            f"{subject.table_file}: the rows where '{column}' is '{subject.labels['blocks'][split][0]}' are "
+            "in more than one fold, but a block must stay in one"
+        )
+    return blocks
+
+
+def _notice_blocks(subject: Subject, recording: Recording, kept: np.ndarray, target: Target) -> None:
+    runs = recording.labels.get("runs", np.full(len(kept), ""))
+    order = np.arange(len(kept)) if recording.chronology is None else recording.chronology
+    order = order[np.argsort(runs[order], kind="stable")]
+    found = find_blocks(recording.labels["target"][order], runs[order], kept[order])
+    in_time = np.searchsorted(subject.rows, order[kept[order]])
+    if found is None:
+        subject.target_drifts = not target.classes and drifts(subject.y[in_time], subject.runs[in_time])
+        return
+    blocks = found[np.argsort(in_time)]
+    if "folds" not in subject.labels or not is_split(blocks, subject.labels["folds"]).any():
+        subject.block = blocks
+        subject.notes.append("The labels come in blocks, which stay whole in folds and permutations.")
+    elif share_noise(subject.X, subject.y, subject.runs, blocks):
+        raise ValueError(
+            f"{subject.table_file}: the labels come in blocks, and the folds split them. Rows of a block "
+            "share noise, so the test score would be inflated. Keep each block in one fold or, if the rows "
+            "are independent trials, set blocks = false."
+        )
+    else:
+        subject.notes.append(
+            "Rows of a class are adjacent but share no noise, so they count as separate trials."
+        )

@@ -1,0 +1,108 @@
+"""A study, from its file to its results."""
+
+import contextlib
+import os
+import secrets
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from soslasso.runtime.progress import progress
+from soslasso.study.analysis import analyse
+from soslasso.study.checkpoints import Checkpoints
+from soslasso.study.outputs import claim, publish
+from soslasso.study.plan import Plan, digest, make_plan
+from soslasso.study.result import StudyResult
+from soslasso.study.runners import Ledger, LocalRunner, Runner
+from soslasso.study.schema import StudyFile, parse_settings, read_settings
+
+
+class Study:
+    """A multi-subject study: nested cross-validation, permutation tests, maps and a report.
+
+    Parameters
+    ----------
+    settings : mapping
+        The keys and tables of a study file.
+    folder : path-like
+        Where its relative paths start.
+
+    Examples
+    --------
+    >>> result = Study.from_toml("study.toml").run("out")  # doctest: +SKIP
+    """
+
+    def __init__(self, settings: Mapping[str, Any] | StudyFile, folder: str | os.PathLike[str] = ".") -> None:
+        self.settings = settings if isinstance(settings, StudyFile) else parse_settings(dict(settings))
+        self.folder = Path(folder).absolute()
+
+    @classmethod
+    def from_toml(cls, file: str | os.PathLike[str]) -> "Study":
+        """Read a study file. Its paths are relative to the file."""
+        return cls(read_settings(Path(file)), Path(file).parent)
+
+    def check(self) -> Plan:
+        """Read and validate everything, without fitting. Print the result for sizes and the work ahead."""
+        return make_plan(self.settings, self.folder)
+
+    def run(
+        self,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        overwrite: bool = False,
+    ) -> StudyResult:
+        """Run the study, or resume it. The results depend on none of the arguments.
+
+        Parameters
+        ----------
+        out : path-like, optional
+            The folder for checkpoints and results. Without it nothing is written.
+        jobs : int, optional
+            How many cores to use. By default, all.
+        scheduler : str, optional
+            The address of a Dask scheduler, whose workers then do the fitting.
+        overwrite : bool
+            Replace results in `out` that came from other data or settings, which is otherwise an error.
+        """
+        return run_plan(self.check(), out, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+
+
+def run_plan(
+    plan: Plan,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> StudyResult:
+    """`Study.run`, for a study that has been checked already."""
+    if jobs == 0:
+        raise ValueError("jobs must be at least 1, or left out to use every core.")
+    with contextlib.ExitStack() as stack:
+        folder = None if out is None else stack.enter_context(claim(Path(out), plan, overwrite))
+        runner: Runner = LocalRunner(plan.work, jobs or -1)
+        if scheduler:
+            from soslasso.study.cluster import cluster_runner
+
+            # A resumed run takes the same name, and so replaces what a killed one left on the workers.
+            name = digest(plan.fits_digest, folder.resolve()) if folder else secrets.token_hex()
+            runner = stack.enter_context(cluster_runner(plan.work, scheduler, f"soslasso-{name}"))
+        with progress("Fitting", sum(plan.n_fits.values())) as advance:
+            ledger = Ledger(runner, Checkpoints(plan, folder), advance)
+            findings = analyse(plan.work, ledger)
+        result = StudyResult(plan, findings, ledger.n_fits, ledger.n_unconverged, ledger.n_reused)
+        if out is not None:
+            publish(result, Path(out))
+    if result.n_unconverged:
+        from sklearn.exceptions import ConvergenceWarning
+
+        warnings.warn(
+            f"{result.n_unconverged:,} of {result.n_fits:,} fits fell short of tol = "
+            f"{plan.work.settings.model.tol:g}. Raise max_iter or alpha_min_ratio under [model].",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    return result
