@@ -60,6 +60,13 @@ def _bytes_in(value: Any) -> int:
     return 64 + (sum(map(_bytes_in, value.values())) if isinstance(value, dict) else value.nbytes)
 
 
+def _for_scipy(value: Any) -> Any:
+    """SciPy takes each row of characters as one string, and would give single ones a third axis."""
+    if isinstance(value, dict):
+        return {key: _for_scipy(item) for key, item in value.items()}
+    return np.array(["".join(row) for row in value], str) if value.dtype.kind == "U" else value
+
+
 def write_records(path: Path, name: str, records: list[dict[str, Any]]) -> None:
     """Write dicts with the same keys as a column struct array: in v7, or v7.3 if too large for that."""
     from scipy.io import savemat
@@ -68,7 +75,7 @@ def write_records(path: Path, name: str, records: list[dict[str, Any]]) -> None:
     if sum(map(_bytes_in, records)) > _V5_BYTES:
         write_v73(path, name, records)
         return
-    rows = [tuple(record[key] for key in records[0]) for record in records]
+    rows = [tuple(_for_scipy(record[key]) for key in records[0]) for record in records]
     array = np.array(rows, dtype=[(key, object) for key in records[0]])[:, None]
     savemat(path, {name: array}, do_compression=True, long_field_names=True)
 

@@ -11,6 +11,20 @@ from .members import MAX_MEMBERSHIPS
 MAX_BYTES = 500 * 2**20
 
 
+def gene_name(name: object) -> str:
+    """A column's name as a GMT file would spell it. Tables often hold Entrez ids as floats."""
+    if isinstance(name, float) and name.is_integer():
+        name = int(name)
+    return (name.decode() if isinstance(name, bytes) else str(name)).strip()
+
+
+def _genes_in(cell: str) -> list[str]:
+    """Enrichr puts a weight after each gene ("TP53,1.0"), and array makers join a probe's genes with ///."""
+    gene, comma, weight = cell.rpartition(",")
+    weighted = comma and weight.replace(".", "", 1).isdigit()
+    return [part.strip() for part in (gene if weighted else cell).split("///")]
+
+
 def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
     from charset_normalizer import from_path
 
@@ -45,8 +59,7 @@ def read_gmt(path: Path, features: Sequence[str]) -> tuple[list[list[int]], list
             )
         n_lines += 1
         n_undescribed += cells[1] in columns and cells[1] != cells[0] and cells[1] not in genes
-        # Enrichr writes each gene with a weight after it, as in "TP53,1.0".
-        genes = {gene if gene in columns else gene.removesuffix(",1.0") for gene in genes}
+        genes = {gene for cell in genes for gene in ([cell] if cell in columns else _genes_in(cell))}
         unknown.update(gene for gene in genes if gene not in columns)
         members = [column for gene in genes for column in columns.get(gene, ())]
         n_memberships += len(members)

@@ -1,11 +1,12 @@
 """Overlapping spheres or cubes, laid on a lattice over the features' coordinates."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .members import MAX_MEMBERSHIPS, Members, from_pairs
+from .members import MAX_MEMBERSHIPS, Members, from_pairs, uncovered
 
 MAX_LATTICE = 10**9
 MAX_SETS_PER_FEATURE = 10**6
@@ -14,15 +15,18 @@ _CANDIDATES_PER_CHUNK = 2**19
 _ROUNDING = 1e-6  # in steps: enough to keep a boundary point among the candidates
 
 
+def _is_task(item: Any) -> bool:
+    """Whether an item of a list is more than one feature's coordinates."""
+    if hasattr(item, "ndim"):
+        return item.ndim > 1 or item.size > MAX_AXES
+    return isinstance(item, list | tuple | range) and (
+        len(item) > MAX_AXES or any(isinstance(x, Sized) for x in item)
+    )
+
+
 def as_points(coordinates: Any) -> tuple[np.ndarray, list[int]]:
     """Pool the tasks' coordinates into one array, features by axes. Also return the tasks' sizes."""
-
-    def is_task(item: Any) -> bool:
-        if hasattr(item, "ndim"):
-            return item.ndim > 0
-        return isinstance(item, list | tuple | range) and (len(item) > MAX_AXES or np.ndim(item[:1]) > 1)
-
-    nested = isinstance(coordinates, list | tuple) and any(is_task(item) for item in coordinates)
+    nested = isinstance(coordinates, list | tuple) and any(map(_is_task, coordinates))
     tasks: list[np.ndarray] = []
     for task, item in enumerate(coordinates if nested else [coordinates]):
         place = f"coordinates[{task}]" if nested else "coordinates"
@@ -155,9 +159,7 @@ def lattice_sets(
         owners, features = lattice.nearest(points), np.arange(len(points))
     used, owners = _renumber(owners, int(lattice.counts.prod()))
     centres = lattice.centres(used)
-    covered = np.zeros(len(points), bool)
-    covered[features] = True
-    strays = np.flatnonzero(~covered).astype(features.dtype)
+    strays = uncovered(features, len(points)).astype(features.dtype)
     if strays.size:
         from scipy.spatial import KDTree
 

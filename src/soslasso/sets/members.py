@@ -33,12 +33,17 @@ def from_pairs(owners: np.ndarray, features: np.ndarray, n_sets: int, n_features
     return table.indptr, table.indices
 
 
+def uncovered(indices: np.ndarray, n_features: int) -> np.ndarray:
+    """The features that are in no set."""
+    covered = np.zeros(n_features, bool)
+    covered[indices] = True
+    return np.flatnonzero(~covered)
+
+
 def cover(members: Members, n_features: int) -> tuple[Members, np.ndarray]:
     """Append a set for each feature that is in none. Also return those features."""
     indptr, indices = members
-    covered = np.zeros(n_features, bool)
-    covered[indices] = True
-    alone = np.flatnonzero(~covered)
+    alone = uncovered(indices, n_features)
     indptr = np.concatenate([indptr, indptr[-1] + np.arange(1, len(alone) + 1)])
     return (indptr, np.concatenate([indices, alone])), alone
 

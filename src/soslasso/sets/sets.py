@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .gmt import read_gmt
+from .gmt import gene_name, read_gmt
 from .labels import group_by_label
 from .lattice import as_points, lattice_sets
-from .members import check_feature_count, cover, from_index_lists, is_nested, lone_names, pointers
+from .members import check_feature_count, cover, from_index_lists, is_nested, lone_names, pointers, uncovered
 
 
 def _spread(values: np.ndarray) -> str:
@@ -82,6 +82,7 @@ class Sets:
         rising[indptr[1:-1] - 1] = True
         return (
             bool(rising.all() and indices.min() >= 0 and indices.max() < self.n_features)
+            and not uncovered(indices, self.n_features).size
             and (self.names is None or len(self.names) == len(self))
             and (self.task_sizes is None or sum(self.task_sizes) == self.n_features)
         )
@@ -158,11 +159,7 @@ class Sets:
             raise ValueError(f"feature_names must list the name of each column, not be {feature_names!r}.")
         nested = is_nested(feature_names)
         tasks = [list(task) for task in (feature_names if nested else [feature_names])]
-        features = [
-            (name.decode() if isinstance(name, bytes) else str(name)).strip()
-            for task in tasks
-            for name in task
-        ]
+        features = [gene_name(name) for task in tasks for name in task]
         lists, names, notes = read_gmt(Path(path), features)
         members, alone = cover(from_index_lists(lists, len(features), names), len(features))
         all_names = (*names, *(features[feature] for feature in alone))

@@ -12,7 +12,7 @@ _CONVERSION = re.compile(r"(.*?)%(\d{0,4})([dius])(.*)", re.DOTALL)
 def subject_id(file: str, id_format: str) -> str:
     """Read the id from a file's name, as MATLAB's `sscanf` would."""
     parts = _CONVERSION.fullmatch(id_format.removesuffix(".mat"))
-    if parts is None or "%" in parts[1] + parts[4]:
+    if parts is None or "%" in parts[1] + parts[4].replace("%*", ""):
         raise ValueError(f"subject_id_fmt {id_format!r} must hold one %d or %s, as in 's%02d.mat'.")
     before, width, kind, after = parts.groups()
     # With nothing after it, a width only pads: 's%02d' must not take s100 for subject 10.
@@ -50,8 +50,8 @@ class Locator:
         if missing := [name for name, path in found.items() if path is None]:
             raise FileNotFoundError(
                 f"{self.job_file} is valid, but {len(missing)} of its {len(found)} files are missing: "
-                f"{', '.join(missing[:3])}{', ...' * (len(missing) > 3)}. Paths start from the job's folder; "
-                "if the files are elsewhere, name their folder with --data."
+                f"{', '.join(missing[:3])}{' and others' * (len(missing) > 3)}. Paths start from the "
+                "job's folder; if the files are elsewhere, name their folder with --data."
             )
         paths = {key: str(found[name]) for key, name in single.items()}
         return job.model_copy(

@@ -25,9 +25,16 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+Number = Annotated[Item, BeforeValidator(_not_a_flag)]
 Several = Annotated[list[Item], BeforeValidator(_listed)]
 Word = Annotated[Item, BeforeValidator(_word)]
-Weight = Annotated[float, Field(ge=0, le=1e100)]
+Weight = Annotated[Number[float], Field(ge=0, le=1e100)]
 Numbers = Annotated[
     Several[Annotated[int, Field(ge=0, lt=2**31)]], AfterValidator(lambda items: list(dict.fromkeys(items)))
 ]
@@ -50,7 +57,7 @@ class Job(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     regularization: Word[Literal["soslasso", "lasso", "ridge"]]
-    alpha: Several[Annotated[float, Field(ge=0, le=1)]] = []
+    alpha: Several[Annotated[Number[float], Field(ge=0, le=1)]] = []
     lambda_: Several[Weight] = Field([], alias="lambda")
     lamsos: Several[Weight] = []
     laml1: Several[Weight] = []
@@ -141,10 +148,9 @@ def with_full_keys(table: dict[Any, Any]) -> dict[str, Any]:
             "are supported (not the similarity analyses)"
         )
     for key, value in table.items():
-        if (name := full_key(key)) in full:
+        name = full_key(key)
+        if value not in (None, "", []) and full.setdefault(name, value) != value:
             raise ValueError(f"{key!r} sets {name} a second time")
-        if value not in (None, "", []):
-            full[name] = value
     return full
 
 
@@ -160,4 +166,8 @@ def parse_job(table: dict[str, Any]) -> Job:
 def _explain(key: str, fault: Any) -> str:
     if fault["type"] == "missing":
         return f"{key} is missing"
-    return f"{key} is {fault['input']!r:.60}: {fault['msg'].lower()}" if key else str(fault["ctx"]["error"])
+    return (
+        f"{key} is {fault['input']!r:.60}: {fault['msg'].lower().removeprefix('value error, ')}"
+        if key
+        else str(fault["ctx"]["error"])
+    )

@@ -1,0 +1,156 @@
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pymatreader
+import pytest
+import scipy.io
+import scipy.sparse
+
+from soslasso.formats import matlab
+from soslasso.formats.matlab import read_variable, write_records
+from tests.damage import count_refusals
+
+# SciPy ships files that MATLAB 5 to 7.4 wrote, in both byte orders.
+MATLAB_WRITTEN = Path(scipy.io.__file__).parent / "matlab/tests/data"
+KINDS = "double|matrix|3dmatrix|minus|sparse|string|stringarray|onechar|unicode|cell|cellnest|structarr"
+RECORDS = [
+    {
+        "n": 1,
+        "name": "é1",
+        "w": np.arange(3.0),
+        "on": np.array([True, False]),
+        "in": {"none": np.zeros((0, 3))},
+    },
+    {"n": 2, "name": "", "w": np.ones((2, 900)), "on": False, "in": {"none": np.zeros((0, 0))}},
+]
+
+
+def assert_same(ours, theirs):
+    """`theirs` is what `scipy.io.loadmat` gives."""
+    if scipy.sparse.issparse(theirs):
+        np.testing.assert_array_equal(ours, theirs.toarray(), strict=False)
+    elif theirs.dtype.names:
+        for record, other in zip(ours, theirs.ravel("F"), strict=True):
+            assert tuple(record) == theirs.dtype.names
+            for key in record:
+                assert_same(record[key], other[key])
+    elif theirs.dtype.kind == "O":
+        assert ours.shape == theirs.shape
+        for item, other in zip(ours.flat, theirs.flat, strict=True):
+            assert_same(item, other)
+    elif theirs.dtype.kind == "U":
+        assert [row.rstrip() for row in np.ravel(ours)] == [row.rstrip() for row in theirs]
+    else:
+        assert ours.shape == theirs.shape
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("pattern", [*(f"test{kind}_[5-7]*" for kind in KINDS.split("|")), "logical_sparse*"])
+def test_agrees_with_scipy_on_files_from_matlab(pattern):
+    if not (files := list(MATLAB_WRITTEN.glob(pattern))):
+        pytest.skip("SciPy was installed without its test data")
+    for file in files:
+        assert_same(read_variable(file), scipy.io.loadmat(file, spmatrix=False)[scipy.io.whosmat(file)[0][0]])
+
+
+def test_both_versions_of_the_example_agree(shared):
+    old, new = (
+        read_variable(shared / "wisc/example" / name) for name in ("metadata.mat", "metadata_v73.mat")
+    )
+    np.testing.assert_equal(new, old)
+    assert read_variable(shared / "wisc/example/s03.mat", "X").shape == (90, 1947)
+
+
+@pytest.fixture(params=["v7", "v7.3"])
+def written(request, tmp_path, monkeypatch):
+    if request.param == "v7.3":
+        monkeypatch.setattr(matlab, "_V5_BYTES", 0)
+    write_records(file := tmp_path / "records.mat", "r", RECORDS)
+    assert h5py.is_hdf5(file) == (request.param == "v7.3")
+    return file
+
+
+def test_written_records_are_read_by_us_and_by_pymatreader(written):
+    first, second = read_variable(written, "r")
+    assert (first["name"], second["name"], first["n"].tolist()) == ("é1", "", [[1.0]])
+    assert (first["w"].shape, second["w"].shape, first["on"].dtype) == ((3, 1), (2, 900), bool)
+    assert first["in"][0]["none"].size == 0
+    theirs = pymatreader.read_mat(written)["r"]
+    assert (theirs["n"], theirs["name"][0]) == ([1.0, 2.0], "é1")
+    np.testing.assert_array_equal(theirs["w"][1], np.ones((2, 900)))
+
+
+def test_damaged_files(written):
+    assert count_refusals(read_variable, written) > 20
+
+
+def test_damaged_uncompressed_files(tmp_path):
+    cells = np.array([np.arange(2), "a"], dtype=object)
+    value = {"text": "abc", "cells": cells, "sparse": scipy.sparse.eye(3).tocsc(), "in": {"on": [True]}}
+    scipy.io.savemat(file := tmp_path / "plain.mat", {"value": value})
+    assert count_refusals(read_variable, file, 600) > 100
+
+
+def test_choosing_a_variable(tmp_path):
+    scipy.io.savemat(file := tmp_path / "two.mat", {"X": np.eye(2), "z": 1j})
+    assert read_variable(file, "X").tolist() == [[1, 0], [0, 1]]
+    assert read_variable(file, "z") is None
+    for name, message in [(None, "say which"), ("Y", "no variable 'Y'. It holds 'X', 'z'")]:
+        with pytest.raises(ValueError, match=message):
+            read_variable(file, name)
+
+
+def test_v5_sizes_are_checked_before_allocating(tmp_path):
+    scipy.io.savemat(file := tmp_path / "big.mat", {"c": np.array([1, "a"], dtype=object)})
+    raw = file.read_bytes()
+    file.write_bytes(raw[:160] + struct.pack("<ii", 10**6, 10**6) + raw[168:])
+    with pytest.raises(ValueError, match="1,000,000,000,000 entries"):
+        read_variable(file)
+    bomb = zlib.compress(raw[128:] + bytes(10**7))
+    file.write_bytes(raw[:128] + struct.pack("<II", 15, len(bomb)) + bomb)
+    with pytest.raises(ValueError, match="stated length"):
+        read_variable(file)
+
+
+@pytest.fixture
+def v73(tmp_path):
+    """A v7.3 file, for a test to add variables to."""
+    matlab.write_v73(file := tmp_path / "new.mat", "r", [{"n": np.ones((1, 1))}])
+    return file
+
+
+def test_v73_cells_and_sparse_matrices_keep_their_shape(v73):
+    with h5py.File(v73, "r+") as file:
+        file.create_dataset("G", data=[[file["r/n"].ref] * 3], dtype=h5py.ref_dtype).attrs["MATLAB_class"] = (
+            b"cell"
+        )
+        sparse = file.create_group("S")
+        sparse.attrs.update({"MATLAB_class": b"double", "MATLAB_sparse": 3})
+        sparse.update({"data": [5.0], "ir": np.uint64([2]), "jc": np.uint64([0, 0, 1])})
+    assert read_variable(v73, "G").shape == (3, 1)
+    assert read_variable(v73, "S").tolist() == [[0, 0], [0, 0], [0, 5]]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("vast", "the limit"), ("loop", "damaged"), ("link", "link"), ("outside", "another file")],
+)
+def test_v73_refusals(v73, name, message):
+    with h5py.File(v73, "r+") as file:
+        file.create_dataset("vast", (10**6, 10**6), float, chunks=(9, 9)).attrs["MATLAB_class"] = b"double"
+        file.create_dataset("outside", (1,), float, external="other").attrs["MATLAB_class"] = b"double"
+        loop = file.create_dataset("loop", (1, 1), h5py.ref_dtype)
+        loop[0, 0], loop.attrs["MATLAB_class"] = loop.ref, b"cell"
+        file["link"] = h5py.ExternalLink("other.mat", "/X")
+    with pytest.raises(ValueError, match=message):
+        read_variable(v73, name)
+
+
+def test_v73_names_its_extra(v73, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(ImportError, match=r"\.\[wisc\]"):
+        read_variable(v73)
