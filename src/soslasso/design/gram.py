@@ -1,0 +1,159 @@
+"""Products of the working columns through a loss's Hessian."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from soslasso.design.columns import Columns
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import kernel
+
+LANES = 8  # vectors that share one reading of a sparse column
+_DENSE_GROUP = 32  # and of a dense one
+_BAND = 1024  # rows at a time, so that a tile's operands stay in cache
+
+
+class Curvature(NamedTuple):
+    """A loss's Hessian in the margins: diag(diagonal), less u u' across each row's classes.
+
+    With `width` classes, a part's margins are that many blocks of rows, and `coupling` holds u.
+    With a width of 1 the Hessian is diagonal and `coupling` is empty.
+    """
+
+    diagonal: Floats
+    coupling: Floats
+    width: int
+
+
+@kernel
+def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out: Floats) -> None:
+    """out -= H change, on the rows of one part."""
+    diagonal, u, width = curvature
+    for i in range(np.uint64(lo), np.uint64(hi)):
+        out[i] -= diagonal[i] * change[i]
+    if width > 1:
+        n = (hi - lo) // width
+        for i in range(lo, lo + n):
+            total = 0.0
+            for k in range(width):
+                total += u[i + k * n] * change[i + k * n]
+            for k in range(width):
+                out[i + k * n] += u[i + k * n] * total
+
+
+@kernel
+def spread(columns: Columns, j: int, own: Floats, left: Floats, right: Floats, lo: int, out: Floats) -> None:
+    """out += (diag(own) - left right') column j, where `out` covers the part that starts at row `lo`.
+
+    The outer product is across each row's classes, and is skipped when the part has one.
+    """
+    start, top, n = columns.start[j], columns.top[j], columns.height[j]
+    dense = columns.size[j] == n
+    for at in range(columns.size[j]):
+        i = at if dense else np.int64(columns.rows[start + at])
+        value = columns.values[start + at]
+        out[top - lo + i] += own[top + i] * value
+        if len(out) > n:
+            for k in range(len(out) // n):
+                out[k * n + i] -= left[lo + k * n + i] * right[top + i] * value
+
+
+@kernel
+def sparse_lanes(
+    values: Floats, rows: NDArray[np.uint32], start: int, stop: int, lanes: Floats, top: int
+) -> tuple[float, ...]:
+    """One sparse column's products with the eight columns of `lanes`."""
+    a = b = c = d = e = f = g = h = 0.0
+    for at in range(np.uint64(start), np.uint64(stop)):
+        value, i = values[at], np.uint64(top) + rows[at]
+        a, b = a + value * lanes[i, 0], b + value * lanes[i, 1]
+        c, d = c + value * lanes[i, 2], d + value * lanes[i, 3]
+        e, f = e + value * lanes[i, 4], f + value * lanes[i, 5]
+        g, h = g + value * lanes[i, 6], h + value * lanes[i, 7]
+    return a, b, c, d, e, f, g, h
+
+
+@kernel
+def _tile(
+    values: Floats, starts: tuple[int, ...], V: Floats, r: int, top: int, count: int
+) -> tuple[tuple[float, ...], ...]:
+    """Four dense columns against rows r to r + 3 of V. Sixteen sums share eight loads."""
+    p0, p1, p2, p3 = np.uint64(starts[0]), np.uint64(starts[1]), np.uint64(starts[2]), np.uint64(starts[3])
+    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
+    for i in range(np.uint64(count)):
+        x0, x1, x2, x3 = values[p0 + i], values[p1 + i], values[p2 + i], values[p3 + i]
+        at = np.uint64(top) + i
+        a, b, c, d = V[r, at], V[r + 1, at], V[r + 2, at], V[r + 3, at]
+        a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
+        b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3
+        c0, c1, c2, c3 = c0 + c * x0, c1 + c * x1, c2 + c * x2, c3 + c * x3
+        d0, d1, d2, d3 = d0 + d * x0, d1 + d * x1, d2 + d * x2, d3 + d * x3
+    return (a0, a1, a2, a3), (b0, b1, b2, b3), (c0, c1, c2, c3), (d0, d1, d2, d3)
+
+
+@kernel
+def _dense_products(columns: Columns, which: Ints, lo: int, V: Floats, count: int, out: Floats) -> None:
+    """out[r, a] = V[r] . column which[a], for the dense columns and the first `count` rows of V."""
+    n, start = columns.height[which[0]], columns.start
+    found = np.empty(len(which) + 3, np.int64)
+    for top in range(0, V.shape[1], n):
+        size = 0
+        for a in range(len(which)):
+            if columns.top[which[a]] == lo + top and columns.size[which[a]] == n:
+                found[size] = found[size + 1] = found[size + 2] = found[size + 3] = a
+                size += 1
+        for band in range(0, n, _BAND):
+            for a in range(0, size, 4):
+                starts = (
+                    start[which[found[a]]] + band,
+                    start[which[found[a + 1]]] + band,
+                    start[which[found[a + 2]]] + band,
+                    start[which[found[a + 3]]] + band,
+                )
+                for r in range(0, count, 4):
+                    tile = _tile(columns.values, starts, V, r, top + band, min(_BAND, n - band))
+                    for down in range(min(4, count - r)):
+                        for across in range(min(4, size - a)):
+                            at = found[a + across]
+                            out[r + down, at] = tile[down][across] + (out[r + down, at] if band else 0.0)
+
+
+@kernel
+def extend_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, lo: int, G: Floats) -> None:
+    """Fill in X[:, which]' H X[:, which] past its first `done` rows and columns.
+
+    The columns all belong to the part that starts at row `lo`.
+    """
+    if done == len(which):
+        return
+    diagonal, u, width = curvature
+    n = columns.height[which[0]]
+    any_sparse = False
+    for j in which:
+        any_sparse |= columns.size[j] < n
+    group = LANES if any_sparse else min(_DENSE_GROUP, (len(which) - done + 3) // 4 * 4)
+    V = np.empty((group, n * width))
+    lanes = np.empty((n * width if any_sparse else 0, LANES))
+    for first in range(done, len(which), group):
+        count = min(group, len(which) - first)
+        for r in range(group):
+            for i in range(n * width):
+                V[r, i] = 0.0
+            if r < count:
+                spread(columns, which[first + r], diagonal, u, u, lo, V[r])
+        _dense_products(columns, which[: first + count], lo, V, count, G[first:])
+        for i in range(len(lanes)):
+            for r in range(LANES):
+                lanes[i, r] = V[r, i]
+        for a in range(first + count):
+            j = which[a]
+            if columns.size[j] < n:
+                start, top = columns.start[j], columns.top[j] - lo
+                totals = sparse_lanes(
+                    columns.values, columns.rows, start, start + columns.size[j], lanes, top
+                )
+                for r in range(count):
+                    G[first + r, a] = totals[r]
+            for r in range(max(a - first, 0), count):
+                G[a, first + r] = G[first + r, a]

@@ -1,0 +1,78 @@
+"""From whatever the caller passed as X to a matrix that the solvers can read."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from soslasso.design.base import Design
+from soslasso.design.dense import DenseDesign
+from soslasso.design.sparse import SparseDesign
+from soslasso.runtime.arrays import Floats
+
+_READ_IN_PLACE = tuple(np.dtype(kind) for kind in ("f8", "f4", "i1", "u1", "i2", "i4", "i8"))
+
+
+def is_task_list(X: Any) -> bool:
+    """Whether X means several tasks: a list of 2-D items. A list of 1-D items is rows."""
+    if not isinstance(X, list | tuple) or not X:
+        return False
+    first = X[0]
+    if isinstance(first, list | tuple):
+        return len(first) > 0 and np.ndim(first[0]) == 1
+    return len(getattr(first, "shape", ())) == 2
+
+
+def column_names(X: Any) -> list[str] | None:
+    """A data frame's column names."""
+    return [str(name) for name in X.columns] if hasattr(X, "columns") else None
+
+
+def _frame_values(X: Any, name: str) -> Any:
+    if hasattr(X, "sparse"):
+        if any(dtype.fill_value != 0 for dtype in X.dtypes):
+            return _frame_values(X.sparse.to_dense(), name)
+        return X.sparse.to_coo()
+    values = np.asarray(X)
+    if values.dtype != object or not hasattr(X, "iloc"):
+        return values
+    values = np.empty(X.shape, order="F")
+    for index, (label, column) in enumerate(X.items()):
+        try:
+            values[:, index] = column.to_numpy(dtype=float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} has a column, {label!r}, that is not numeric: {error}") from None
+    return values
+
+
+def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Any:
+    """X as a 2-D real array or sparse matrix, copied only where its type cannot be read in place."""
+    if hasattr(X, "columns"):
+        X = _frame_values(X, name)
+    if np.ma.is_masked(X):
+        raise ValueError(f"{name} has masked entries; fill or drop them first.")
+    try:
+        X = X if sparse.issparse(X) else np.asarray(X)
+        if X.dtype not in _READ_IN_PLACE and X.dtype.kind not in "cmM":
+            X = X.astype({"b1": np.uint8, "f2": np.float32, "f4": np.float32}.get(X.dtype.str[1:], float))
+    except ValueError as error:
+        raise ValueError(f"{name} must be a table of numbers: {error}") from None
+    if X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+    if X.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations; convert them to numbers first.")
+    if X.ndim != 2:
+        raise ValueError(
+            f"{name} must be 2-D (rows x features), but its shape is {X.shape}. "
+            "Reshape your data with reshape(-1, 1) for one feature or reshape(1, -1) for one row."
+        )
+    for count, least, what in zip(X.shape, (least_rows, 1), ("sample", "feature"), strict=True):
+        if count < least:
+            raise ValueError(f"{name} has 0 {what}(s) (shape={X.shape}) while a minimum of 1 is required.")
+    return X
+
+
+def as_design(X: Any, weight: Floats, *, centre: bool, standardize: bool, name: str = "X") -> Design:
+    """Wrap a matrix from `as_matrix`. `weight` has an entry for every row, and sums to 1."""
+    kind = SparseDesign if sparse.issparse(X) else DenseDesign
+    return kind(X, weight, centre=centre, standardize=standardize, name=name)

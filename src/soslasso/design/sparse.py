@@ -1,0 +1,115 @@
+"""Sparse X, held by column. It is never filled in."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from soslasso.design.base import Design, read_only
+from soslasso.design.gram import LANES, sparse_lanes
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import kernel
+
+Rows = NDArray[np.uint32]
+
+
+@kernel
+def _moments(data: Floats, rows: Rows, indptr: Ints, weight: Floats, kept: int, out: Floats) -> None:
+    for j in range(len(indptr) - 1):
+        mean = stored = 0.0
+        count = 0
+        for at in range(indptr[j], indptr[j + 1]):
+            mean += weight[rows[at]] * data[at]
+            stored += weight[rows[at]]
+            count += weight[rows[at]] > 0
+        drift = square = 0.0
+        for at in range(indptr[j], indptr[j + 1]):
+            drift += weight[rows[at]] * (data[at] - mean)
+            square += weight[rows[at]] * (data[at] - mean) ** 2
+        if count == kept:
+            mean, square = mean + drift, abs(square - drift * drift)
+        else:
+            square += max(1.0 - stored, 0.0) * mean * mean
+        out[0, j], out[1, j], out[2, j] = mean, np.sqrt(square), count
+
+
+@kernel
+def _products(data: Floats, rows: Rows, indptr: Ints, factor: Floats, vectors: Floats, out: Floats) -> None:
+    lanes = np.zeros((vectors.shape[1], LANES))
+    for first in range(0, len(vectors), LANES):
+        count = min(LANES, len(vectors) - first)
+        for i in range(vectors.shape[1]):
+            for lane in range(count):
+                lanes[i, lane] = vectors[first + lane, i]
+        for j in range(len(indptr) - 1):
+            totals = sparse_lanes(data, rows, indptr[j], indptr[j + 1], lanes, 0)
+            for lane in range(count):
+                out[first + lane, j] = totals[lane] * factor[j]
+
+
+@kernel
+def _gather(
+    stored: tuple[Floats, Rows, Ints],
+    place: Ints,
+    kept: int,
+    features: Ints,
+    shift: Floats,
+    factor: Floats,
+    out: tuple[Floats, Rows],
+) -> None:
+    data, rows, indptr = stored
+    values, value_rows = out
+    end = 0
+    for j in features:
+        if shift[j] != 0:
+            for i in range(kept):
+                values[end + i] = -shift[j] * factor[j]
+        for at in range(indptr[j], indptr[j + 1]):
+            i = place[rows[at]]
+            if i >= 0 and shift[j] != 0:
+                values[end + i] = (data[at] - shift[j]) * factor[j]
+            elif i >= 0:
+                values[end], value_rows[end] = data[at] * factor[j], i
+                end += 1
+        if shift[j] != 0:
+            end += kept
+
+
+class SparseDesign(Design):
+    dense = False
+
+    def _stored(self, X: Any) -> Any:
+        X = sparse.csc_array(X, dtype=np.float64)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        rows = X.indices.astype(np.int32, copy=False).view(np.uint32)
+        data = np.ascontiguousarray(X.data)
+        self._arrays = read_only(data), read_only(np.ascontiguousarray(rows)), X.indptr.astype(np.int64)
+        return X
+
+    def _moments(self, weight: Floats) -> tuple[Floats, Floats]:
+        out = np.empty((3, self.n_features))
+        _moments(*self._arrays, weight, len(self.rows), out)
+        self._counts = out[2].astype(np.int64)
+        self._place = np.full(len(weight), -1)
+        self._place[self.rows] = np.arange(len(self.rows))
+        return out[0], out[1]
+
+    def _shift(self, mean: Floats) -> Floats:
+        # Only a column that is over half full can lie close to the intercept's, and centring it is cheap.
+        return np.where(2 * self._counts > len(self.rows), mean, 0.0)
+
+    def _raw_column(self, column: int) -> Floats:
+        return self.X[:, [column]].toarray().ravel()
+
+    def _products(self, vectors: Floats, out: Floats) -> None:
+        _products(*self._arrays, self.factor, np.ascontiguousarray(vectors), out)
+
+    def sizes(self, features: Ints) -> Ints:
+        return np.where(self.shift[features] != 0, len(self.rows), self._counts[features])
+
+    def gather(self, features: Ints, values: Floats, rows: Rows) -> None:
+        kept = len(self.rows)
+        _gather(self._arrays, self._place, kept, features, self.shift, self.factor, (values, rows))

@@ -1,0 +1,119 @@
+"""All the tasks' designs as one block-diagonal matrix, whose columns are copied out as they are needed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from soslasso.design.base import Design
+from soslasso.design.columns import Columns, dots
+from soslasso.runtime.arrays import Floats, Ints
+
+# Values reserved at first. Pages that are never written cost nothing.
+_RESERVE = 1 << 25
+# Past this ratio of mean to spread, products with the raw column lose digits that the certificate needs.
+_FRAGILE = 1e3
+
+
+class Stack:
+    """A block is one task's design for one output. It ends with a column of ones if `ones`.
+
+    Attributes
+    ----------
+    column_edges, row_edges : where each block starts, and where the last ends.
+    stretch : a further factor on each column.
+    norm : each column's weighted root mean square, centred if there is an intercept.
+    """
+
+    def __init__(self, designs: Sequence[Design], n_outputs: int, ones: bool, stretch: Floats | None) -> None:
+        self.designs, self.n_outputs, self.ones = designs, n_outputs, ones
+        self.blocks = [design for design in designs for _ in range(n_outputs)]
+        self.column_edges = np.array([0] + [design.n_features + ones for design in self.blocks]).cumsum()
+        self.row_edges = np.array([0] + [len(design.rows) for design in self.blocks]).cumsum()
+        self.n_columns, self.n_rows = int(self.column_edges[-1]), int(self.row_edges[-1])
+        self.intercepts = self.column_edges[1:] - 1 if ones else self.column_edges[:0]
+        self.stretch = 1.0 if stretch is None else self.with_intercepts(stretch, 1.0)
+        self.norm = self.per_column([design.spread * design.factor for design in self.blocks], 1.0)
+        self.norm *= self.stretch
+        fragile = [np.abs(design.shift) > _FRAGILE * design.spread for design in self.blocks]
+        self._fragile = self.per_column(fragile, False) & (self.norm > 0)
+        self.entries = sum(design.X.size + len(design.rows) for design in self.blocks)
+        self._sparse = not all(design.dense for design in designs)
+        self._values, self._rows, self._used = np.empty(0), np.empty(0, np.uint32), 0
+        self._start, self._size = np.empty((2, self.n_columns), np.int64)
+        self._loaded = np.zeros(self.n_columns, bool)
+
+    def per_column(self, per_block: Sequence[np.ndarray], intercept: float) -> np.ndarray:
+        """Join one array for each block's features, with `intercept` in the intercepts' places."""
+        if self.ones:
+            return np.concatenate([piece for values in per_block for piece in (values, [intercept])])
+        return np.concatenate(per_block)
+
+    def with_intercepts(self, per_feature: Floats, intercept: float) -> Floats:
+        """From one value for each coefficient to one for each column."""
+        if not self.ones:
+            return per_feature
+        ends = self.intercepts - np.arange(len(self.blocks))
+        return self.per_column(np.split(per_feature, ends[:-1]), intercept)
+
+    def block_of(self, ids: Ints) -> Ints:
+        return self.column_edges[1:].searchsorted(ids, side="right")
+
+    def columns(self, ids: Ints) -> Columns:
+        """The columns with these sorted numbers."""
+        new = ids[~self._loaded[ids]]
+        if len(new):
+            edges = new.searchsorted(self.column_edges).tolist()
+            for block, design in enumerate(self.blocks):
+                if edges[block] < edges[block + 1]:
+                    self._load(design, new[edges[block] : edges[block + 1]], self.column_edges[block])
+            self._loaded[new] = True
+        block = self.block_of(ids)
+        top = self.row_edges[block]
+        height = self.row_edges[block + 1] - top
+        return Columns(self._values, self._rows, self._start[ids], self._size[ids], top, height)
+
+    def _load(self, design: Design, ids: Ints, origin: int) -> None:
+        if ids[-1] - origin == design.n_features:
+            n = len(design.rows)
+            self._reserve(n)
+            self._values[self._used : self._used + n] = 1.0
+            self._start[ids[-1]], self._size[ids[-1]] = self._used, n
+            self._used, ids = self._used + n, ids[:-1]
+        features = ids - origin
+        sizes = design.sizes(features)
+        total = int(sizes.sum())
+        self._reserve(total)
+        design.gather(features, self._values[self._used :], self._rows[self._used :])
+        if isinstance(self.stretch, np.ndarray):
+            self._values[self._used : self._used + total] *= self.stretch[ids].repeat(sizes)
+        self._start[ids], self._size[ids] = self._used + sizes.cumsum() - sizes, sizes
+        self._used += total
+
+    def _reserve(self, count: int) -> None:
+        if self._used + count > len(self._values):
+            capacity = max(2 * (self._used + count), min(self.entries, _RESERVE))
+            values, rows = np.empty(capacity), np.empty(capacity if self._sparse else 0, np.uint32)
+            values[: self._used], rows[: self._used] = self._values[: self._used], self._rows[: self._used]
+            self._values, self._rows = values, rows
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """The products of `vectors`, one to a row, with every column."""
+        count, K = len(vectors), self.n_outputs
+        out = np.empty((count, self.n_columns))
+        for task, design in enumerate(self.designs):
+            first, last = task * K, (task + 1) * K
+            own = vectors[:, self.row_edges[first] : self.row_edges[last]].reshape(count * K, -1)
+            place = out[:, self.column_edges[first] : self.column_edges[last]]
+            products = place if K == 1 else np.empty((count * K, design.n_features + self.ones))
+            design.correlate(own, products[:, : design.n_features])
+            if self.ones:
+                products[:, -1] = own.sum(axis=1)
+            if K > 1:
+                place[:] = products.reshape(count, -1)
+        if isinstance(self.stretch, np.ndarray):
+            out *= self.stretch
+        fragile = (self._fragile & self._loaded).nonzero()[0]
+        if len(fragile):
+            columns = self.columns(fragile)
+            out[:, fragile] = [dots(columns, np.arange(len(fragile)), vector) for vector in vectors]
+        return out

@@ -1,0 +1,76 @@
+"""What every loss provides."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from soslasso.runtime.arrays import Floats
+
+# The least curvature that a row is given, beside its weight. It keeps Newton's systems definite.
+FLAT = 1e-15
+
+
+class Loss(ABC):
+    """The negative log-likelihood of an exponential family, in its natural parameter: the margin.
+
+    Solvers measure it from the saturated model's, and call minus its weighted derivative the residual.
+    The residual is weight * (y - mean), and is also the variable of the dual problem.
+    """
+
+    name: str
+    code: int  # how kernels tell the losses apart
+    classifies = False
+    couples_outputs = False
+    curvature_bound: float | None = None  # of one row's loss, along one margin
+    mean_range: tuple[float, float] = (-np.inf, np.inf)
+
+    @abstractmethod
+    def mean(self, margin: Floats) -> Floats:
+        """The inverse link."""
+
+    @abstractmethod
+    def link(self, mean: Floats) -> Floats:
+        """The margin that gives this mean."""
+
+    @abstractmethod
+    def variance(self, mean: Floats) -> Floats:
+        """The diagonal term of the Hessian where the model has this mean."""
+
+    @abstractmethod
+    def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
+        """The dual objective's share, for each row of `residual`."""
+
+    def saturated(self, y: Any) -> Floats:
+        """The least loss that each row can have."""
+        return np.zeros(len(y))
+
+    def feasible(self, y: Floats, weight: Floats, residual: Floats, edges: Any, width: int) -> Floats:
+        """The nearest residuals that some model could have."""
+        low, high = self.mean_range
+        if low > -np.inf:
+            residual = np.minimum(residual, weight * (y - low))
+        return np.maximum(residual, weight * (y - high)) if high < np.inf else residual
+
+    def pointwise(self, y: Any, margin: Floats) -> Floats:
+        """Each row's loss at each alpha, summed over any responses.
+
+        Parameters
+        ----------
+        y : array of shape (n,) or (n, responses)
+            Classes are given by number.
+        margin : array of shape (n, alphas) or (n, alphas, outputs)
+        """
+        from soslasso.losses.evaluate import row_losses
+
+        y, margin = np.asarray(y, dtype=float), np.atleast_3d(margin)
+        K = margin.shape[2]
+        coded = y[:, None] == np.arange(K) if self.couples_outputs else y.reshape(len(y), -1)
+        stacked_y = np.moveaxis(np.broadcast_to(coded[:, None, :], margin.shape), 2, 0)
+        losses = row_losses(self, stacked_y, np.moveaxis(margin, 2, 0))
+        return losses.sum(axis=0) + self.saturated(y)[:, None]
+
+
+def entropy_terms(probability: Floats) -> Floats:
+    """-p log p, which is 0 at 0."""
+    return -probability * np.log(np.maximum(probability, 1e-300))

@@ -1,0 +1,42 @@
+"""log(1 + e^m) - y m, with y 0 or 1."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from soslasso.losses.base import FLAT, Loss, entropy_terms
+from soslasso.runtime.arrays import Floats
+from soslasso.runtime.compiling import kernel
+
+LOGISTIC = 1
+
+
+@kernel
+def logistic_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
+    losses, residual, curvature = out
+    for i in range(len(y)):
+        # The wrong class's probability keeps its digits where 1 - p would round to 0.
+        sign = 2.0 * y[i] - 1.0
+        odds = np.exp(-abs(margin[i]))
+        larger = 1.0 / (1.0 + odds)
+        wrong = odds * larger if sign * margin[i] > 0 else larger
+        losses[i] = np.log1p(odds) + max(-sign * margin[i], 0.0)
+        residual[i] = weight[i] * sign * wrong
+        curvature[i] = weight[i] * max(odds * larger * larger, FLAT)
+
+
+class Logistic(Loss):
+    name, code, curvature_bound = "logistic", LOGISTIC, 0.25
+    classifies, mean_range = True, (0.0, 1.0)
+
+    def mean(self, margin: Floats) -> Floats:
+        return expit(margin)
+
+    def link(self, mean: Floats) -> Floats:
+        return logit(mean)
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
+        wrong = np.abs(residual) / weight
+        return (entropy_terms(wrong) + entropy_terms(1 - wrong)) @ weight

@@ -1,0 +1,70 @@
+"""The softmax log loss. A task's y and margins are one block of rows for each class."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from soslasso.losses.base import FLAT, Loss, entropy_terms
+from soslasso.runtime.arrays import Floats
+from soslasso.runtime.compiling import kernel
+
+MULTINOMIAL = 3
+
+
+@kernel
+def multinomial_rows(
+    y: Floats,
+    weight: Floats,
+    margin: Floats,
+    out: tuple[Floats, Floats, Floats],
+    coupling: Floats,
+    width: int,
+) -> None:
+    losses, residual, curvature = out
+    n = len(y) // width
+    for i in range(n):
+        best = i
+        for at in range(i + n, len(y), n):
+            if margin[at] > margin[best]:
+                best = at
+        others = 0.0
+        for at in range(i, len(y), n):
+            curvature[at] = max(np.exp(margin[at] - margin[best]), FLAT)
+            others += curvature[at] if at != best else 0.0
+        spare, share, root = np.log1p(others), 1.0 / (1.0 + others), np.sqrt(weight[i])
+        for at in range(i, len(y), n):
+            probability = curvature[at] * share
+            losses[at] = y[at] * (spare + (margin[best] - margin[at]))
+            error = others * share if at == best and y[at] > 0 else y[at] - probability
+            residual[at], curvature[at] = weight[i] * error, weight[i] * probability
+            coupling[at] = root * probability
+
+
+class Multinomial(Loss):
+    name, code, curvature_bound = "multinomial", MULTINOMIAL, 0.5
+    classifies, couples_outputs, mean_range = True, True, (0.0, 1.0)
+
+    def mean(self, margin: Floats) -> Floats:
+        return softmax(margin, axis=-1)
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean
+
+    def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
+        return entropy_terms(y - residual / weight) @ weight
+
+    def feasible(self, y: Floats, weight: Floats, residual: Floats, edges: Any, width: int) -> Floats:
+        # Clip the wrong classes. The right one then takes what makes each row's residuals sum to 0.
+        residual = np.minimum(residual, 0.0) * (1 - y)
+        for lo, hi in itertools.pairwise(edges):
+            own = residual[:, lo:hi].reshape(len(residual), width, -1)
+            wrong = -own.sum(axis=1, keepdims=True)
+            shrink = 1 / np.maximum(wrong / weight[lo : lo + own.shape[2]], 1.0)
+            own = (own + wrong * y[lo:hi].reshape(width, -1)) * shrink
+            residual[:, lo:hi] = own.reshape(len(residual), -1)
+        return residual

@@ -1,0 +1,49 @@
+"""e^m - y m, with y >= 0."""
+
+from typing import Any
+
+import numpy as np
+
+from soslasso.losses.base import FLAT, Loss, entropy_terms
+from soslasso.runtime.arrays import Floats
+from soslasso.runtime.compiling import kernel
+
+POISSON = 2
+
+
+@kernel
+def poisson_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
+    losses, residual, curvature = out
+    for i in range(len(y)):
+        if y[i] > 0:  # measured from log y, so that large counts do not cancel
+            excess = margin[i] - np.log(y[i])
+            growth = np.expm1(excess)
+            losses[i], error = y[i] * (growth - excess), -y[i] * growth
+        else:
+            losses[i] = np.exp(margin[i])
+            error = -losses[i]
+        residual[i] = weight[i] * error
+        curvature[i] = weight[i] * max(y[i] - error, FLAT * y[i], 1e-100)
+
+
+class Poisson(Loss):
+    name, code, mean_range = "poisson", POISSON, (0.0, np.inf)
+
+    def mean(self, margin: Floats) -> Floats:
+        return np.exp(margin)
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean
+
+    def saturated(self, y: Any) -> Floats:
+        return (y + entropy_terms(y)).reshape(len(y), -1).sum(axis=1)
+
+    def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
+        error = residual / weight
+        mean, unit = np.maximum(y - error, 0.0), np.where(y > 0, y, 1.0)
+        log_ratio = np.log1p(np.maximum(-error / unit, -1 + 1e-16))
+        entropy = np.where(y > 0, error * np.log(unit) - mean * log_ratio, entropy_terms(mean))
+        return (entropy - error) @ weight

@@ -1,0 +1,90 @@
+"""What every penalty provides."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from soslasso.runtime.arrays import Floats, Ints, finite_floats, number_in
+
+
+def coefficient_sources(count: int, n_features: Sequence[int], n_outputs: int, name: str) -> Ints:
+    """For each coefficient, which of `count` given entries speaks for it.
+
+    Entries may be given for every coefficient, for one output of every task, or for one task.
+    """
+    total = sum(n_features)
+    if count == total * n_outputs:
+        return np.arange(count)
+    if count == total:
+        pieces = np.split(np.arange(total), np.cumsum(n_features)[:-1])
+        return np.concatenate([np.tile(piece, n_outputs) for piece in pieces])
+    if set(n_features) == {count}:
+        return np.tile(np.arange(count), len(n_features) * n_outputs)
+    per_task = f" ({' + '.join(map(str, n_features))})" if len(n_features) > 1 else ""
+    raise ValueError(f"{name} is for {count} features, but X has {total}{per_task}.")
+
+
+def flatten(values: Any) -> Any:
+    """One array from an array, or from a list with an array for each task."""
+    if isinstance(values, list | tuple) and len(values) and np.ndim(values[0]):
+        return np.concatenate([np.ravel(piece) for piece in values])
+    return np.ravel(values)
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Penalty(ABC):
+    """A penalty holds its parameters as given, and checks them when it is used."""
+
+    convex: ClassVar[bool] = True
+
+    def value(self, w: ArrayLike, alpha: float) -> float:
+        """The penalty of the coefficients `w`."""
+        return self._value(finite_floats(flatten(w), "w"), number_in(alpha, "alpha", 0))
+
+    def prox(self, v: ArrayLike, alpha: float, step: float = 1.0) -> Floats:
+        """The global minimiser of ||u - v||^2 / 2 + step * penalty(u), in the shape of `v`."""
+        v = finite_floats(v, "v")
+        return self._prox(v.flatten(), number_in(alpha, "alpha", 0), number_in(step, "step", 0)).reshape(
+            v.shape
+        )
+
+    @abstractmethod
+    def _value(self, w: Floats, alpha: float) -> float: ...
+
+    @abstractmethod
+    def _prox(self, v: Floats, alpha: float, step: float) -> Floats: ...
+
+    def resolve_weights(self, n_features: Sequence[int], n_outputs: int = 1) -> Floats:
+        """One weight for each coefficient."""
+        given = getattr(self, "weights", None)
+        if given is None:
+            return np.ones(sum(n_features) * n_outputs)
+        name = f"{type(self).__name__}'s weights"
+        weights = finite_floats(flatten(given), name, non_negative=True)
+        return weights[coefficient_sources(len(weights), n_features, n_outputs, f"The array of {name}")]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, so that scikit-learn can clone and search them."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        for name, value in params.items():
+            if name not in self.get_params():
+                known = ", ".join(self.get_params())
+                raise ValueError(f"{type(self).__name__} has no parameter {name!r}; it has {known}.")
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        with np.printoptions(threshold=8):
+            shown = (
+                f"{name}={np.array(value, dtype=object) if isinstance(value, list) else repr(value)}"
+                for name, value in self.get_params().items()
+                if value is not None
+            )
+            return f"{type(self).__name__}({', '.join(shown)})"

@@ -1,0 +1,47 @@
+"""The elastic net."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from soslasso.penalties.separable import Separable
+from soslasso.runtime.arrays import Floats, number_in
+
+
+class Elastic(Separable):
+    """a (r t + (1 - r) t^2 / 2), whose shape is r. These are the convex separable penalties."""
+
+    def scalar_value(self, t: Floats, a: Floats) -> Floats:
+        r = self.shape
+        return a * t * (r + 0.5 * (1 - r) * t)
+
+    def derivatives(self, t: Floats, a: Floats) -> tuple[Floats, Floats]:
+        r = self.shape
+        return a * (r + (1 - r) * t), a * (1 - r)
+
+    def entry_factor(self, curvature: Floats) -> float:
+        return 1 / max(self.shape, 1e-100)
+
+    @staticmethod
+    def threshold(v: float, a: float, step: float, shape: float) -> float:
+        return max(v - step * a * shape, 0.0) / (1 + step * a * (1 - shape))
+
+
+@dataclass(eq=False, repr=False)
+class L1L2(Elastic):
+    """The elastic net: alpha * sum_j d_j (r abs(w_j) + (1 - r) w_j^2 / 2).
+
+    Parameters
+    ----------
+    l1_ratio : float
+        r, from 0 (ridge) to 1 (the lasso).
+    weights : array, optional
+        d, one for each feature. 0 leaves a feature unpenalised.
+    """
+
+    l1_ratio: float = 0.5
+    weights: ArrayLike | None = None
+
+    @property
+    def shape(self) -> float:
+        return number_in(self.l1_ratio, "l1_ratio", 0, 1)

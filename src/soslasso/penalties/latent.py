@@ -1,0 +1,138 @@
+"""The latent overlapping-set norm, through one multiplier for each set.
+
+With zeta_j the sum of eta_g over the sets that hold j, Omega(w) is the least value over eta >= 0 of
+sum_j w_j^2 / (2 zeta_j) + sum_g c_g^2 eta_g / 2, and set g's share of w is eta_g w / zeta.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import kernel
+
+_TOLERANCE = 1e-11
+_WORK_PER_CALL = 2e7  # memberships visited before Python can see an interrupt
+_CALLS = 200
+
+
+class Memberships(NamedTuple):
+    """Set g holds members[indptr[g]:indptr[g + 1]], has weight c_g, and is number[g] among the user's."""
+
+    indptr: Ints
+    members: Ints
+    weight: Floats
+    number: Ints
+
+
+@kernel
+def restrict(sets: Memberships, place: Ints) -> Memberships:
+    """Renumber member j as place[j], leaving out those placed below 0, and sets that become empty."""
+    indptr, members, weight, number = sets
+    size = 0
+    for j in members:
+        size += place[j] >= 0
+    kept, ends = np.empty(size + 1, np.int64), np.zeros(len(weight) + 1, np.int64)
+    weights, numbers = np.empty(len(weight)), np.empty(len(weight), np.int64)
+    size = count = 0
+    for g in range(len(weight)):
+        for at in range(np.uint64(indptr[g]), np.uint64(indptr[g + 1])):
+            kept[size] = place[np.uint64(members[at])]
+            size += kept[size] >= 0
+        if size > ends[count]:
+            ends[count + 1], weights[count], numbers[count] = size, weight[g], number[g]
+            count += 1
+    return Memberships(ends[: count + 1], kept[:size], weights[:count], numbers[:count])
+
+
+def restricted(sets: Memberships, ids: Ints, n_features: int) -> Memberships:
+    """The sets within these features, which are renumbered in order."""
+    place = np.full(n_features, -1)
+    place[ids] = np.arange(len(ids))
+    return restrict(sets, place)
+
+
+@kernel
+def cover(sets: Memberships, eta: Floats, n_features: int) -> Floats:
+    """zeta."""
+    zeta = np.zeros(n_features)
+    for g in range(len(eta)):
+        if eta[g] > 0:
+            for at in range(sets.indptr[g], sets.indptr[g + 1]):
+                zeta[sets.members[at]] += eta[g]
+    return zeta
+
+
+@kernel
+def _settle(sets: Memberships, target: Floats, floor: Floats, eta: Floats, sweeps: int) -> bool:
+    for _ in range(sweeps):
+        zeta, worst = cover(sets, eta, len(target)), 0.0
+        for g in range(len(eta)):
+            own, c = sets.members[sets.indptr[g] : sets.indptr[g + 1]], sets.weight[g]
+            least = 0.0
+            for j in own:
+                zeta[j] = max(zeta[j] - eta[g], 0.0)
+                least = max(least, target[j] / c - zeta[j] - floor[j])
+            # 1 / ||target / (floor + zeta)|| is concave in eta_g, so Newton's method on it is safe.
+            value = max(eta[g], least)
+            for attempt in range(50):
+                square = cube = 0.0
+                for j in own:
+                    inverse = 1.0 / (floor[j] + zeta[j] + value)
+                    square += (target[j] * inverse) ** 2
+                    cube += (target[j] * inverse) ** 2 * inverse
+                excess = np.sqrt(square) / c - 1.0
+                if value == 0 and excess <= 0:
+                    break
+                if attempt == 0:
+                    worst = max(worst, abs(excess), 1.0 if value > eta[g] * (1 + _TOLERANCE) else 0.0)
+                value = max(value + excess * square / cube, least)
+                if abs(excess) < 1e-4:
+                    break
+            eta[g] = value
+            for j in own:
+                zeta[j] += value
+        if worst <= _TOLERANCE:
+            return True
+    return False
+
+
+def multipliers(sets: Memberships, target: Floats, floor: Floats, start: Floats | None = None) -> Floats:
+    """The eta >= 0 that minimises sum_j target_j^2 / (floor_j + zeta_j) + sum_g c_g^2 eta_g."""
+    nonzero = target.nonzero()[0]
+    near = restricted(sets._replace(number=np.arange(len(sets.weight))), nonzero, len(target))
+    own = np.zeros(len(near.weight)) if start is None else start[near.number]
+    sweeps = int(_WORK_PER_CALL / (len(near.members) + 1000)) + 1
+    for _ in range(_CALLS):
+        if _settle(near, np.abs(target[nonzero]), floor[nonzero], own, sweeps):
+            break
+    eta = np.zeros(len(sets.weight))
+    eta[near.number] = own
+    return eta
+
+
+@kernel
+def split_norms(sets: Memberships, w: Floats, eta: Floats) -> Floats:
+    """The norm of each set's share of w."""
+    zeta, norms = cover(sets, eta, len(w)), np.zeros(len(eta))
+    for g in range(len(eta)):
+        if eta[g] > 0:
+            square = 0.0
+            for j in sets.members[sets.indptr[g] : sets.indptr[g + 1]]:
+                square += (w[j] * (eta[g] / zeta[j])) ** 2
+            norms[g] = np.sqrt(square)
+    return norms
+
+
+def shrink(
+    sets: Memberships, v: Floats, l1: Floats, tau: float, metric: Floats, start: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The u that minimises sum (u - v)^2 / (2 metric) + l1 . abs(u) + tau Omega(u), and its multipliers.
+
+    Features in no set are only soft-thresholded.
+    """
+    soft = np.sign(v) * np.maximum(np.abs(v) - l1 * metric, 0.0)
+    eta = multipliers(sets._replace(weight=tau * sets.weight), soft, metric, start)
+    zeta, held = cover(sets, eta, len(v)), sets.members
+    soft[held] *= zeta[held] / (zeta[held] + metric[held])
+    return soft + 0.0, eta

@@ -1,0 +1,150 @@
+"""SOS Lasso's penalty, and the group lasso's, which is a case of it."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from soslasso.penalties import latent
+from soslasso.penalties.base import Penalty, coefficient_sources
+from soslasso.penalties.latent import Memberships
+from soslasso.runtime.arrays import Floats, Ints, finite_floats, number_in
+from soslasso.sets import Sets, as_sets
+
+
+class SetPenalty(Penalty):
+    """alpha (r ||d w||_1 + (1 - r) Omega(d w)), where Omega is the latent overlapping-set norm."""
+
+    sets: Any
+    set_weights: ArrayLike | None
+
+    @property
+    @abstractmethod
+    def ratio(self) -> float:
+        """r, checked."""
+
+    @abstractmethod
+    def _default_set_weights(self, sizes: Ints) -> Floats: ...
+
+    def _spanning(self, n_features: Sequence[int], n_outputs: int) -> tuple[Ints, Ints]:
+        """The sets' bounds and members among all the coefficients."""
+        sets = as_sets(self.sets)
+        if len(n_features) > 1 and sets.task_sizes and len(sets.task_sizes) > 1:
+            given = tuple(sets.task_sizes)
+            if given not in (tuple(n_features), tuple(p * n_outputs for p in n_features)):
+                raise ValueError(f"sets is for tasks of {given} features, but X has {tuple(n_features)}.")
+        if sets.n_features == sum(n_features) * n_outputs:
+            return sets.indptr.copy(), sets.indices.copy()
+        sources = coefficient_sources(sets.n_features, n_features, n_outputs, "sets")
+        copies = np.argsort(sources, kind="stable").reshape(sets.n_features, -1)
+        members = copies[sets.indices].ravel()
+        owner = np.repeat(np.arange(len(sets)), sets.sizes * copies.shape[1])
+        return sets.indptr * copies.shape[1], members[np.lexsort((members, owner))]
+
+    def resolve_sets(self, n_features: Sequence[int], n_outputs: int = 1) -> Sets:
+        """The sets among all the coefficients. Sets given for one task or one output span them all."""
+        sets, total = as_sets(self.sets), sum(n_features) * n_outputs
+        indptr, members = self._spanning(n_features, n_outputs)
+        if sets.n_features == total:
+            return sets
+        return Sets.from_lists(np.split(members, indptr[1:-1]), n_features=total, names=sets.names)
+
+    def standard_form(self, n_features: Sequence[int], n_outputs: int = 1) -> tuple[Memberships, Floats]:
+        """Sets of positive weight that cover just the penalised coefficients, and those coefficients' d."""
+        d = self.resolve_weights(n_features, n_outputs)
+        indptr, members = self._spanning(n_features, n_outputs)
+        sizes = np.diff(indptr)
+        c = self._default_set_weights(sizes)
+        if self.set_weights is not None:
+            c = finite_floats(self.set_weights, "set_weights", non_negative=True).copy()
+            if c.shape != sizes.shape:
+                raise ValueError(
+                    f"set_weights has shape {c.shape}, but there are {len(sizes)} sets, "
+                    "counting one for each feature that was in none."
+                )
+        sets = Memberships(indptr, members, c, np.arange(len(c)))
+        if c.all() and d.all():
+            return sets, d
+        # A set of weight 0 leaves its members just the L1 term, as does a set of one with d scaled by r.
+        loose = np.unique(members[np.repeat(c == 0, sizes)])
+        d[loose] *= self.ratio
+        place = np.where(d > 0, np.arange(len(d)), -1)
+        place[loose] = -1
+        sets, alone = latent.restrict(sets, place), loose[d[loose] > 0]
+        extra = sets.indptr[-1] + 1 + np.arange(len(alone)), alone, np.ones(len(alone)), len(c) + alone
+        return Memberships(*map(np.concatenate, zip(sets, extra, strict=True))), d
+
+    def _value(self, w: Floats, alpha: float) -> float:
+        r, (sets, d) = self.ratio, self.standard_form([len(w)])
+        u = d * w
+        omega = sets.weight @ latent.split_norms(sets, u, latent.multipliers(sets, u, np.zeros(len(u))))
+        return float(alpha * (r * np.abs(u).sum() + (1 - r) * omega))
+
+    def _prox(self, v: Floats, alpha: float, step: float) -> Floats:
+        r, (sets, d) = self.ratio, self.standard_form([len(v)])
+        strength, scale = alpha * step, np.where(d > 0, d, 1.0)
+        if strength * (1 - r) == 0:
+            return np.sign(v) * np.maximum(np.abs(v) - strength * d, 0.0) + 0.0
+        return latent.shrink(sets, scale * v, strength * r * (d > 0), strength * (1 - r), scale**2)[0] / scale
+
+
+@dataclass(eq=False, repr=False)
+class SOS(SetPenalty):
+    """Sparse overlapping sets: alpha (r ||d w||_1 + (1 - r) Omega(d w)).
+
+    Omega(w) is the least sum_g c_g ||v_g||_2 over the ways of writing w as a sum of vectors v_g, each
+    zero outside its set. It prefers coefficients that lie in a few sets, and the L1 term keeps those
+    sets sparse inside.
+
+    Parameters
+    ----------
+    sets : Sets or array of labels
+        Which features belong together. A set may span tasks.
+    l1_ratio : float
+        r, from 0 (the group lasso) to 1 (a lasso for each task).
+    weights : array, optional
+        d, one for each feature. 0 leaves a feature unpenalised.
+    set_weights : array, optional
+        c, one for each set. The default is 1.
+    """
+
+    sets: Any
+    l1_ratio: float = 0.5
+    weights: ArrayLike | None = None
+    set_weights: ArrayLike | None = None
+
+    @property
+    def ratio(self) -> float:
+        return number_in(self.l1_ratio, "l1_ratio", 0, 1)
+
+    def _default_set_weights(self, sizes: Ints) -> Floats:
+        return np.ones(len(sizes))
+
+
+@dataclass(eq=False, repr=False)
+class Group(SetPenalty):
+    """The group lasso, with latent overlap: `SOS` at l1_ratio 0.
+
+    Parameters
+    ----------
+    sets : Sets or array of labels
+        Which features belong together.
+    weights : array, optional
+        d, one for each feature. 0 leaves a feature unpenalised.
+    set_weights : array, optional
+        c, one for each set. The default is the root of its number of coefficients.
+    """
+
+    sets: Any
+    weights: ArrayLike | None = None
+    set_weights: ArrayLike | None = None
+
+    @property
+    def ratio(self) -> float:
+        return 0.0
+
+    def _default_set_weights(self, sizes: Ints) -> Floats:
+        return np.sqrt(sizes)

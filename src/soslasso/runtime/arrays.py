@@ -1,0 +1,54 @@
+"""Array type names, and the check that every numeric argument goes through."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def refuse_entry(name: str, values: NDArray[Any], bad: Bools, demand: str) -> None:
+    """Raise for the first entry marked `bad`, if there is one."""
+    if bad.any():
+        place = tuple(int(index) for index in np.argwhere(bad)[0])
+        where = f" at index {place[0] if len(place) == 1 else place}" if place else ""
+        raise ValueError(f"{name} contains {spell(values[place])}{where}; {demand}.")
+
+
+def spell(value: float) -> str:
+    """A number as error messages show it."""
+    return "NaN" if np.isnan(value) else f"{value:g}".replace("inf", "infinity")
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """`values` in float64, which may share the caller's memory."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind != "c":
+            return np.asarray(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+    raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+
+
+def finite_floats(values: Any, name: str, *, non_negative: bool = False) -> Floats:
+    """Like `as_floats`, but refuse NaN and infinity by place."""
+    array = as_floats(values, name)
+    refuse_entry(name, array, ~np.isfinite(array), "every value must be finite")
+    if non_negative:
+        refuse_entry(name, array, array < 0, "no value may be negative")
+    return array
+
+
+def number_in(value: Any, name: str, low: float, high: float = np.inf, *, ends: bool = True) -> float:
+    """`value` as a finite float from `low` to `high`, which count as inside only if `ends`."""
+    if isinstance(value, numbers.Real):
+        number = float(value)
+        if low < number < high or (ends and number in (low, high) and number != np.inf):
+            return number
+    opening, closing = "[" if ends else "(", "]" if ends and high < np.inf else ")"
+    raise ValueError(f"{name} must be a number in {opening}{low:g}, {high:g}{closing}, not {value!r}.")

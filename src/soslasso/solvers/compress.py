@@ -1,0 +1,46 @@
+"""A tall least-squares task as an equivalent one with about as many rows as columns."""
+
+import numpy as np
+
+from soslasso.design import Design
+from soslasso.design.dense import DenseDesign
+from soslasso.runtime.arrays import Floats
+
+# Forming X'X squares the condition number, so its factor is trusted only while pivots keep this share.
+_LEAST_PIVOT = 1e-5
+
+
+def worth_compressing(design: Design, n_outputs: int, n_alphas: int) -> bool:
+    """Whether one X'X costs less than the passes over X that these alphas would take."""
+    n, p = len(design.rows), design.n_features + n_outputs
+    return n > 2 * p and p < 60 * n_alphas and n * (p + 20) * n_alphas > 2e6
+
+
+def _triangle(design: DenseDesign, y: Floats) -> Floats:
+    size = design.n_features + len(y)
+    gram = np.zeros((size, size))
+    for band in design.weighted_bands(y.T):
+        gram += band.T @ band
+    unused = np.flatnonzero(np.append(design.factor, gram.diagonal()[design.n_features :]) == 0)
+    gram[unused], gram[:, unused] = 0.0, 0.0
+    gram[unused, unused] = 1.0
+    try:
+        R = np.linalg.cholesky(gram).T
+        if (R.diagonal() ** 2 > _LEAST_PIVOT * gram.diagonal()).all():
+            R[unused] = 0.0
+            return R
+    except np.linalg.LinAlgError:
+        pass
+    R = np.empty((0, size))
+    for band in design.weighted_bands(y.T):
+        R = np.linalg.qr(np.vstack([R, band]), mode="r")
+    return R
+
+
+def compress(design: DenseDesign, y: Floats) -> tuple[Design, Floats]:
+    """A design and responses with the same squared loss at every w. Its columns are already scaled."""
+    R = _triangle(design, y)
+    R *= np.sqrt(len(R))
+    p, weight = design.n_features, np.full(len(R), 1 / len(R))
+    X = np.asfortranarray(R[:, :p] * design.factor)
+    return DenseDesign(X, weight, centre=False, standardize=False, name="X"), R[:, p:].T

@@ -1,0 +1,142 @@
+"""`path`: the function that every estimator and workflow fits through."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from soslasso.penalties import Penalty
+from soslasso.runtime.arrays import Floats
+from soslasso.solvers import grid
+from soslasso.solvers.fitter import Fitter
+from soslasso.solvers.proximal import Proximal
+from soslasso.solvers.result import PathResult
+
+
+def _prepare(
+    X: Any, y: Any, penalty: Penalty | None, loss: str, *,
+    alphas: Any = None, n_alphas: int = 100, alpha_min_ratio: float | None = None, fractions: Any = None,
+    fitting: bool = True, **options: Any,
+) -> tuple[Fitter, Floats]:  # fmt: skip
+    if alphas is not None and fractions is not None:
+        raise ValueError("Give alphas or fractions, not both.")
+    name, given = ("alphas", alphas) if fractions is None else ("fractions", fractions)
+    given = None if given is None else grid.read_alphas(given, name)
+    count = grid.whole_number(n_alphas, "n_alphas", grid.MOST_ALPHAS) if given is None else len(given)
+    ratio = grid.read_ratio(alpha_min_ratio)
+    fitter = Fitter(X, y, penalty, loss, count * fitting, **options)
+    if alphas is not None:
+        return fitter, given
+    top, default_ratio = fitter.span()
+    return fitter, grid.geometric(top, ratio or default_ratio, count) if given is None else top * given
+
+
+def alpha_grid(
+    X: Any,
+    y: Any,
+    penalty: Penalty | None = None,
+    loss: str = "squared",
+    *,
+    warn: bool = True,
+    **options: Any,
+) -> Floats:
+    """The alphas that `path` would fit, given the same arguments."""
+    return _prepare(X, y, penalty, loss, fitting=False, **options)[1]
+
+
+def warn_if_unconverged(fit: PathResult, fitter: Fitter) -> None:
+    """One warning for all the alphas that fell short."""
+    short = ~fit.converged
+    if short.any():
+        from sklearn.exceptions import ConvergenceWarning
+
+        worst = np.where(short, fit.error, -1).argmax()
+        measure = "stationarity residual" if np.isnan(fit.gap[worst]) else "relative duality gap"
+        reason = "Rounding errors allow no more: raise tol or alpha, or rescale the columns."
+        if fit.n_iter[worst] >= fitter.max_iter:
+            reason = f"It stopped at max_iter={fitter.max_iter}: raise that, or tol."
+        message = (
+            f"{short.sum()} of {len(short)} fits did not converge. The worst, at alpha={fit.alphas[worst]:.4g}, "
+            f"reached a {measure} of {fit.error[worst]:.2e}, where tol={fitter.tol:g}. {reason}"
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def path(
+    X: Any,
+    y: Any,
+    penalty: Penalty | None = None,
+    loss: str = "squared",
+    *,
+    alphas: Any = None,
+    n_alphas: int = 100,
+    alpha_min_ratio: float | None = None,
+    fractions: Any = None,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    bounds: Any = None,
+    classes: Any = None,
+    coef_init: Any = None,
+    max_iter: int | None = None,
+    tol: float = 1e-6,
+    solver: str | Proximal = "auto",
+    warn: bool = True,
+) -> PathResult:
+    """Minimise the tasks' mean losses, added up, plus a penalty, at each of a series of alphas.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame, or a list of them with one for each task
+        It is never changed. Dense X is read in place, and sparse X stays sparse.
+    y : array, or a list of them
+        Class labels, or numbers. Numbers in columns are several responses.
+    penalty : Penalty, optional
+        From `soslasso.penalties`. The default is `L1()`.
+    loss : {"squared", "logistic", "poisson", "multinomial"}
+    alphas : array, optional
+        The results come back in this order. The default grid falls geometrically from the least alpha that
+        zeroes every penalised coefficient. Ridge's spans the squared singular values over n.
+    n_alphas, alpha_min_ratio : optional
+        The default grid's length, and its last alpha over its first: 0.01 with more columns than rows,
+        and otherwise 1e-4.
+    fractions : array, optional
+        Instead of `alphas`: multiples of the default grid's first alpha.
+    fit_intercept : bool
+        One for each task and output, never penalised.
+    standardize : bool
+        Penalise the coefficients of columns scaled to variance 1. They are reported in the caller's units.
+    sample_weight : array, or a list of them, optional
+        Normalised within each task. A row of weight 0 plays no part at all.
+    offset : array, or a list of them, optional
+        Added to the linear predictor.
+    bounds : (lower, upper), optional
+        Numbers, one for each feature, or None. Only `L1` and `L1L2` take bounds other than 0 and infinity.
+    classes : array, optional
+        All the labels, if these rows may lack some.
+    coef_init : array, optional
+        Coefficients to start from. A nonconvex fit then starts there, and not from the top of the path.
+    max_iter : int, optional
+        The most iterations at each alpha: 2,000 by default, or 100,000 for ISTA and FISTA.
+    tol : float
+        A fit has converged when its duality gap is at most this times its objective. Where there is no
+        gap, it bounds a scale-free stationarity residual.
+    solver : {"auto", "ista", "fista"} or Proximal
+    warn : bool
+        Whether to raise one `ConvergenceWarning` if any fit falls short.
+
+    Returns
+    -------
+    PathResult
+    """
+    fitter, chosen = _prepare(
+        X, y, penalty, loss,
+        alphas=alphas, n_alphas=n_alphas, alpha_min_ratio=alpha_min_ratio, fractions=fractions,
+        fit_intercept=fit_intercept, standardize=standardize, sample_weight=sample_weight, offset=offset,
+        bounds=bounds, classes=classes, coef_init=coef_init, max_iter=max_iter, tol=tol, solver=solver,
+    )  # fmt: skip
+    fit = fitter.result(chosen, fitter.solve(chosen))
+    if warn:
+        warn_if_unconverged(fit, fitter)
+    return fit

@@ -1,0 +1,69 @@
+"""Which alphas to solve: the default grid, and the unseen steps that lead to the caller's."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from soslasso.runtime.arrays import Bools, Floats, finite_floats, number_in
+from soslasso.solvers.problem import Problem
+
+MOST_ALPHAS = 100_000
+_DEFAULT_COUNT = 100
+_LONGEST_STEP = 0.4  # a convex fit starts from one whose alpha is at most 1 / this times its own
+_MOST_STEPS = 40
+
+
+def whole_number(value: Any, name: str, most: float = np.inf) -> int:
+    if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
+        limit = f" and at most {most:,}" if most < np.inf else ""
+        raise ValueError(f"{name} must be a whole number, at least 1{limit}, not {value!r}.")
+    return int(value)
+
+
+def read_alphas(values: Any, name: str) -> Floats:
+    alphas = np.atleast_1d(finite_floats(values, name, non_negative=True)).copy()
+    if alphas.ndim != 1 or not 1 <= len(alphas) <= MOST_ALPHAS:
+        raise ValueError(
+            f"{name} must be a list of 1 to {MOST_ALPHAS:,} numbers, but has shape {alphas.shape}."
+        )
+    return alphas
+
+
+def geometric(top: float, ratio: float, count: int) -> Floats:
+    return top * ratio ** (np.arange(count) / max(count - 1, 1))
+
+
+def default_ratio(problem: Problem) -> float:
+    columns = sum(design.n_features for design in problem.designs)
+    return 0.01 if columns > sum(len(design.rows) for design in problem.designs) else 1e-4
+
+
+def read_ratio(value: Any) -> float | None:
+    return None if value is None else number_in(value, "alpha_min_ratio", 1e-300, 1)
+
+
+def convex_steps(alphas: Floats, top: float, *, direct: bool) -> tuple[Floats, Bools, Bools]:
+    """Falling alphas with steps put into the long gaps, which of them were asked for, and the anchors."""
+    steps, above = [], top
+    for alpha in () if direct else alphas.tolist():
+        if above * _LONGEST_STEP > alpha and above < np.inf:
+            count = min(int(np.ceil((np.log(alpha) - np.log(above)) / np.log(_LONGEST_STEP))), _MOST_STEPS)
+            steps += geometric(above, alpha / above, count + 1)[1:-1].tolist()
+        above = alpha
+    merged = np.array(sorted(steps + alphas.tolist(), reverse=True)) if steps else alphas
+    wanted = np.ones(len(merged), bool)
+    if steps:
+        wanted[(-merged).searchsorted(np.negative(steps))] = False
+    return merged, wanted, np.ones(len(merged), bool)
+
+
+def nonconvex_steps(alphas: Floats, top: float, ratio: float) -> tuple[Floats, Bools, Bools]:
+    """Like `convex_steps`. The anchors are the default grid, so no fit depends on which others were asked for."""
+    rate = np.log(ratio) / (_DEFAULT_COUNT - 1)
+    position = (np.log(alphas) - np.log(top)) / rate
+    on_grid = (np.abs(position - position.round()) < 1e-9) & (np.diff(position, prepend=-1) > 1e-8)
+    spare = np.setdiff1d(np.arange(1, min(position[-1], 5 * _DEFAULT_COUNT)), position[on_grid].round())
+    merged = np.append(alphas, top * np.exp(rate * spare))
+    order = np.argsort(-merged, kind="stable")
+    return merged[order], order < len(alphas), np.append(on_grid, np.ones(len(spare), bool))[order]

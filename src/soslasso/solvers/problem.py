@@ -1,0 +1,116 @@
+"""The loss and the data in the solvers' terms, and the way back to the caller's."""
+
+import numpy as np
+from scipy import sparse
+
+from soslasso.design import as_design
+from soslasso.design.dense import DenseDesign
+from soslasso.design.stack import Stack
+from soslasso.losses import Loss
+from soslasso.losses.evaluate import Response, evaluate
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.solvers.arguments import Data
+from soslasso.solvers.compress import compress, worth_compressing
+
+# A margin that stands in for minus infinity, where a class or a count never occurs.
+_NEVER = 1e-20
+
+
+class Problem:
+    """Every task and output as one regression, on the columns of `stack`.
+
+    Attributes
+    ----------
+    factor : a caller's coefficient is `factor` times the solvers'.
+    start : the intercepts of the model with no features; exact unless there are offsets.
+    null_loss : that model's loss. Rounding levels are measured against it.
+    slack : the rounding error in the product of a residual and a column of norm 1.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        loss: Loss,
+        fit_intercept: bool,
+        standardize: bool,
+        stretch: Floats | None,
+        n_alphas: int,
+    ) -> None:
+        self.data, self.loss, self.fit_intercept = data, loss, fit_intercept
+        K, self.quadratic = data.n_outputs, loss.name == "squared"
+        self.designs = [
+            as_design(
+                task.X, task.weight, centre=fit_intercept, standardize=standardize, name=f"X{task.suffix}"
+            )
+            for task in data.tasks
+        ]
+        centred = self.quadratic and all(design.dense for design in self.designs)
+        designs, ys, offsets, levels, start = [], [], [], [], []
+        for task, design in zip(data.tasks, self.designs, strict=True):
+            y, level = task.y[:, design.rows], np.zeros(K)
+            offset = np.zeros(y.shape) if task.offset is None else task.offset[:, design.rows]
+            if self.quadratic:
+                y = y - offset
+                if fit_intercept:  # measured from a real row, so that a constant y becomes exactly 0
+                    level = y[:, 0] + (y - y[:, :1]) @ design.weight
+                    y -= level[:, None]
+                if centred and isinstance(design, DenseDesign) and worth_compressing(design, K, n_alphas):
+                    design, y = compress(design, y)
+                offset = np.zeros(y.shape)
+                start.append(np.zeros(K))
+            else:
+                start.append(loss.link(np.maximum(y @ design.weight, _NEVER)) - offset @ design.weight)
+            designs.append(design)
+            ys.append(y.ravel())
+            offsets.append(offset.ravel())
+            levels.append(level)
+        self.stack = stack = Stack(designs, K, fit_intercept and not centred, stretch)
+        self._level = np.concatenate(levels)
+        self.start = np.concatenate(start)[: len(stack.intercepts)]
+        self.exact_start = self.quadratic or not fit_intercept or all(t.offset is None for t in data.tasks)
+        self._blocks = [design for design in self.designs for _ in range(K)]
+        self.factor = stack.per_column([design.factor for design in self._blocks], 1.0)
+        self.factor[self.factor == 0] = 1.0  # a column of no effect may still be bounded away from 0
+        self.factor *= stack.stretch
+        width = K if loss.couples_outputs else 1
+        self.part_columns = stack.column_edges[::width]
+        weight = np.concatenate([design.weight for design in stack.blocks])
+        edges = stack.row_edges[::width].copy()
+        self.response = Response(loss.code, width, np.concatenate(ys), weight, np.concatenate(offsets), edges)
+        self._measure_null()
+
+    def _measure_null(self) -> None:
+        y, weight = self.response.y, self.response.weight
+        margin = self.response.offset
+        if self.stack.ones:
+            margin = margin + np.repeat(self.start, np.diff(self.stack.row_edges))
+        self.start_loss, local = evaluate(self.response, margin)
+        if not np.isfinite(self.start_loss):
+            raise ValueError(
+                "offset is so large that the loss overflows; it should be on the margin's scale."
+            )
+        self.start_residual = local.residual
+        # A y that the intercept fits exactly leaves only rounding, which is no scale to measure against.
+        noise = 0.0 if self.quadratic else 1e-13 * float(weight @ y) + _NEVER
+        self.null_loss = self.start_loss + noise
+        # Poisson's curvature has no bound, but fitted means stay near the largest count.
+        self.curvature = self.loss.curvature_bound or 2 * float(np.maximum(y, local.diagonal / weight).max())
+        self.slack = 1e-14 * float(np.sqrt(local.residual**2 @ (1 / weight) + noise * self.curvature))
+
+    def to_caller(self, indptr: Ints, ids: Ints, values: Floats) -> tuple[sparse.csr_array, Floats]:
+        """Coefficients and intercepts (alphas x blocks), from the solvers' nonzeros in CSR form."""
+        stack, count = self.stack, len(indptr) - 1
+        values, block = values * self.factor[ids], stack.block_of(ids)
+        intercept = np.zeros((count, len(self._blocks)))
+        if self.fit_intercept:
+            shift = stack.per_column([design.shift for design in self._blocks], -1.0)
+            place = np.arange(count).repeat(indptr[1:] - indptr[:-1]) * len(self._blocks) + block
+            intercept = np.bincount(place, values * shift[ids], intercept.size).reshape(count, -1)
+            intercept = self._level - intercept
+        if stack.ones:
+            feature = ids != stack.intercepts[block]
+            indptr = np.append(0, feature.cumsum())[indptr]
+            ids, values = (ids - block)[feature], values[feature]
+        shape = count, stack.n_columns - len(stack.intercepts)
+        index = np.int32 if max(shape[1], len(ids)) < 2**31 else np.int64
+        return sparse.csr_array((values, ids.astype(index), indptr.astype(index)), shape=shape), intercept

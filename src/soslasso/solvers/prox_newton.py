@@ -1,0 +1,271 @@
+"""Proximal Newton along a run of alphas, for one part and a convex separable penalty: the compiled core.
+
+Each step minimises a quadratic model exactly, over the candidates: the columns that are, or are about
+to be, in the support. Their Gram matrix is kept while it still gives fast steps, however old its
+curvature. The model's own residual is the dual point, so the gap is second order in the model's error.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from soslasso.design.columns import Columns, add_combination, dot
+from soslasso.design.gram import Curvature, extend_gram, subtract_curved
+from soslasso.losses.evaluate import Local, Response, evaluate_part
+from soslasso.losses.squared import SQUARED
+from soslasso.runtime.arrays import Bools, Floats, Ints
+from soslasso.runtime.compiling import kernel
+from soslasso.solvers.cholesky import DAMPING
+from soslasso.solvers.quadratic import Quadratic, gain, minimise, refactor
+
+FINISHED, PAUSED, FULL = 0, 1, 2
+_WORK_PER_CALL = 3e8  # multiplications before Python can see an interrupt
+_BLOCK_SPEED = 8.0  # of a matrix product, beside a product with one vector
+
+# What one part remembers between calls.
+MEMORY = np.dtype(
+    [(name, np.int64) for name in ("lo", "hi", "first", "last", "count", "free", "at")]
+    + [(name, np.float64) for name in ("loss", "alpha", "earlier_alpha", "factored_alpha", "debt")]
+)
+
+
+class Rows(NamedTuple):
+    """Vectors over the rows. `curvature` is the one that the Gram matrices were made with."""
+
+    margin: Floats
+    earlier: Floats
+    trial: Floats
+    change: Floats
+    target: Floats
+    local: Local
+    curvature: Curvature
+
+
+class Job(NamedTuple):
+    """One run: its columns with their `table` (see `Term`) and latest gradients, and where results go."""
+
+    columns: Columns
+    table: Floats
+    z: Floats
+    earlier_z: Floats
+    taken: Bools
+    alphas: Floats
+    budget: Ints
+    ratio: float
+    relative: float
+    absolute: float
+    slack: float
+    coef: Floats
+    dual: Floats
+    loss: Floats
+
+
+@kernel
+def _wanted(job: Job, first: int, last: int, l1: float, lead: float, most: int) -> Ints:
+    """At most `most` of the other columns whose gradients, `lead` steps ahead, would beat `l1`."""
+    found, score = np.empty(last - first, np.int64), np.empty(last - first)
+    size, low, high = 0, 0.0, 0.0
+    for j in range(first, last):
+        if not job.taken[j]:
+            z = job.z[j] + lead * (job.z[j] - job.earlier_z[j])
+            slope = abs(gain(0.0, z, l1 * job.table[0, j], job.table[1, j], job.table[2, j]))
+            if slope > job.slack * job.table[3, j]:
+                found[size], score[size] = j, slope / job.table[3, j]
+                size, high = size + 1, max(high, score[size])
+    for _ in range(20 if size > most else 0):
+        middle, above = 0.5 * (low + high), 0
+        for at in range(size):
+            above += score[at] > middle
+        low, high = (middle, high) if above >= most else (low, middle)
+    kept = 0
+    for at in range(size):
+        if score[at] > low and kept < most:
+            found[kept] = found[at]
+            kept += 1
+    return found[:kept]
+
+
+@kernel
+def _prune(job: Job, qp: Quadratic, candidates: Ints, count: int) -> int:
+    """Forget the candidates that are far from entering."""
+    kept = 0
+    for c in range(count):
+        j = candidates[c]
+        if qp.w[c] == 0 and abs(qp.pull[c]) < 0.9 * qp.l1[c]:
+            job.taken[j], job.z[j], job.earlier_z[j] = False, qp.pull[c], qp.pull[c]
+        else:
+            candidates[kept], qp.w[kept] = j, qp.w[c]
+            kept += 1
+    return kept
+
+
+@kernel
+def _penalty(qp: Quadratic, l2: Floats) -> float:
+    total = 0.0
+    for c in range(len(l2)):
+        total += abs(qp.w[c]) * (qp.l1[c] + 0.5 * l2[c] * abs(qp.w[c]))
+    return total
+
+
+@kernel
+def _correct_ridge(qp: Quadratic, l2: Floats, before: Floats) -> float:
+    """Undo the factor's ridge, where it is not the penalty's. Return the gap that this uncovers."""
+    gap = 0.0
+    for c in range(len(l2)):
+        error = (qp.ridge[c] - l2[c]) * (qp.w[c] - before[c])
+        qp.pull[c] += error
+        before[c] = qp.w[c]
+        gap += min(abs(error * qp.w[c]), error * error / l2[c]) if l2[c] > 0 else abs(error * qp.w[c])
+    return gap
+
+
+@kernel
+def _mismatch(rows: Rows, lo: int, hi: int, dual: Floats) -> float:
+    """About the loss's share of the duality gap."""
+    total, residual, diagonal = 0.0, rows.local.residual, rows.local.diagonal
+    for i in range(np.uint64(lo), np.uint64(hi)):
+        error = abs(dual[i] - residual[i])
+        total += error * error / (2 * diagonal[i] + error)
+    return total
+
+
+@kernel
+def _combine(lo: int, hi: int, a: Floats, amount: float, b: Floats, out: Floats) -> None:
+    """out = a + amount * b, on one part's rows."""
+    for i in range(np.uint64(lo), np.uint64(hi)):
+        out[i] = a[i] + amount * b[i]
+
+
+@kernel
+def _copy(lo: int, hi: int, source: Floats, out: Floats) -> None:
+    for i in range(np.uint64(lo), np.uint64(min(hi, len(out)))):
+        out[i] = source[i]
+
+
+@kernel
+def advance(
+    response: Response,
+    rows: Rows,
+    job: Job,
+    qp: Quadratic,
+    candidates: Ints,
+    memory: np.ndarray,
+    n_iter: Ints,
+) -> int:
+    """Solve the run's alphas from memory["at"] on. Return why it stopped; it can always be resumed."""
+    part, columns, table = memory[0], job.columns, job.table
+    lo, hi, first, last = part.lo, part.hi, part.first, part.last
+    quadratic, work, scan = response.code == SQUARED, 0.0, 20.0 * (hi - lo)
+    for j in range(first, last):
+        scan += columns.size[j]
+    part.loss = evaluate_part(response, lo, hi, rows.margin, rows.local)
+    fresh = True  # nothing is known yet of the other columns' gradients
+    while part.at < len(job.alphas):
+        alpha, dual = job.alphas[part.at], job.dual[part.at]
+        fall = np.log(part.alpha / alpha)
+        lead = fall / np.log(part.earlier_alpha / part.alpha)
+        lead = lead if 0 < lead < 2.5 else 0.0
+        guessed = lead > 0 and not quadratic
+        _combine(lo, hi, rows.margin, -1.0, rows.earlier, rows.change)
+        _copy(lo, hi, rows.margin, rows.earlier)
+        part.earlier_alpha, part.alpha = part.alpha, alpha
+        if guessed:  # linearise the loss where the path is heading
+            _combine(lo, hi, rows.margin, lead, rows.change, rows.trial)
+            evaluate_part(response, lo, hi, rows.trial, rows.local)
+            _combine(lo, hi, rows.margin, -1.0, rows.trial, rows.change)
+        for j in range(first, last if fresh else first):
+            job.z[j] = job.earlier_z[j] = 0.0 if job.taken[j] else dot(columns, j, rows.local.residual)
+        reach = alpha * job.ratio * (1 - 0.2 * min(max(fall, 0.0), 0.3))
+        new = _wanted(job, first, last, reach, lead, 32 + part.count // 2)
+        _copy(first, last, job.z, job.earlier_z)
+        fresh, last_error, stalls = False, np.inf, 0
+        while True:
+            count = part.count
+            if count + len(new) > len(candidates) or work > _WORK_PER_CALL:
+                return PAUSED if work > _WORK_PER_CALL else FULL
+            factor_cost = part.free**3 / (3 * _BLOCK_SPEED)
+            gram_cost = factor_cost + count * count * scan / (2 * _BLOCK_SPEED * max(last - first, 1))
+            renew = part.debt == np.inf or (not quadratic and part.debt + 0.3 * scan > gram_cost)
+            if renew:
+                count, part.debt, work = _prune(job, qp, candidates, count), 0.0, work + gram_cost
+                _copy(lo, hi, rows.local.diagonal, rows.curvature.diagonal)
+                _copy(lo, hi, rows.local.coupling, rows.curvature.coupling)
+            known = 0 if renew else count
+            for j in new:
+                candidates[count], qp.w[count], qp.sign[count], job.taken[j] = j, 0.0, 0.0, True
+                count += 1
+            part.count, own = count, candidates[:count]
+            extend_gram(columns, own, known, rows.curvature, lo, qp.G)
+
+            _copy(lo, hi, rows.local.residual, rows.target)
+            if guessed:
+                subtract_curved(rows.curvature, lo, hi, rows.change, rows.target)
+            l2, old, before = np.empty(count), np.empty(count), np.empty(count)
+            for c, j in enumerate(own):
+                qp.l1[c], l2[c] = alpha * job.ratio * table[0, j], alpha * (1 - job.ratio) * table[0, j]
+                qp.lower[c], qp.upper[c], qp.slack[c] = table[1, j], table[2, j], job.slack * table[3, j]
+                qp.pull[c] = dot(columns, j, rows.target) - l2[c] * qp.w[c]
+                old[c] = before[c] = qp.w[c]
+            objective = part.loss + _penalty(qp, l2)
+            goal = job.relative * objective + job.absolute
+
+            # The factor keeps an earlier alpha's ridge while correcting for it is cheaper than a new one.
+            drift = abs(np.log(part.factored_alpha / alpha)) if job.ratio < 1 else 0.0
+            redo = (
+                renew or drift > min(0.3, 0.002 * (part.free - 40.0)) > 0 or (drift > 0 and part.free <= 40)
+            )
+            if redo:
+                part.factored_alpha, known = alpha, 0
+            for c in range(known, count):
+                qp.ridge[c] = l2[c] * (part.factored_alpha / alpha) + DAMPING * qp.G[c, c]
+            if redo:
+                part.free = refactor(qp, count)
+            rounds, solved = 0, False
+            for _ in range(30):
+                part.free, taken, solved = minimise(
+                    qp, count, part.free, job.budget[part.at] - n_iter[part.at] - rounds
+                )
+                rounds += taken
+                if _correct_ridge(qp, l2, before) <= 0.01 * goal or not solved:
+                    break
+            n_iter[part.at] += max(rounds, 1)
+            work += scan + (rounds + 1) * 10.0 * count * count
+
+            length = 1.0
+            for attempt in range(60):
+                _copy(lo, hi, response.offset, rows.trial)
+                add_combination(columns, own, qp.w, rows.trial)
+                loss = evaluate_part(response, lo, hi, rows.trial, rows.local)
+                if quadratic or length == 0 or loss + _penalty(qp, l2) <= objective * (1 + 1e-14):
+                    break
+                length = 0.0 if guessed or attempt == 58 else 0.5 * length
+                for c in range(count):
+                    qp.w[c] = old[c] + length * (before[c] - old[c])
+            progress = objective - loss - _penalty(qp, l2)
+            _combine(lo, hi, rows.trial, -1.0, rows.margin, rows.change)
+            _copy(lo, hi, rows.trial, rows.margin)
+            exact = quadratic or length < 1
+            _copy(lo, hi, rows.local.residual if exact else rows.target, dual)
+            if not exact:
+                subtract_curved(rows.curvature, lo, hi, rows.change, dual)
+            error = np.inf if length < 1 else _mismatch(rows, lo, hi, dual)
+            for j in range(first, last):
+                if not job.taken[j]:
+                    job.z[j] = dot(columns, j, dual)
+            new = _wanted(job, first, last, alpha * job.ratio, 0.0, 32 + count // 2)
+            part.loss, guessed = loss, False
+
+            stalls += renew and not len(new) and progress <= 1e-14 * objective and error >= 0.5 * last_error
+            done = solved and not len(new) and (error <= goal or objective - progress <= job.absolute)
+            if length < 1 or (error > 0.3 * last_error and error > goal):
+                part.debt = np.inf
+            elif error > goal:
+                part.debt += scan
+            last_error = error
+            if done or stalls > 1 or n_iter[part.at] >= job.budget[part.at]:
+                break
+        for c in range(part.count):
+            job.coef[part.at, candidates[c]] = qp.w[c]
+        job.loss[part.at] += part.loss
+        part.at += 1
+    return FINISHED

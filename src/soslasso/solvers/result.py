@@ -1,0 +1,154 @@
+"""What `path` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from soslasso.design import as_matrix, column_names, is_task_list
+from soslasso.design.predict import linear_predictor
+from soslasso.penalties import Penalty, SetPenalty
+from soslasso.runtime.arrays import Bools, Floats, Ints
+from soslasso.solvers.arguments import per_task, read_offset, task_suffixes
+
+
+@dataclass(eq=False, repr=False)
+class PathResult:
+    """Fits at a series of alphas. The first axis of every array follows `alphas`.
+
+    Attributes
+    ----------
+    alphas : array
+    coef : scipy.sparse.csr_array
+        All the tasks' coefficients end to end, in the caller's units. Within a task there is one block of
+        features for each class or response.
+    intercept : array
+        It has an axis for tasks if lists were given, and then one for classes or responses.
+    objective, training_loss : array
+        The loss with and without the penalty.
+    gap : array
+        The optimum is at least `objective - gap`. NaN for a nonconvex penalty, or where there is no penalty.
+    error : array
+        What was compared with `tol`: the gap over the objective (0 at rounding level), or else the
+        stationarity residual.
+    converged, n_iter : array
+    null_objective : float
+        The loss with every penalised coefficient at zero.
+    alpha_max : float
+        The least alpha that gives that fit. Infinite for ridge.
+    classes : array or None
+        The labels, in the order of their codes.
+    set_norms : scipy.sparse.csr_array or None
+        The norm of each set's share of the (standardised and weighted) coefficients.
+    history : list of arrays or None
+        For ISTA and FISTA, the objective at the start and after each step.
+    """
+
+    alphas: Floats
+    coef: sparse.csr_array
+    intercept: Floats
+    objective: Floats
+    gap: Floats
+    error: Floats
+    converged: Bools
+    n_iter: Ints
+    training_loss: Floats
+    null_objective: float
+    alpha_max: float
+    penalty: Penalty
+    loss: str
+    n_features: tuple[int, ...]
+    n_outputs: int
+    multi_task: bool
+    classes: np.ndarray | None
+    feature_names: list[list[str] | None] | None
+    set_norms: sparse.csr_array | None
+    history: list[Floats] | None
+
+    def __repr__(self) -> str:
+        return (
+            f"<PathResult: {type(self.penalty).__name__}, {self.loss} loss, {len(self.n_features)} task(s), "
+            f"{self.converged.sum()} of {len(self.alphas)} alphas converged>"
+        )
+
+    @property
+    def _multi_output(self) -> bool:
+        return self.intercept.ndim > 1 + self.multi_task
+
+    def _row(self, matrix: sparse.csr_array, index: int) -> Floats:
+        row, dense = range(len(self.alphas))[index], np.zeros(matrix.shape[1])
+        stored = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        dense[matrix.indices[stored]] = matrix.data[stored]
+        return dense
+
+    def task_coef(self, index: int = -1) -> list[Floats]:
+        """Each task's coefficients at one alpha, dense: (features,), or (outputs, features)."""
+        coef, tasks, end = self._row(self.coef, index), [], 0
+        for p in self.n_features:
+            own, end = coef[end : end + p * self.n_outputs], end + p * self.n_outputs
+            tasks.append(own.reshape(self.n_outputs, p) if self._multi_output else own)
+        return tasks
+
+    def active_sets(self, index: int = -1) -> Ints:
+        """The sets in use at one alpha, by their numbers.
+
+        Where sets overlap, one can hold a nonzero coefficient and yet be unused. At `l1_ratio=1` or
+        alpha 0 sets play no part, and these are all that hold one.
+        """
+        if not isinstance(self.penalty, SetPenalty):
+            raise ValueError(f"{type(self.penalty).__name__} has no sets; use SOS or Group.")
+        sets = self.penalty.resolve_sets(self.n_features, self.n_outputs)
+        holding = np.add.reduceat(self._row(self.coef, index)[sets.indices] != 0, sets.indptr[:-1]) > 0
+        if self.set_norms is None or self.alphas[index] == 0:
+            return holding.nonzero()[0]
+        free = self.penalty.set_weights is not None and np.asarray(self.penalty.set_weights) == 0
+        used = self._row(self.set_norms, index).nonzero()[0]
+        return np.union1d(used[used < len(sets)], (holding & free).nonzero()[0])
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """Linear predictors, rows x alphas, with a last axis for classes or responses. A list for tasks."""
+        n_tasks = len(self.n_features)
+        if is_task_list(X) != self.multi_task or (self.multi_task and len(X) != n_tasks):
+            raise ValueError(
+                f"X must be a list of {n_tasks} tasks." if self.multi_task else "X must be one task."
+            )
+        Xs, offsets = (X, per_task(offset, "offset", n_tasks)) if self.multi_task else ([X], [offset])
+        intercepts = self.intercept.reshape(len(self.alphas), n_tasks, self.n_outputs)
+        margins, end = [], 0
+        for task, suffix in enumerate(task_suffixes(n_tasks, self.multi_task)):
+            matrix, p = self._checked(Xs[task], task, f"X{suffix}"), self.n_features[task]
+            own = self.coef if n_tasks == 1 else self.coef[:, end : end + p * self.n_outputs]
+            own, end = own if self.n_outputs == 1 else own.reshape(-1, p).tocsr(), end + p * self.n_outputs
+            margin = linear_predictor(matrix, own, f"X{suffix}").reshape(-1, len(self.alphas), self.n_outputs)
+            margin += intercepts[:, task]
+            shift = read_offset(offsets[task], f"offset{suffix}", len(margin), self.n_outputs)
+            if shift is not None:
+                margin += shift.T[:, None, :]
+            margins.append(margin if self._multi_output else margin[:, :, 0])
+        return margins if self.multi_task else margins[0]
+
+    def _checked(self, X: Any, task: int, name: str) -> Any:
+        known, given = self.feature_names and self.feature_names[task], column_names(X)
+        matrix = as_matrix(X, name, least_rows=0)
+        if matrix.shape[1] != self.n_features[task]:
+            raise ValueError(
+                f"{name} has {matrix.shape[1]} features, but the fit has {self.n_features[task]}."
+            )
+        if known and given and known != given:
+            at = next(at for at, pair in enumerate(zip(known, given, strict=True)) if pair[0] != pair[1])
+            raise ValueError(f"Column {at} of {name} is {given[at]!r}, but in the fit it was {known[at]!r}.")
+        return matrix
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each coefficient against alpha, and return the matplotlib axes."""
+        from soslasso.plots import plot_path
+
+        outputs = range(self.n_outputs) if self.classes is None else self.classes[: self.n_outputs]
+        names = [
+            f"{name}" + f" ({output})" * self._multi_output + f", task {task}" * self.multi_task
+            for task, p in enumerate(self.n_features)
+            for output in outputs
+            for name in (self.feature_names and self.feature_names[task]) or (f"x{j}" for j in range(p))
+        ]
+        return plot_path(self.alphas, self.coef, names, ax)

@@ -1,0 +1,97 @@
+"""What passes between the path loop and the inner solvers."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from soslasso.design.columns import Columns, add_combination
+from soslasso.losses.evaluate import evaluate
+from soslasso.runtime.arrays import Bools, Floats, Ints
+from soslasso.solvers.problem import Problem
+from soslasso.solvers.terms import Term
+
+
+class Point(NamedTuple):
+    """Coefficients of the columns `ids`. Set penalties add each set's share of them, by its norm."""
+
+    ids: Ints
+    coef: Floats
+    set_numbers: Ints = np.empty(0, np.int64)
+    set_norms: Floats = np.empty(0)
+
+
+def scatter(values: Floats, own: Ints, wanted: Ints) -> Floats:
+    """`values`, which belong to the sorted numbers `own`, at the sorted numbers `wanted`; 0 elsewhere."""
+    if own is wanted:
+        return values.copy()
+    if not len(own):
+        return np.zeros(len(wanted))
+    place = np.minimum(own.searchsorted(wanted), len(own) - 1)
+    return np.where(own[place] == wanted, values[place], 0.0)
+
+
+class Working:
+    """The problem cut down to some columns."""
+
+    def __init__(self, problem: Problem, term: Term, ids: Ints) -> None:
+        self.ids, self.term = ids, term.restrict(ids)
+        self.columns: Columns = problem.stack.columns(ids)
+        self.all = np.arange(len(ids))
+        self.parts: Ints = ids.searchsorted(problem.part_columns)
+        self._response = problem.response
+
+    def margin(self, coef: Floats) -> Floats:
+        margin = self._response.offset.copy()
+        add_combination(self.columns, self.all, coef, margin)
+        return margin
+
+    def residual(self, coef: Floats) -> Floats:
+        return evaluate(self._response, self.margin(coef))[1].residual
+
+
+class Run(NamedTuple):
+    """Alphas to solve in turn. Each starts from the last that was an `anchor`, in `budget` iterations."""
+
+    alphas: Floats
+    anchors: Bools
+    budget: Ints
+
+
+class Goal(NamedTuple):
+    """When an inner solver may stop: at a gap of `relative` * objective + `absolute`, or at this residual."""
+
+    relative: float
+    absolute: float
+    residual: float
+
+
+@dataclass
+class Solutions:
+    """One row for each alpha solved. `dual` is the solver's best guess at the dual optimum."""
+
+    coef: Floats
+    dual: Floats
+    loss: Floats
+    penalty: Floats
+    n_iter: Ints
+    set_norms: Floats
+    history: list[Floats] = field(default_factory=list)
+
+    @classmethod
+    def blank(cls, count: int, problem: Problem, working: Working) -> "Solutions":
+        coef, dual = np.zeros((count, len(working.ids))), np.empty((count, problem.stack.n_rows))
+        set_norms = np.zeros((count, len(working.term.set_numbers)))
+        return cls(coef, dual, np.zeros(count), np.zeros(count), np.zeros(count, np.int64), set_norms)
+
+    def point(self, working: Working, row: int) -> Point:
+        return Point(working.ids, self.coef[row], working.term.set_numbers, self.set_norms[row])
+
+
+class InnerSolver(Protocol):
+    wants_all_columns: bool
+
+    def retained(self) -> Ints:
+        """Columns that must stay in the working set."""
+
+    def solve(self, working: Working, run: Run, start: Point, goal: Goal) -> Solutions: ...
