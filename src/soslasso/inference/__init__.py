@@ -1,1 +1,1 @@
-"""Standard errors, posteriors and selection with error control."""
+"""Intervals, tests and error control: least-squares tables, the Bayesian lasso, stability and debiasing."""

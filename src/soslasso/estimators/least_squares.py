@@ -1,0 +1,146 @@
+"""Ordinary least squares."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+
+from soslasso.estimators.base import LinearRegressor
+from soslasso.estimators.least_squares_data import Centred
+from soslasso.estimators.least_squares_solve import solve
+from soslasso.inference.least_squares_summary import FitStatistics, Summary, summarise
+from soslasso.inference.reporting import feature_names
+
+
+class DirectRegressor(LinearRegressor):
+    """Base of the regressors that solve a linear system rather than walk a path."""
+
+    def _store(self, coef: np.ndarray, intercept: np.ndarray, X: Any, y: np.ndarray) -> None:
+        """Set `coef_` from features x responses, and `intercept_`, in scikit-learn's shapes and types."""
+        dtype = np.float32 if X.dtype == np.float32 else np.float64
+        self.coef_ = (coef[:, 0] if y.ndim == 1 else coef.T).astype(dtype)
+        intercept = intercept.astype(dtype)
+        self.intercept_ = (intercept[0] if y.ndim == 1 else intercept) if self.fit_intercept else 0.0
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class LinearRegression(DirectRegressor):
+    """Least squares: minimise the sum of `sample_weight * (y - X @ w - b)**2`.
+
+    Ill-conditioned fits are refined with extended-precision residuals. Where several coefficient vectors
+    fit equally well, the result is the shortest.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+    tol : float
+        Stopping tolerance for a large sparse X, which is solved iteratively. The rank of any other X is
+        judged at rounding level, whatever the units of its columns.
+    positive : bool
+        Keep the coefficients at or above zero. Needs a dense X.
+    copy_X, n_jobs
+        Accepted for scikit-learn's sake. X is never changed.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (features,) or (responses, features)
+    intercept_ : float or ndarray of shape (responses,)
+    rank_ : int
+        Rank of the centred X. This and the next two are absent after a positive or iterative fit.
+    singular_ : ndarray
+        Singular values of the centred X.
+    aliased_ : ndarray
+        Indices of the columns that are combinations of the intercept and the columns before them.
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        "fit_intercept": ["boolean"],
+        "positive": ["boolean"],
+        "tol": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-10,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X (rows x features) and y (rows, or rows x responses)."""
+        self._validate_params()
+        X, y, weights = self._check_fit_data(X, y, sample_weight, multi_output=True, finite=True)
+        if self.positive and not isinstance(X, np.ndarray):
+            raise TypeError("positive=True needs a dense X, not a sparse one. Use X.toarray().")
+        if weights is not None and not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        for name in ("rank_", "singular_", "aliased_", "statistics_"):
+            vars(self).pop(name, None)
+        data = Centred(X, y, weights, self.fit_intercept)
+        if self.positive or data.is_sparse:
+            coef = _nonnegative(data) if self.positive else data.solve_iteratively(0.0, self.tol)[0]
+            self._store(coef, data.intercept(coef), X, y)
+            return self
+
+        solution = solve(data)
+        self._store(solution.coef, solution.intercept, X, y)
+        self.rank_, self.aliased_ = int(solution.rank), solution.aliased
+        self.singular_ = np.zeros(min(X.shape))
+        self.singular_[: self.rank_] = solution.singular
+        self.statistics_ = FitStatistics(
+            n_rows=len(y),
+            rank=self.rank_,
+            has_intercept=bool(self.fit_intercept),
+            rss=solution.rss,
+            total_ss=np.einsum("ik,ik->k", data.y, data.y),
+            sum_log_weights=0.0 if weights is None else float(np.log(weights).sum()),
+            unit_errors=solution.unit_errors,
+        )
+        return self
+
+    def summary(self, level: float = 0.95, *, response: int | None = None) -> Summary:
+        """Standard errors, t tests, intervals, R^2 and the log-likelihood, under Gaussian noise.
+
+        Sample weights are read as inverse variances, known up to a constant.
+
+        Parameters
+        ----------
+        level : float
+            Of the confidence intervals.
+        response : int, optional
+            Which column of y, when it had several.
+        """
+        self._check_fitted()
+        if not hasattr(self, "statistics_"):
+            raise ValueError("summary() needs positive=False and, if X is large, a dense X.")
+        coef = np.atleast_2d(self.coef_)
+        if response is None and len(coef) > 1:
+            raise ValueError(f"y had {len(coef)} columns. Choose one with summary(response=...).")
+        response = response or 0
+        terms = np.append(np.broadcast_to(self.intercept_, len(coef))[response], coef[response])
+        return summarise(self.statistics_, response, terms, feature_names(self), self.aliased_, level)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self.positive
+        return tags
+
+
+def _nonnegative(data: Centred) -> np.ndarray:
+    from scipy.optimize import nnls
+
+    return np.column_stack([nnls(data.matrix, y)[0] for y in data.y.T])
