@@ -46,7 +46,7 @@ class Grid:
         # Counted from the small end, so that a grid of one is not the empty model.
         return cls("fractions", np.geomspace(smallest, 1, model.n_alphas)[::-1].copy())
 
-    def options(self, index: int | None = None) -> dict[str, np.ndarray]:
+    def options(self, index: int | None = None) -> dict[str, Any]:
         """The argument that asks for the whole grid, or for one value of it."""
         return {self.kind: self.values if index is None else self.values[[index]]}
 

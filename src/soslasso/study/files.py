@@ -71,8 +71,7 @@ def _refuse_shared_data(entries: list[SubjectSection]) -> None:
     # A copy would count as independent evidence, and a repeated run would sit on both sides of a fold.
     owners: dict[tuple[object, ...], str] = {}
     for entry in entries:
-        for file in entry.images or [entry.matrix]:
-            assert file is not None
+        for file in filter(None, [entry.matrix, *(entry.images or ())]):
             key = (file.resolve(), entry.matrix_variable, entry.mask)
             if key in owners:
                 raise ValueError(

@@ -34,7 +34,7 @@ def digest(*parts: object) -> str:
         if isinstance(part, np.ndarray):
             hasher.update(repr((part.shape, part.dtype.str)).encode())
             for rows in np.array_split(part, 1 + part.size // 2**22):  # never a copy of the whole
-                hasher.update(np.ascontiguousarray(rows))
+                hasher.update(np.ascontiguousarray(rows).data)
         else:
             hasher.update(repr(part).encode() + b"\0")
     return hasher.hexdigest()[:32]

@@ -47,7 +47,7 @@ class Recording:
 
 def read_recording(entry: SubjectSection, settings: StudyFile) -> Recording:
     """Read the files of an entry from `subject_files`."""
-    tables = [read_table(file) for file in entry.events or [entry.samples]]
+    tables = [read_table(file) for file in filter(None, [entry.samples, *(entry.events or ())])]
     labels = {}
     for role in ROLES:
         column = getattr(settings, role)

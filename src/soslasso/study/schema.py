@@ -185,6 +185,12 @@ def parse_settings(table: dict[str, Any], source: str = "the study") -> StudyFil
         faults = []
         for fault in error.errors():
             place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
+            if (
+                fault["loc"][:1] == ("subjects",)
+                and isinstance(entry := fault["input"], dict)
+                and "id" in entry
+            ):
+                place = f"Subject {entry['id']}"
             faults.append(": ".join(filter(None, [place, fault["msg"].removeprefix("Value error, ")])))
         raise ValueError(f"{source}: " + "; ".join(faults)) from None
 
