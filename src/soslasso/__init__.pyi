@@ -5,6 +5,7 @@ from . import wisc as wisc
 from .estimators.least_squares import LinearRegression as LinearRegression
 from .estimators.ridge import Ridge as Ridge
 from .estimators.ridge_cv import RidgeCV as RidgeCV
+from .inference.bayesian import BayesianLasso as BayesianLasso
 from .sets import Sets as Sets
 from .solvers import PathResult as PathResult
 from .solvers import Proximal as Proximal
@@ -13,3 +14,7 @@ from .solvers import path as path
 from .study import Study as Study
 
 __version__: str
+from .formats.models import load as load
+from .formats.models import save as save
+from .formats.tables import ReadOptions as ReadOptions
+from .tabular import fit_table as fit_table

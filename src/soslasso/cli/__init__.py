@@ -10,6 +10,8 @@ import typer
 from soslasso import __version__
 from soslasso.cli import demo, init, run, wisc
 from soslasso.cli.console import announces_compiling, plain_messages
+from soslasso.cli.fit import fit
+from soslasso.cli.predict import predict
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -20,6 +22,8 @@ app = typer.Typer(
 )
 
 # The commands.
+app.command()(announces_compiling(fit))
+app.command()(predict)
 app.command()(announces_compiling(demo.demo))
 app.command()(init.init)
 app.command()(announces_compiling(run.run))

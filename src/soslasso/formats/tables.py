@@ -19,10 +19,23 @@ from soslasso.formats.table_files import TEXT, ReadOptions, Rows, read_rows, typ
 from soslasso.formats.table_layout import Grid, lay_out
 from soslasso.formats.table_numbers import Kind, is_number, read_cells
 
-__all__ = ["ROW_NAMES", "ReadOptions", "Table", "label_key", "read_matrix", "read_table"]
+__all__ = [
+    "ROW_NAMES",
+    "NotANumber",
+    "ReadOptions",
+    "Table",
+    "label_key",
+    "read_matrix",
+    "read_pairs",
+    "read_table",
+]
 
 ROW_NAMES = "row names"
 _PLACES_SHOWN = 5
+
+
+class NotANumber(ValueError):
+    """A cell holds something else where a number is needed."""
 
 
 class Table:
@@ -121,10 +134,15 @@ class Table:
         if kinds.any():
             remedy = " Say which mark is the decimal one with --decimal."
             self._refuse(kinds == Kind.AMBIGUOUS, names, "a number could be read two ways", remedy)
-            self._refuse(kinds >= Kind.TEXT, names, "a plain, finite number is needed")
+            if (words := kinds >= Kind.TEXT).any():
+                raise NotANumber(f"{self.source}: a number is needed at {self.locate(words, names)}.")
             if not allow_missing:
                 self._refuse(kinds != Kind.NUMBER, names, "a value is missing")
         return self._values.take(places, axis=1)
+
+    def values(self, names: Sequence[str], rows: slice = slice(None)) -> np.ndarray:
+        """Like `matrix`, but with NaN for whatever is not a number."""
+        return self._values[rows].take([self._place(name) for name in names], axis=1)
 
     def numbers(self, name: str, allow_missing: bool = False) -> np.ndarray:
         """One column of numbers."""
@@ -245,6 +263,16 @@ def read_table(source: Any, options: ReadOptions | None = None) -> Table:
     if len(grid.row_numbers) == 0:
         raise ValueError(f"{name} has no rows below its header (row {grid.header_row}).")
     return Table(name, grid, options)
+
+
+def read_pairs(source: Any) -> tuple[list[str], list[str]]:
+    """Read a table of two columns as text. Its first row is included, since it may not be a header."""
+    name, grid, _ = _read_grid(source, ReadOptions())
+    start = int(len(grid.header) == 3 and not grid.header[0])  # R's row names
+    if (width := len(grid.header)) - start != 2:
+        raise ValueError(f"{name} has {width} columns, where two are needed.")
+    cells = [tidy(text) for text in (*grid.header, *grid.cells.to_pylist())]
+    return cells[start::width], cells[start + 1 :: width]
 
 
 def read_matrix(source: Any, options: ReadOptions | None = None) -> np.ndarray:

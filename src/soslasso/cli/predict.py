@@ -1,0 +1,51 @@
+"""`soslasso predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from soslasso.cli import table_options as shared
+from soslasso.tabular.settings import Missing
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote, or a saved model.")],
+    table: shared.Table,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write here, not to standard output.")] = None,
+    missing: Annotated[
+        Missing | None,
+        Option(help="With drop, rows that lack a value get no prediction. Imputes if the fit did."),
+    ] = None,
+    features_in_rows: Annotated[
+        bool | None, Option("--features-in-rows/--features-in-columns", help="By default, as in the fit.")
+    ] = None,
+    samples: shared.Samples = None,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    header_row: shared.HeaderRow = None,
+    na: shared.Na = None,
+    keep_case: shared.KeepCase = False,
+) -> None:
+    """Predict each row of a table from a fitted model.
+
+    Columns are matched by name. Prints a tab-separated table.
+    """
+    options = dict(locals())
+    from soslasso.formats.tsv import write_table
+    from soslasso.tabular import TableModel
+
+    reading = shared.take_reading(options)
+    if (
+        out is not None
+        and out.exists()
+        and any(out.samefile(path) for path in (table, samples, model) if path)
+    ):
+        raise ValueError(f"--out would overwrite the input {out}.")
+    columns = TableModel.load(model).predict_columns(
+        table, samples=samples, reading=reading, missing=missing, features_in_rows=features_in_rows
+    )
+    write_table(out or sys.stdout, columns)

@@ -1,0 +1,36 @@
+"""The options for reading a table, which `fit` and `predict` share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Table = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, xlsx or Parquet file.")]
+Samples = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A second table, with the target, matched to the first by sample name."),
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Such as cp1251, if not Unicode or Western European.")
+]
+Delimiter = Annotated[str | None, Option(metavar="CHARACTER", help="One character, or tab or space.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+HeaderRow = Annotated[int | None, Option(metavar="ROW", help="The row that holds the column names, from 1.")]
+Na = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="What marks a missing value, in place of NA and the like. Repeatable."),
+]
+KeepCase = Annotated[
+    bool, Option("--keep-case", help="Labels that differ only in case are different labels.")
+]
+
+
+def take_reading(options: dict[str, Any]) -> Any:
+    """Move these options out of a command's arguments, into a `ReadOptions`."""
+    from soslasso.formats.tables import ReadOptions
+
+    names = ("encoding", "delimiter", "decimal", "sheet", "header_row", "keep_case")
+    return ReadOptions(
+        missing=tuple(options.pop("na") or ()) or None, **{name: options.pop(name) for name in names}
+    )

@@ -1,0 +1,250 @@
+"""The arrays that a fit needs, taken from the user's tables."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from soslasso.formats.labels import listing
+from soslasso.formats.tables import NotANumber, ReadOptions, Table
+from soslasso.tabular.columns import Column, encode, level_codes, levels_of
+from soslasso.tabular.roles import Roles, assign_roles, choose_kind
+from soslasso.tabular.settings import PATH_METHODS, Settings
+from soslasso.tabular.source import Source, open_source
+
+MAX_CLASSES = 200
+_FEWEST_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A column of labels, as positions among its sorted levels."""
+
+    name: str
+    levels: tuple[str, ...]
+    codes: np.ndarray
+
+    @classmethod
+    def read(cls, source: Source, name: str) -> "Labelled":
+        table = source.owner(name)
+        levels = levels_of(table, name)
+        return cls(table.resolve(name), levels, level_codes(table, name, levels))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows in use. X has NaN where a value is to be imputed, and y holds class codes or numbers."""
+
+    name: str
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    columns: list[Column]
+    target: str
+    kind: str
+    reason: str
+    classes: tuple[str, ...] | None
+    task: Labelled | None
+    folds: Labelled | None
+    groups: Labelled | None
+    unpenalized: set[str]
+    left_out: list[str]
+    identifier: str | None
+    row_labels: dict[str, Any]
+    notes: list[str]
+
+    @property
+    def loss(self) -> str:
+        if self.classes is not None:
+            return "logistic" if len(self.classes) == 2 else "multinomial"
+        return "poisson" if self.kind == "counts" else "squared"
+
+    @functools.cached_property
+    def task_rows(self) -> list[np.ndarray]:
+        if self.task is None:
+            return [np.arange(len(self.y))]
+        order = np.argsort(self.task.codes, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.task.codes))[:-1])
+
+    @functools.cached_property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.X).any())
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """One array per task, from one with an entry per row."""
+        return [values] if self.task is None else [values[rows] for rows in self.task_rows]
+
+    def means(self, train: np.ndarray) -> np.ndarray:
+        """Each task's weighted column means over the rows in the mask `train`: what fills its gaps."""
+        means = []
+        for X, weights in zip(self.split(self.X), self.split(self.weights * train), strict=True):
+            present = weights @ ~np.isnan(X)
+            # A column with no value to learn from becomes constant, and so gets no coefficient.
+            means.append(weights @ np.nan_to_num(X) / np.where(present > 0, present, 1))
+        return np.array(means)
+
+    def filled(self, train: np.ndarray) -> list[np.ndarray]:
+        """Each task's X, with its gaps filled from the training rows alone."""
+        if not self.has_gaps:
+            return self._task_matrices
+        return [
+            np.where(np.isnan(X), m, X) for X, m in zip(self._task_matrices, self.means(train), strict=True)
+        ]
+
+    @functools.cached_property
+    def _task_matrices(self) -> list[np.ndarray]:
+        return self.split(self.X)
+
+
+def _complete_rows(
+    source: Source, roles: Roles, required: list[str], settings: Settings, notes: list[str]
+) -> np.ndarray:
+    features = [column.name for column in roles.columns]
+    if settings.missing == "refuse":
+        source.incomplete(required + features, "Fill it in, or give --missing drop or --missing impute.")
+    dropped = source.incomplete(required + features if settings.missing == "drop" else required)
+    if dropped.all():
+        raise ValueError(f"Every row of {source.features.source} has a missing value, so none is left.")
+    if dropped.any():
+        notes.append(f"Rows left out for a missing value: {dropped.sum():,} of {len(dropped):,}.")
+    return ~dropped
+
+
+def _read_weights(source: Source, name: str | None) -> np.ndarray:
+    if name is None:
+        return np.ones(len(source))
+    table = source.owner(name)
+    weights = table.numbers(name)
+    if (negative := weights < 0).any():
+        raise ValueError(
+            f"{table.source}: a weight is negative at {table.locate(negative[:, None], [name])}."
+        )
+    return weights
+
+
+def _check_classes(table: Table, target: Labelled, task: Labelled | None, fewest: int) -> None:
+    counts = np.bincount(target.codes)
+    if len(counts) < 2:
+        raise ValueError(f"{table.source}: {target.name!r} has only one class, {target.levels[0]!r}.")
+    if (rare := counts[target.codes] < fewest).any():
+        raise ValueError(
+            f"{table.source}: cross-validation needs {fewest} rows of each class, and there are fewer of the "
+            f"one at {table.locate(rare[:, None], [target.name])}. Correct or remove those rows."
+        )
+    if len(counts) > MAX_CLASSES:
+        raise ValueError(f"{target.name!r} has {len(counts):,} classes, and the limit is {MAX_CLASSES}.")
+    for code, level in enumerate(() if task is None else task.levels):
+        if task is not None and len(np.unique(target.codes[task.codes == code])) < 2:
+            raise ValueError(f"{table.source}: task {level!r} has only one class of {target.name!r}.")
+
+
+def _read_target(
+    source: Source, settings: Settings, kind: str, task: Labelled | None
+) -> tuple[np.ndarray, Any]:
+    table = source.owner(settings.target)
+    if kind != "regression" and (settings.penalty not in PATH_METHODS or settings.debias):
+        option = "--debias" if settings.debias else f"--penalty {settings.penalty}"
+        raise ValueError(
+            f"{option} is for regression, not {kind}. To treat the target as amounts, give --kind regression."
+        )
+    if kind == "classification":
+        target = Labelled.read(source, settings.target)
+        _check_classes(table, target, task, _FEWEST_ROWS if settings.tuned else 2)
+        return target.codes, target.levels
+    if settings.balance:
+        raise ValueError(f"--balance is for classification, not {kind}.")
+    y = table.numbers(settings.target)
+    if kind == "counts" and (negative := y < 0).any():
+        raise ValueError(
+            f"{table.source}: a count is negative at {table.locate(negative[:, None], [settings.target])}."
+        )
+    if y.min() == y.max():
+        raise ValueError(
+            f"{table.source}: {settings.target!r} is {y[0]:g} in every row, so there is nothing to predict."
+        )
+    return y, None
+
+
+def _note_roles(roles: Roles, notes: list[str]) -> None:
+    if roles.identifiers and roles.identifiers != ["row names"]:
+        notes.append(f"Left out as identifiers (--keep uses one): {listing(roles.identifiers)}.")
+    elif roles.identifiers:
+        notes.append("Left out as identifiers: the row names.")
+    if roles.uninformative:
+        notes.append(f"Left out for being empty or one label throughout: {listing(roles.uninformative)}.")
+    if text := [column.name for column in roles.columns if column.levels]:
+        notes.append(f"Read as labels: {listing(text)}.")
+
+
+def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings: Settings) -> Dataset:
+    notes: list[str] = []
+    source, drop = open_source(
+        table,
+        samples,
+        reading,
+        notes,
+        features_in_rows=settings.features_in_rows,
+        drop=settings.drop,
+        drop_unmatched=settings.missing != "refuse",
+    )
+    roles, groups = assign_roles(source, settings, drop), settings.groups
+    if roles.repeated_unit and not (groups or settings.folds):
+        groups = roles.repeated_unit
+        if settings.debias:
+            raise ValueError(
+                f"--debias needs independent rows, but {groups!r} repeats. If they are, --drop it."
+            )
+        notes.append(
+            f"Rows with the same {groups!r} are kept together in the folds (--drop it to undo that)."
+        )
+    required = [
+        name for name in (settings.target, settings.task, settings.folds, groups, settings.weights) if name
+    ]
+    positions = np.flatnonzero(_complete_rows(source, roles, required, settings, notes))
+    source = source.take(positions)
+    weights = _read_weights(source, settings.weights)
+    if not weights.all():
+        notes.append(f"Rows left out for a weight of 0: {np.count_nonzero(weights == 0):,}.")
+        source, positions, weights = (
+            source.take(np.flatnonzero(weights)),
+            positions[weights > 0],
+            weights[weights > 0],
+        )
+    if len(source) < _FEWEST_ROWS:
+        raise ValueError(
+            f"{source.features.source} has {len(source)} usable rows, and a fit needs {_FEWEST_ROWS}."
+        )
+    _note_roles(roles, notes)
+
+    task, folds, grouping = (
+        Labelled.read(source, n) if n else None for n in (settings.task, settings.folds, groups)
+    )
+    kind, reason = choose_kind(source.owner(settings.target), settings)
+    y, classes = _read_target(source, settings, kind, task)
+    try:
+        X = encode(source, roles.columns)
+    except NotANumber as error:
+        raise ValueError(f"{error} Correct it, or give --drop or --categorical for its column.") from None
+    if gaps := np.count_nonzero(np.isnan(X).any(axis=1)):
+        notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
+    identifier = roles.identifiers[0] if roles.identifiers else None
+    return Dataset(
+        name=source.features.source,
+        X=X,
+        y=y,
+        weights=weights,
+        columns=roles.columns,
+        target=source.owner(settings.target).resolve(settings.target),
+        kind=kind,
+        reason=reason,
+        classes=classes,
+        task=task,
+        folds=folds,
+        groups=grouping,
+        unpenalized={source.owner(name).resolve(name) for name in settings.unpenalized},
+        left_out=roles.identifiers + roles.uninformative,
+        identifier=identifier,
+        row_labels=source.row_labels(positions, identifier),
+        notes=notes,
+    )

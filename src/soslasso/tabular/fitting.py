@@ -1,0 +1,171 @@
+"""Fitting a path: tuned on some folds, tested on others, and then fitted to all the rows."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from soslasso.tabular.dataset import Dataset
+from soslasso.tabular.folds import check_training_rows, inner_folds
+from soslasso.tabular.settings import Settings
+from soslasso.tuning import Fold, Problem, choose, fit_fold, held_out_loss, parallel_map
+
+_N_ALPHAS = 100
+_N_ALPHAS_TO_GIVEN = 20
+# A repeat, and the folds that one fit holds out.
+Piece = tuple[int, tuple[int, ...]]
+
+
+@dataclass
+class Curve:
+    """The tuning losses, folds x penalties x alphas."""
+
+    alphas: np.ndarray
+    losses: np.ndarray
+    chosen_penalty: int
+
+
+@dataclass
+class Fit:
+    """What any method gives. `margins` is repeats x rows x outputs, each row's from a fit that never saw it."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+    margins: np.ndarray
+    converged: bool = True
+    unconverged_folds: int = 0
+    alpha: float | None = None
+    penalty: Any = None
+    path: Any = None
+    index: int = -1
+    curve: Curve | None = None
+    # More columns for the table of coefficients, each with an entry per feature.
+    details: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def make_problem(data: Dataset, settings: Settings, train: np.ndarray) -> Problem:
+    """All the rows, with any gaps filled from those in the mask `train`."""
+    X, y, weights = (
+        per_task if data.task else per_task[0]
+        for per_task in (data.filled(train), data.split(data.y), data.split(data.weights))
+    )
+    balance = "balanced" if settings.balance else None
+    return Problem(
+        X, y, data.loss, sample_weight=weights, class_weight=balance, standardize=settings.standardize
+    )
+
+
+def alphas_down_to(alpha: float, top: float) -> np.ndarray:
+    """A short path that ends at a given alpha."""
+    if alpha >= top:
+        return np.array([alpha])
+    above = np.geomspace(top, max(alpha, 1e-4 * top), _N_ALPHAS_TO_GIVEN)[:-1]
+    return np.append(above, alpha)
+
+
+def _grid(data: Dataset, settings: Settings, problem: Problem, penalty: Any) -> dict[str, np.ndarray]:
+    if settings.alpha is not None:
+        return {"alphas": alphas_down_to(settings.alpha, problem.alpha_grid(penalty, n_alphas=2)[0])}
+    # Fractions of each fit's own largest alpha, so that held-out rows have no say in the grid.
+    if settings.penalty == "ridge" or (settings.penalty == "elastic-net" and set(settings.l1_ratio) == {0}):
+        return {"fractions": np.geomspace(10, 1e-6, _N_ALPHAS)}
+    wide = data.X.shape[1] > min(map(len, data.task_rows))
+    return {"fractions": np.geomspace(1, 0.01 if wide else 1e-4, _N_ALPHAS)}
+
+
+class _Validation:
+    """Nested cross-validation. Tuning for fold i on fold j and for j on i need the same fit, so it is done once."""
+
+    def __init__(
+        self, data: Dataset, settings: Settings, repeats: list[np.ndarray], penalties: list[Any], grid: dict
+    ) -> None:
+        self.data, self.settings, self.repeats, self.penalties, self.grid = (
+            data,
+            settings,
+            repeats,
+            penalties,
+            grid,
+        )
+        self.outer: list[Piece] = [
+            (r, (fold,)) for r, labels in enumerate(repeats) for fold in range(labels.max() + 1)
+        ]
+        # For each inner fit: the outer folds that it tunes for, and the folds that it is scored on.
+        self.inner: dict[Piece, list[tuple[Piece, tuple[int, ...]]]] = defaultdict(list)
+        for repeat, (fold,) in self.outer if settings.tuned else ():
+            for scored in inner_folds(repeats[repeat].max() + 1, fold):
+                self.inner[repeat, tuple(sorted((fold, *scored)))].append(((repeat, (fold,)), scored))
+        for repeat, labels in enumerate(repeats):
+            check_training_rows(
+                data, labels, {folds for r, folds in (*self.outer, *self.inner) if r == repeat}
+            )
+
+    def _fit(self, piece: Piece) -> tuple[Problem, Fold, list[Any]]:
+        labels = self.repeats[piece[0]]
+        problem = make_problem(self.data, self.settings, ~np.isin(labels, piece[1]))
+        fold = Fold.holding_out(self.data.split(labels), piece[1])
+        return problem, fold, [fit_fold(problem, fold, penalty, **self.grid) for penalty in self.penalties]
+
+    def _tune(self, piece: Piece) -> list[tuple[Piece, list, list]]:
+        problem, fold, fits = self._fit(piece)
+        labels, results = self.data.split(self.repeats[piece[0]]), []
+        for outer, scored in self.inner[piece]:
+            masks = [np.isin(task[test], scored) for task, test in zip(labels, fold.test, strict=True)]
+            rows = [test[mask] for test, mask in zip(fold.test, masks, strict=True)]
+            margins = ([m[mask] for m, mask in zip(fit.margins, masks, strict=True)] for fit in fits)
+            losses = [held_out_loss(problem, rows, margin) for margin in margins]
+            results.append((outer, losses, [fit.support for fit in fits]))
+        return results
+
+    def choose(self, losses: Any, support: Any) -> tuple[int, int]:
+        """The indices of a penalty and an alpha. A given alpha is the last."""
+        if self.settings.alpha is None:
+            return choose(np.asarray(losses), np.asarray(support), self.settings.rule)
+        return choose(np.asarray(losses)[..., -1:], np.asarray(support)[..., -1:], self.settings.rule)[0], -1
+
+    def run(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """Return the held-out margins, the outer folds' losses and supports, and how many fell short."""
+        tables: dict[Piece, list] = defaultdict(list)
+        for results in parallel_map(self._tune, self.inner, self.settings.jobs, description="Tuning"):
+            for outer, *table in results:
+                tables[outer].append(table)
+        n_outputs = len(self.data.classes or ()) if self.data.loss == "multinomial" else 1
+        margins = np.empty((len(self.repeats), len(self.data.y), n_outputs))
+
+        def test(piece: Piece) -> tuple[list, list, bool]:
+            which, index = self.choose(*zip(*tables[piece], strict=True)) if self.inner else (0, -1)
+            problem, fold, fits = self._fit(piece)
+            for rows, held, margin in zip(self.data.task_rows, fold.test, fits[which].margins, strict=True):
+                margins[piece[0], rows[held]] = margin[:, index].reshape(len(held), n_outputs)
+            losses = [held_out_loss(problem, fold.test, fit.margins) for fit in fits]
+            return losses, [fit.support for fit in fits], not fits[which].converged[index]
+
+        results = parallel_map(test, self.outer, self.settings.jobs, description="Testing")
+        losses, support, short = zip(*results, strict=True)
+        return margins, np.array(losses), np.array(support), sum(short)
+
+
+def fit_path(data: Dataset, settings: Settings, repeats: list[np.ndarray], penalties: list[Any]) -> Fit:
+    problem = make_problem(data, settings, np.ones(len(data.y), bool))
+    grid = _grid(data, settings, problem, penalties[0])
+    validation = _Validation(data, settings, repeats, penalties, grid)
+    margins, losses, support, short = validation.run()
+    # Repeats reuse the rows, so they steady the curve but must not shrink its standard error.
+    if len(repeats) > 1:
+        with np.errstate(invalid="ignore"):
+            losses = losses.mean(axis=0) + (losses - losses.mean(axis=0)) * np.sqrt(len(repeats))
+    which, index = validation.choose(losses, support)
+    path = problem.path(penalties[which], warn=False, **grid)
+    n_tasks, n_features = len(data.task_rows), data.X.shape[1]
+    return Fit(
+        coef=np.reshape(path.task_coef(index), (n_tasks, -1, n_features)),
+        intercept=np.reshape(path.intercept[index], (n_tasks, -1)),
+        margins=margins,
+        converged=bool(path.converged[index]),
+        unconverged_folds=short,
+        alpha=float(path.alphas[index]),
+        penalty=penalties[which],
+        path=path,
+        index=index,
+        curve=Curve(path.alphas, losses, which),
+    )

@@ -1,0 +1,184 @@
+"""A fitted model that reads tables."""
+
+import os
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from soslasso.formats.labels import listing
+from soslasso.formats.models import load
+from soslasso.formats.tables import ReadOptions
+from soslasso.tabular.columns import Column, column_of_feature, encode, feature_names, level_codes
+from soslasso.tabular.settings import Missing, check_choice
+from soslasso.tabular.source import Source, open_source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LOSSES = ("squared", "poisson", "logistic", "multinomial")
+
+
+def describe_margins(
+    margins: np.ndarray, loss: str, classes: tuple[str, ...] | None
+) -> dict[str, np.ndarray]:
+    """Turn linear predictors (rows x outputs) into a prediction, and each class's probability."""
+    if classes is None:
+        return {"prediction": np.exp(margins[:, 0]) if loss == "poisson" else margins[:, 0]}
+    both = np.hstack([np.zeros_like(margins), margins]) if loss == "logistic" else margins
+    labels = np.array(classes, dtype=object)[both.argmax(axis=1)]
+    labels[np.isnan(both).any(axis=1)] = None
+    chances = special.softmax(both, axis=1)
+    return {"prediction": labels} | {f"probability_{label}": chances[:, k] for k, label in enumerate(classes)}
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    """Coefficients, and how to make their features from a table. `soslasso.save` and `load` store it.
+
+    Attributes
+    ----------
+    target, loss : str
+    columns : list of Column
+    coef : ndarray, tasks x outputs x features
+        In the table's own units. There is one output, or with over two classes one for each.
+    intercept : ndarray, tasks x outputs
+    classes, tasks : tuple of str or None
+        With two classes, the coefficients are log odds of the second.
+    task_column, identifier : str or None
+        The columns that give each row's task and its name.
+    means : ndarray, tasks x features
+        What fills missing values.
+    missing : str
+        What was done with missing values, and by default is done again in `predict`.
+    features_in_rows : bool
+    """
+
+    target: str
+    loss: str
+    columns: list[Column]
+    coef: np.ndarray
+    intercept: np.ndarray
+    means: np.ndarray | None = None
+    classes: tuple[str, ...] | None = None
+    tasks: tuple[str, ...] | None = None
+    task_column: str | None = None
+    identifier: str | None = None
+    missing: Missing = "refuse"
+    features_in_rows: bool = False
+
+    def __post_init__(self) -> None:
+        n_tasks, n_features = len(self.tasks or [None]), len(self.features)
+        n_classes = len(self.classes or ())
+        n_outputs = n_classes if self.loss == "multinomial" else 1
+        if not (
+            self.loss in _LOSSES
+            and {"logistic": n_classes == 2, "multinomial": n_classes > 1}.get(self.loss, not n_classes)
+            and (self.coef.shape, self.intercept.shape)
+            == ((n_tasks, n_outputs, n_features), (n_tasks, n_outputs))
+            and (self.means is None or self.means.shape == (n_tasks, n_features))
+            and np.isfinite(self.coef).all()
+            and np.isfinite(self.intercept).all()
+            and (self.tasks is None) == (self.task_column is None)
+        ):
+            raise ValueError("The model's coefficients are not finite, or do not match its columns")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "TableModel":
+        """Like `soslasso.load`, but an estimator that was fitted to a data frame also becomes a `TableModel`."""
+        model = load(path)
+        if isinstance(model, cls):
+            return model
+        if not all(hasattr(model, name) for name in ("feature_names_in_", "coef_", "intercept_", "predict")):
+            raise ValueError(
+                f"{path} holds a {type(model).__name__} that does not know its columns' names. "
+                "Save an estimator that was fitted to one data frame."
+            )
+        # These predict from a sparse fit that is not their coef_, or predict several responses.
+        coef, classes = np.atleast_2d(model.coef_)[None], getattr(model, "classes_", None)
+        if hasattr(model, "p_values_") or (classes is None and coef.shape[1] > 1):
+            raise ValueError(f"The {type(model).__name__} in {path} can predict only from Python.")
+        loss = getattr(model, "loss", "squared") if classes is None else "logistic"
+        return cls(
+            target="y",
+            loss="multinomial" if coef.shape[1] > 1 else loss,
+            columns=[Column(str(name)) for name in model.feature_names_in_],
+            coef=coef,
+            intercept=np.broadcast_to(model.intercept_, coef.shape[:2]),
+            classes=None if classes is None else tuple(map(str, classes)),
+        )
+
+    @property
+    def features(self) -> list[str]:
+        """The name of each coefficient: a numeric column's own, or `column=label`."""
+        return feature_names(self.columns)
+
+    def predict(self, table: Any, **options: Any) -> "pd.DataFrame":
+        """Predict each row of a table, as a data frame. The arguments are those of `predict_columns`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.predict_columns(table, **options))
+
+    def predict_columns(
+        self,
+        table: Any,
+        *,
+        samples: Any = None,
+        reading: ReadOptions | None = None,
+        missing: Missing | None = None,
+        features_in_rows: bool | None = None,
+    ) -> dict[str, Any]:
+        """Predict each row of a table. Columns are matched by name, and only those in use are needed.
+
+        Parameters
+        ----------
+        table, samples : path or data frame
+            As for `fit_table`.
+        reading : ReadOptions, optional
+        missing : {"refuse", "drop", "impute"}, optional
+            With "drop", a row that lacks a value keeps its place and has no prediction.
+        features_in_rows : bool, optional
+            This and `missing` default to what the fit used.
+
+        Returns
+        -------
+        dict of columns
+            `row`, the identifier if there is one, `prediction`, and `probability_<class>` for classes.
+        """
+        missing = missing or self.missing
+        check_choice("missing", missing, Missing)
+        turned = self.features_in_rows if features_in_rows is None else features_in_rows
+        source, _ = open_source(table, samples, reading, [], features_in_rows=turned)
+        owners = column_of_feature(self.columns)
+        used = np.unique(owners[self.coef.any(axis=(0, 1))])
+        columns, features = [self.columns[place] for place in used], np.isin(owners, used)
+        needed = [column.name for column in columns] + ([self.task_column] if self.task_column else [])
+        self._check_columns(source, needed, turned)
+        if missing == "refuse":
+            source.incomplete(needed, "Fill it in, or give --missing drop or --missing impute.")
+        X, tasks = encode(source, columns), np.zeros(len(source), int)
+        if self.task_column and self.tasks:
+            tasks = level_codes(source.owner(self.task_column), self.task_column, self.tasks)
+        margins = np.full((len(X), self.coef.shape[1]), np.nan)
+        for task in np.unique(tasks[tasks >= 0]):
+            rows = X[tasks == task]
+            if missing == "impute" and self.means is not None:
+                rows = np.where(np.isnan(rows), self.means[task, features], rows)
+            margins[tasks == task] = rows @ self.coef[task][:, features].T + self.intercept[task]
+        if unpredicted := np.isnan(margins).any(axis=1).sum():
+            warnings.warn(f"Rows with a missing value, and so no prediction: {unpredicted:,}.", stacklevel=2)
+        labels = source.row_labels(np.arange(len(X)), self.identifier)
+        return labels | describe_margins(margins, self.loss, self.classes)
+
+    def _check_columns(self, source: Source, needed: list[str], turned: bool) -> None:
+        name = source.features.source
+        if absent := [column for column in needed if column not in source]:
+            other_way = "--features-in-columns" if turned else "--features-in-rows"
+            hint = (
+                f" If it is turned the other way, give {other_way}." if len(absent) == len(needed) > 1 else ""
+            )
+            raise ValueError(f"{name} lacks columns that the model needs: {listing(absent, 50)}.{hint}")
+        if absent := [column.name for column in self.columns if column.name not in source]:
+            warnings.warn(f"{name} lacks {listing(absent)}, which the model does not need.", stacklevel=3)

@@ -1,0 +1,55 @@
+"""A table's report."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from soslasso.report import render_page, versions
+from soslasso.tabular import pictures
+from soslasso.tabular.scores import TITLES
+
+if TYPE_CHECKING:
+    from soslasso.tabular.result import TableFit
+
+_MOST_CLASSES_SHOWN = 20
+
+
+def _confusion(fit: "TableFit") -> pd.DataFrame | None:
+    classes, rows = fit.summary["classes"], fit.predictions
+    if not classes or len(classes) > _MOST_CLASSES_SHOWN:
+        return None
+    counts = pd.crosstab(rows["truth"], rows["prediction"]).reindex(
+        index=classes, columns=classes, fill_value=0
+    )
+    return counts.add_prefix("predicted ").reset_index(names="true class")
+
+
+def render_report(fit: "TableFit") -> str:
+    summary, table = fit.summary, fit.coefficients
+    drawn = {
+        "path": fit.path is not None and pictures.path_figure,
+        "tuning": fit.curve is not None and pictures.tuning_figure,
+        "predictions": not summary["classes"] and pictures.predictions_figure,
+        "intervals": "lower" in table and table["lower"].notna().any() and pictures.intervals_figure,
+        "stability": "stability" in summary and pictures.stability_figure,
+    }
+    tasks = [(task, scores["test_score"]) for task, scores in summary.get("tasks", {}).items()]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the tables show the names that the plots' font lacks
+        return render_page(
+            "soslasso.tabular",
+            "report.html",
+            title=f"What predicts {summary['target']} in {Path(summary['table']).name}",
+            summary=summary,
+            settings=summary["settings"],
+            text=fit.sentences(),
+            metric=TITLES[summary["metric"]],
+            selected=fit.selected.drop(columns=["sd", "standard_error"], errors="ignore"),
+            tests=table.nsmallest(25, "p_value") if "debiasing" in summary else None,
+            figures={name: draw(fit) for name, draw in drawn.items() if draw},
+            confusion=_confusion(fit),
+            tasks=pd.DataFrame(tasks, columns=["task", TITLES[summary["metric"]]]),
+            versions=versions("scikit-learn", "pandas"),
+        )

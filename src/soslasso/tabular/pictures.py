@@ -1,0 +1,77 @@
+"""The pictures in a table's report."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from soslasso import plots
+from soslasso.report import new_figure
+from soslasso.tuning import mean_and_error
+
+if TYPE_CHECKING:
+    from soslasso.tabular.result import TableFit
+
+_MOST_POINTS, _MOST_BARS, _LONGEST_LABEL = 5000, 25, 40
+
+
+def _labels(table: pd.DataFrame) -> list[str]:
+    parts = [table[name] for name in ("feature", "task", "class") if name in table]
+    labels = (", ".join(row) for row in zip(*parts, strict=True))
+    return [text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…" for text in labels]
+
+
+def path_figure(fit: "TableFit") -> Figure:
+    """Coefficients per standard deviation, so that features in different units can share an axis."""
+    figure, chosen = new_figure(), fit.summary["alpha"]
+    coef = fit.path.coef.multiply(fit.coefficients["sd"].to_numpy())
+    ax = plots.plot_path(
+        fit.path.alphas, coef, _labels(fit.coefficients), figure.subplots(), chosen=chosen or None
+    )
+    ax.set_ylabel("coefficient per standard deviation")
+    return figure
+
+
+def tuning_figure(fit: "TableFit") -> Figure:
+    assert fit.curve is not None
+    figure, ratios = new_figure(height=3.4), fit.summary["settings"]["l1_ratio"]
+    labels = [f"l1_ratio = {ratio:g}" for ratio in ratios] if len(ratios) > 1 else None
+    mean, error = mean_and_error(fit.curve.losses)
+    plots.plot_cv(
+        fit.curve.alphas, mean, error, figure.subplots(), chosen=fit.summary["alpha"], labels=labels
+    )
+    return figure
+
+
+def predictions_figure(fit: "TableFit") -> Figure:
+    figure = new_figure(4.6, 4.2)
+    ax, rows = figure.subplots(), fit.predictions.head(fit.summary["n_rows"])
+    rows = rows.iloc[:: 1 + len(rows) // _MOST_POINTS]
+    ax.scatter(rows["truth"], rows["prediction"], s=12, alpha=0.6, linewidths=0)
+    ax.axline((rows["truth"].mean(),) * 2, slope=1, color="0.6", linewidth=0.8)
+    ax.set(xlabel=plots.literal(fit.summary["target"]), ylabel="held-out prediction")
+    return figure
+
+
+def intervals_figure(fit: "TableFit") -> Figure:
+    table = fit.coefficients.dropna(subset=["lower", "upper"])
+    figure = new_figure(height=1.2 + 0.22 * min(len(table), _MOST_BARS))
+    centre = "debiased" if "debiased" in table else "coefficient"
+    scaled = (table[name] * table["sd"] for name in (centre, "lower", "upper"))
+    ax = plots.plot_intervals(*scaled, _labels(table), figure.subplots(), max_features=_MOST_BARS)
+    ax.set_xlabel(ax.get_xlabel().replace("coefficient", "coefficient per standard deviation"))
+    return figure
+
+
+def stability_figure(fit: "TableFit") -> Figure:
+    table = fit.coefficients.drop(columns="class", errors="ignore")
+    table = table.drop_duplicates([name for name in ("feature", "task") if name in table])
+    table = table.nlargest(_MOST_BARS, "frequency")
+    figure = new_figure(height=1.2 + 0.22 * len(table))
+    ax, places = figure.subplots(), np.arange(len(table))
+    ax.barh(places, table["frequency"], color=np.where(table["stable"], "C0", "0.7"))
+    ax.axvline(fit.summary["stability"]["threshold"], linestyle="--", color="black", linewidth=1)
+    ax.set_yticks(places, [plots.literal(label) for label in _labels(table)])
+    ax.set(xlim=(0, 1), ylim=(len(table) - 0.4, -0.6), xlabel="share of half-samples that selected it")
+    return figure

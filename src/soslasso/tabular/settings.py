@@ -1,0 +1,165 @@
+"""The options of a table's fit, and which of them go together."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+Kind = Literal["auto", "regression", "classification", "counts"]
+Missing = Literal["refuse", "drop", "impute"]
+Rule = Literal["min", "1se"]
+PathMethod = Literal["lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq"]
+DirectMethod = Literal["constrained", "basis-pursuit", "least-squares", "bayesian"]
+Method = Literal[PathMethod, DirectMethod]
+
+PATH_METHODS: tuple[str, ...] = get_args(PathMethod)
+MAX_FOLDS, MAX_REPEATS = 1000, 1000
+# The methods that each option applies to.
+_APPLIES = {
+    "alpha": PATH_METHODS,
+    "l1_ratio": ("elastic-net", "sos"),
+    "gamma": ("scad", "mcp"),
+    "q": ("lq",),
+    "radius": ("constrained",),
+    "max_rss": ("basis-pursuit",),
+    "sets": ("group", "sos"),
+    "task": PATH_METHODS,
+    "unpenalized": PATH_METHODS,
+    "stability": tuple(method for method in get_args(Method) if method != "ridge"),
+}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def check_choice(name: str, value: object, choices: Any) -> None:
+    if value not in get_args(choices):
+        raise ValueError(f"{flag(name)} must be one of {', '.join(get_args(choices))}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `fit_table`. Each is the option of `soslasso fit` that has the same name.
+
+    Parameters
+    ----------
+    target : str
+        The column to predict.
+    kind : {"auto", "regression", "classification", "counts"}
+    penalty : str, optional
+        "lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq", "constrained", "basis-pursuit",
+        "least-squares" or "bayesian". The default is "lasso", or "sos" with `sets` or `task`.
+    alpha : float, optional
+        The penalty's strength. By default it is tuned.
+    l1_ratio : float or list of float
+        For "elastic-net" and "sos" (default 0.5). Several values are tuned over.
+    gamma, q, radius, max_rss : float, optional
+        For "scad" and "mcp", "lq", "constrained" and "basis-pursuit".
+    sets : path, optional
+        A GMT file, or a table of two columns: features and their sets.
+    standardize, balance : bool
+        Whether to penalise columns on a common scale, and whether classes weigh equally.
+    task, folds, groups, weights : str, optional
+        Columns that give each row's data set, its fold, the rows it must stay with, and its weight.
+    drop, keep, categorical, unpenalized : list of str
+        Columns to leave out, to use though they look like identifiers, to read as labels, and to keep
+        in the model at full size.
+    features_in_rows : bool
+        Whether the table has a row for each feature and a column for each sample.
+    missing : {"refuse", "drop", "impute"}
+        What to do with rows that have missing values.
+    n_folds, repeats, seed : int
+        The cross-validation.
+    rule : {"min", "1se"}
+        The least tuning loss, or the sparsest model within a standard error of it.
+    stability : bool
+        Whether to run stability selection, with at most `max_false` false selections expected.
+    debias : bool
+        Whether to add the debiased lasso's p-values, and its intervals at `level`.
+    jobs : int
+        How many cores to use; -1 is all of them.
+    """
+
+    target: str
+    kind: Kind = "auto"
+    penalty: Method | None = None
+    alpha: float | None = None
+    l1_ratio: Sequence[float] = ()
+    gamma: float | None = None
+    q: float | None = None
+    radius: float | None = None
+    max_rss: float | None = None
+    sets: str | os.PathLike[str] | None = None
+    standardize: bool = True
+    balance: bool = False
+    task: str | None = None
+    folds: str | None = None
+    groups: str | None = None
+    weights: str | None = None
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    unpenalized: Sequence[str] = ()
+    features_in_rows: bool = False
+    missing: Missing = "refuse"
+    n_folds: int = 10
+    repeats: int = 1
+    seed: int = 0
+    rule: Rule = "min"
+    stability: bool = False
+    max_false: float = 1.0
+    debias: bool = False
+    level: float = 0.95
+    jobs: int = -1
+
+    def __post_init__(self) -> None:
+        for name in ("l1_ratio", "drop", "keep", "categorical", "unpenalized"):
+            value = getattr(self, name)
+            listed = [value] if isinstance(value, str | int | float) else [] if value is None else value
+            object.__setattr__(self, name, tuple(listed))
+        if self.penalty is None:
+            object.__setattr__(self, "penalty", "sos" if self.sets or self.task else "lasso")
+        for name, choices in (("kind", Kind), ("penalty", Method), ("missing", Missing), ("rule", Rule)):
+            check_choice(name, getattr(self, name), choices)
+        self._check_ranges()
+        self._check_pairings()
+
+    def _check_ranges(self) -> None:
+        for name, low, high in (
+            ("alpha", 0, math.inf),
+            ("radius", 0, math.inf),
+            ("max_rss", 0, math.inf),
+            ("n_folds", 2, MAX_FOLDS),
+            ("repeats", 1, MAX_REPEATS),
+            ("seed", 0, 2**32 - 1),
+        ):
+            value = getattr(self, name)
+            if value is not None and not (low <= value <= high and math.isfinite(value)):
+                allowed = f"from {low} to {high:,}" if high < math.inf else "finite and not negative"
+                raise ValueError(f"{flag(name)} must be {allowed}, not {value}.")
+        if not 0 < self.level < 1:
+            raise ValueError(f"--level must be between 0 and 1, such as 0.95, not {self.level}.")
+        if self.jobs == 0:
+            raise ValueError("--jobs must not be 0.")
+
+    def _check_pairings(self) -> None:
+        for name, methods in _APPLIES.items():
+            value = getattr(self, name)
+            if value is not None and value is not False and value != () and self.penalty not in methods:
+                raise ValueError(f"{flag(name)} needs --penalty {' or '.join(methods)}, not {self.penalty}.")
+        if self.penalty == "constrained" and self.radius is None:
+            raise ValueError(
+                "--penalty constrained needs --radius. With a tuned radius it is the plain lasso."
+            )
+        if self.folds and self.repeats > 1:
+            raise ValueError("--repeats draws new folds, so it does not go with --folds.")
+        for name in ("task", "weights", "groups"):
+            if self.debias and getattr(self, name):
+                raise ValueError(f"--debias needs independent rows of equal weight, so not {flag(name)}.")
+
+    @property
+    def tuned(self) -> bool:
+        """Whether cross-validation chooses among models."""
+        return self.penalty in PATH_METHODS and (self.alpha is None or len(self.l1_ratio) > 1)

@@ -1,0 +1,127 @@
+"""One row per sample, whichever way the table is turned and however many files hold it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from soslasso.formats.labels import listing, name_key
+from soslasso.formats.tables import ROW_NAMES, ReadOptions, Table, read_table
+
+
+@dataclass(frozen=True)
+class Source:
+    """The table of features, and perhaps a table that describes the same samples in the same order."""
+
+    features: Table
+    samples: Table | None = None
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.owner(name)
+
+    def owner(self, name: str) -> Table:
+        """The table to ask for a column."""
+        if self.samples is not None and (name in self.samples or name not in self.features):
+            return self.samples
+        return self.features
+
+    def by_owner(self, names: Sequence[str]) -> list[tuple[Table, list[int]]]:
+        """Each table that holds some of `names`, with their positions in that list."""
+        places: dict[Table, list[int]] = {}
+        for place, name in enumerate(names):
+            places.setdefault(self.owner(name), []).append(place)
+        return list(places.items())
+
+    def incomplete(self, names: Sequence[str], remedy: str | None = None) -> np.ndarray:
+        """Which rows lack a value in these columns. Given a `remedy` to suggest, any such row is an error."""
+        rows = np.zeros(len(self), bool)
+        for table, places in self.by_owner(names):
+            held = [names[place] for place in places]
+            missing = table.missing(held)
+            if remedy and missing.any():
+                raise ValueError(
+                    f"{table.source}: a value is missing at {table.locate(missing, held)}. {remedy}"
+                )
+            rows |= missing.any(axis=1)
+        return rows
+
+    def row_labels(self, positions: np.ndarray, identifier: str | None) -> dict[str, Any]:
+        """The columns that say which row is which in an output: a count from 1, and the row's name."""
+        labels: dict[str, Any] = {"row": positions + 1}
+        name = next((name for name in (identifier, ROW_NAMES) if name and name in self), None)
+        if name is not None:
+            labels["id"] = self.owner(name).texts(name)
+        return labels
+
+    def take(self, rows: np.ndarray) -> "Source":
+        return Source(self.features.take(rows), None if self.samples is None else self.samples.take(rows))
+
+
+def _turned(table: Table, drop: Sequence[str], notes: list[str]) -> Table:
+    words = [name for name in table.names[1:] if not table.is_numeric(name)]
+    # A few text columns beside many of numbers describe the features, as gene symbols do.
+    without = words if 2 * len(words) < len(table.names) - 1 else []
+    if without:
+        notes.append(f"Left out as descriptions of the features, not samples: {listing(without)}.")
+    return table.transpose({*without, *(table.resolve(name) for name in drop if name in table)})
+
+
+def _sample_key(name: str) -> str:
+    # R turns "TCGA-01" into "TCGA.01" when it becomes a column's name.
+    return name_key(name).replace("-", " ").replace(".", " ")
+
+
+def _match_samples(features: Table, samples: Table) -> tuple[list[str], np.ndarray]:
+    """The features' sample names, and for each its row among the samples, or -1."""
+    shared = [name for name in features.names if name in samples]
+    column = shared[0] if shared and ROW_NAMES not in features else features.names[0]
+    names = features.texts(column)
+    wanted = [_sample_key(name) for name in names]
+    keys = {name: [_sample_key(text) for text in samples.texts(name)] for name in samples.names}
+    present = set(wanted) - {""}
+    best = max(keys, key=lambda name: len(present.intersection(keys[name])))
+    if not present.intersection(keys[best]):
+        raise ValueError(
+            f"No column of {samples.source} holds the sample names of {features.source}, such as "
+            f"{listing(names[:3])}. If those are features, give --features-in-rows."
+        )
+    for table, found in ((features, wanted), (samples, keys[best])):
+        if repeated := [key for key, count in Counter(found).items() if count > 1 and key in present]:
+            raise ValueError(f"{table.source} has more than one sample named {listing(repeated)}.")
+    rows = {key: row for row, key in enumerate(keys[best]) if key}
+    return names, np.array([rows.get(key, -1) for key in wanted])
+
+
+def open_source(
+    table: Any,
+    samples: Any,
+    reading: ReadOptions | None,
+    notes: list[str],
+    *,
+    features_in_rows: bool,
+    drop: Sequence[str] = (),
+    drop_unmatched: bool = False,
+) -> tuple[Source, list[str]]:
+    """Read the files. Also return those names in `drop` that have yet to be dropped, being features."""
+    reading = reading or ReadOptions()
+    features, undropped = read_table(table, reading), list(drop)
+    if features_in_rows:
+        undropped = [name for name in drop if name not in features]
+        features = _turned(features, drop, notes)
+    if samples is None:
+        return Source(features), undropped
+    described = read_table(samples, replace(reading, sheet=None, header_row=None, delimiter=None))
+    names, rows = _match_samples(features, described)
+    if unmatched := [name for name, row in zip(names, rows, strict=True) if row < 0]:
+        problem = f"{described.source} has no row for {listing(unmatched)}"
+        if not drop_unmatched:
+            raise ValueError(f"{problem}. Add them, or leave them out with --missing drop.")
+        notes.append(f"{problem}, so they are left out.")
+    if unused := len(described) - np.count_nonzero(rows >= 0):
+        notes.append(f"Rows of {described.source} that match no sample, and are not used: {unused:,}.")
+    return Source(features.take(np.flatnonzero(rows >= 0)), described.take(rows[rows >= 0])), undropped
