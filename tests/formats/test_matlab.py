@@ -12,6 +12,7 @@ import scipy.sparse
 
 from soslasso.formats import matlab
 from soslasso.formats.matlab import read_variable, write_records
+from soslasso.formats.matlab_values import dense
 from tests.damage import count_refusals
 
 # SciPy ships files that MATLAB 5 to 7.4 wrote, in both byte orders.
@@ -93,6 +94,11 @@ def test_damaged_uncompressed_files(tmp_path):
     value = {"text": "abc", "cells": cells, "sparse": scipy.sparse.eye(3).tocsc(), "in": {"on": [True]}}
     scipy.io.savemat(file := tmp_path / "plain.mat", {"value": value})
     assert count_refusals(read_variable, file, 600) > 100
+
+
+def test_a_sparse_matrix_with_disordered_columns():
+    with pytest.raises(ValueError, match="out of order"):
+        dense(np.ones(3), np.arange(3), np.array([0, 10**9, 0]), (3, 2))
 
 
 def test_choosing_a_variable(tmp_path):

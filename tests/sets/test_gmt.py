@@ -35,6 +35,7 @@ def read(tmp_path):
         CLEAN.replace("BAX", "BAX,1.0\tBAX"),
         CLEAN.replace("ATM", "ATM,0.25"),
         CLEAN.replace("BAX\tCASP3", "CASP3 /// BAX"),
+        CLEAN.replace("TP53", "Tp53"),
         "# curated sets\n" + CLEAN,
     ],
 )
@@ -42,6 +43,10 @@ def test_files_as_people_save_them(read, content):
     sets = read(content)
     assert dict(zip(sets.names, (members.tolist() for members in sets), strict=True)) == EXPECTED
     assert "Genes with no column: 2\nSets left out for having none: 1" in sets.summary()
+
+
+def test_letter_case_counts_where_it_tells_columns_apart(read):
+    assert read("SET\tna\tDl\tDL\n", ["dl", "Dl"])[0].tolist() == [1]
 
 
 def test_genes_span_tasks(read):
@@ -59,7 +64,7 @@ def test_entrez_ids_match_in_any_type(read, genes):
     [
         (CLEAN + "HOLLOW\tna\t\n", "line 4: the set 'HOLLOW' is empty"),
         (CLEAN.replace("\t", ","), "separated by tabs"),
-        (CLEAN.lower(), "letter case"),
+        ("SET\tna\t7157\n", "same kind of identifier"),
         ("A\tTP53\tBAX\nB\tATM\tBAX\n", "description"),
         ("", "no sets"),
         (bytes(range(256)) * 4, "not a text file"),

@@ -43,10 +43,18 @@ def text(units: np.ndarray) -> str | np.ndarray:
 
 
 def dense(values: np.ndarray, rows: np.ndarray, starts: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Expand MATLAB's compressed sparse columns."""
-    from scipy.sparse import csc_array
-
+    """Expand MATLAB's compressed sparse columns, by checked indexing: SciPy's `toarray` trusts the file."""
     check_size(math.prod(shape), MAX_NUMBERS)
-    matrix = csc_array((values[: starts[-1]], rows[: starts[-1]], starts), shape=shape)
-    matrix.check_format()  # toarray trusts the indices
-    return matrix.toarray()
+    counts = np.diff(starts)
+    if (
+        len(counts) != shape[1]
+        or starts[0] != 0
+        or starts[-1] > len(rows)
+        or (starts[1:] < starts[:-1]).any()
+    ):
+        raise ValueError("a sparse matrix's columns are out of order")
+    rows, matrix = rows[: starts[-1]], np.zeros(shape, values.dtype, order="F")
+    if (rows < 0).any():
+        raise ValueError("a sparse matrix has a negative row")
+    matrix[rows, np.repeat(np.arange(shape[1]), counts)] = values[: len(rows)]
+    return matrix

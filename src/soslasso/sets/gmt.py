@@ -47,6 +47,11 @@ def read_gmt(path: Path, features: Sequence[str]) -> tuple[list[list[int]], list
     columns = defaultdict(list)
     for column, feature in enumerate(features):
         columns[feature].append(column)
+    # Sources differ in letter case (C1orf43, C1ORF43). It is ignored unless it tells two columns apart.
+    spellings = defaultdict(list)
+    for feature in columns:
+        spellings[feature.casefold()].append(feature)
+    spelling = {key: found[0] for key, found in spellings.items() if len(found) == 1}
     lists, names = [], []
     unknown: set[str] = set()
     n_lines = n_undescribed = n_memberships = 0
@@ -60,6 +65,7 @@ def read_gmt(path: Path, features: Sequence[str]) -> tuple[list[list[int]], list
         n_lines += 1
         n_undescribed += cells[1] in columns and cells[1] != cells[0] and cells[1] not in genes
         genes = {gene for cell in genes for gene in ([cell] if cell in columns else _genes_in(cell))}
+        genes = {gene if gene in columns else spelling.get(gene.casefold(), gene) for gene in genes}
         unknown.update(gene for gene in genes if gene not in columns)
         members = [column for gene in genes for column in columns.get(gene, ())]
         n_memberships += len(members)
@@ -78,7 +84,7 @@ def read_gmt(path: Path, features: Sequence[str]) -> tuple[list[list[int]], list
     if not lists:
         raise ValueError(
             f"{path}: none of its genes (such as {sorted(unknown)[:3]}) is among feature_names "
-            f"(such as {list(features[:3])}). Check that they use the same identifiers and letter case."
+            f"(such as {list(features[:3])}). Check that they use the same kind of identifier."
         )
     left_out = {"Genes with no column": len(unknown), "Sets left out for having none": n_lines - len(lists)}
     return lists, names, [f"{what}: {count:,}" for what, count in left_out.items() if count]

@@ -149,8 +149,11 @@ def with_full_keys(table: dict[Any, Any]) -> dict[str, Any]:
         )
     for key, value in table.items():
         name = full_key(key)
-        if value not in (None, "", []) and full.setdefault(name, value) != value:
+        if value in (None, "", []):
+            continue
+        if name in full and full[name] != value:
             raise ValueError(f"{key!r} sets {name} a second time")
+        full[name] = value
     return full
 
 
