@@ -1,5 +1,1 @@
-"""Estimators in scikit-learn's style."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""Estimators in scikit-learn's style. Their public names are at the top level, and load on first use."""

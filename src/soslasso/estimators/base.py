@@ -10,6 +10,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from soslasso import design
+from soslasso.design import predict
+from soslasso.runtime.arrays import as_floats
+from soslasso.solvers.arguments import read_offset
+
 _REAL_KINDS = "fiub"
 # Below this share of the columns, picking out those with a coefficient beats reading them all.
 _FEW_COLUMNS = 0.05
@@ -17,12 +22,8 @@ _FEW_COLUMNS = 0.05
 
 def as_matrix(X: Any, name: str = "X") -> Any:
     """A 2-D real array or a CSR or CSC matrix. It copies only to convert, and does not scan the values."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in _REAL_KINDS:
-        return X
-    try:
-        return check_array(X, accept_sparse=("csc", "csr"), ensure_all_finite=False, input_name=name)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+    X = design.as_matrix(X, name)
+    return X.tocsr() if sparse.issparse(X) and X.format != "csc" else X
 
 
 def as_target(y: Any, *, numeric: bool = True, multi_output: bool = False, name: str = "y") -> np.ndarray:
@@ -37,21 +38,18 @@ def linear_predictor(
     X: Any, coef: np.ndarray, intercept: Any, offset: Any = None, name: str = "X"
 ) -> np.ndarray:
     """`X @ coef.T + intercept + offset`, refusing NaN and infinity."""
-    assert_all_finite(X, input_name=name)
-    if not sparse.issparse(X):
-        used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
-        # The product converts X to float64, so spare it the columns that do not count.
-        if X.dtype != np.float64 or len(used) < _FEW_COLUMNS * X.shape[1]:
-            X, coef = X[:, used], coef[..., used]
-    margin = X @ coef.T + intercept
-    if offset is None:
-        return margin
-    offset = check_array(offset, ensure_2d=False, input_name="offset")
-    if offset.shape not in (margin.shape, margin.shape[:1]):
-        raise ValueError(
-            f"offset has shape {offset.shape}, but the predictions for {name} have {margin.shape}."
-        )
-    return (margin.T + offset.T).T
+    rows = np.atleast_2d(coef)
+    if sparse.issparse(X) or X.dtype == np.float64:
+        assert_all_finite(X, input_name=name)
+        used = np.flatnonzero(rows.any(axis=0))
+        few = not sparse.issparse(X) and len(used) < _FEW_COLUMNS * X.shape[1]
+        margin = X[:, used] @ rows[:, used].T if few else X @ rows.T
+    else:  # converted a band at a time
+        margin = predict.linear_predictor(X, sparse.csr_array(rows), name)
+    margin = margin + intercept
+    if (shift := read_offset(offset, "offset", *margin.shape)) is not None:
+        margin += shift.T
+    return margin if coef.ndim == 2 else margin[:, 0]
 
 
 class LinearModel(BaseEstimator):
@@ -86,7 +84,7 @@ class LinearModel(BaseEstimator):
         if isinstance(sample_weight, numbers.Real):
             sample_weight = np.full(len(y), sample_weight)
         elif sample_weight is not None:
-            sample_weight = np.asarray(sample_weight, dtype=np.float64)
+            sample_weight = as_floats(sample_weight, "sample_weight")
         if finite:
             _check_values(X, y, sample_weight)
         return X, y, sample_weight

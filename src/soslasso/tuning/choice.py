@@ -2,9 +2,14 @@
 
 import numpy as np
 
-RULES = ("min", "1se")
 # Losses this close, relative to their size, differ by rounding alone.
 _TIE = 1e-12
+
+
+def check_rule(rule: str) -> None:
+    """Refuse an unknown rule, which callers do before they fit anything."""
+    if rule not in ("min", "1se"):
+        raise ValueError(f"rule must be 'min' or '1se', not {rule!r}.")
 
 
 def mean_and_error(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,8 +32,7 @@ def choose(losses: np.ndarray, support: np.ndarray, rule: str = "min") -> tuple[
         Models qualify by having the least mean loss, or by being within one standard error of it. Each
         penalty puts forward its largest qualifying alpha, and the sparsest of those wins.
     """
-    if rule not in RULES:
-        raise ValueError(f"rule must be 'min' or '1se', not {rule!r}.")
+    check_rule(rule)
     mean, error = mean_and_error(np.asarray(losses, dtype=float))
     if not np.isfinite(mean).any():
         raise ValueError("No model has a finite held-out score, so none can be chosen.")

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.solvers import PathResult
 from soslasso.tuning.folds import Fold
 from soslasso.tuning.parallel import one_blas_thread
-from soslasso.tuning.problem import Problem
+from soslasso.tuning.problem import Problem, Rows
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,13 @@ def fit_fold(problem: Problem, fold: Fold, penalty: Any = None, **grid: Any) -> 
     """
     with one_blas_thread():
         fit = problem.path(penalty, fold.train, warn=False, **grid)
-        X = [x[rows] for x, rows in zip(problem.X, fold.test, strict=True)]
-        offset = [o if o is None else o[rows] for o, rows in zip(problem.offset, fold.test, strict=True)]
-        margins = fit.predict(problem.as_given(X), offset=problem.as_given(offset))
-    margins = margins if problem.multi_task else [margins]
+        margins = held_out_margins(problem, fold.test, fit)
     return FoldFit(fit.alphas, margins, np.diff(fit.coef.indptr), fit.converged)
+
+
+def held_out_margins(problem: Problem, rows: Rows, fit: PathResult) -> list[np.ndarray]:
+    """For each task, the linear predictors of its `rows` along a path."""
+    X = [x[kept] for x, kept in zip(problem.X, rows, strict=True)]
+    offset = [o if o is None else o[kept] for o, kept in zip(problem.offset, rows, strict=True)]
+    margins = fit.predict(problem.as_given(X), offset=problem.as_given(offset))
+    return margins if problem.multi_task else [margins]

@@ -1,5 +1,6 @@
 """Cross-validation over penalties and alphas."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.solvers import PathResult
+from soslasso.solvers.grid import read_alphas
 from soslasso.tuning.choice import choose
-from soslasso.tuning.fitting import fit_fold
+from soslasso.tuning.fitting import held_out_margins
 from soslasso.tuning.folds import Fold
 from soslasso.tuning.parallel import parallel_map
 from soslasso.tuning.problem import Problem, Rows, held_out_loss
-
-Measure = Callable[[Problem, Rows, Sequence[np.ndarray]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,22 @@ class CVResult:
         )
 
 
+def alpha_grids(problem: Problem, penalties: Sequence[Any], alphas: Any, **spacing: Any) -> np.ndarray:
+    """A falling row of alphas for each penalty: those given, or else its default grid on all the rows."""
+    if alphas is None:
+        return np.array([problem.alpha_grid(penalty, **spacing) for penalty in penalties])
+    return np.tile(np.sort(read_alphas(alphas, "alphas"))[::-1], (len(penalties), 1))
+
+
+def path_loss(problem: Problem, rows: Rows, fit: PathResult) -> np.ndarray:
+    """The model's own loss on `rows`, at each alpha."""
+    return held_out_loss(problem, rows, held_out_margins(problem, rows, fit))
+
+
+def _one_path(problem: Problem, penalty: Any, rows: Rows, **grid: Any) -> list[PathResult]:
+    return [problem.path(penalty, rows, warn=False, **grid)]
+
+
 def cross_validate(
     problem: Problem,
     folds: Sequence[Fold],
@@ -50,7 +67,8 @@ def cross_validate(
     *,
     alphas: Any = None,
     fractions: Any = None,
-    measure: Measure = held_out_loss,
+    paths: Callable[..., list[PathResult]] = _one_path,
+    measure: Callable[[Problem, Rows, PathResult], np.ndarray] = path_loss,
     n_jobs: int | None = None,
 ) -> CVResult:
     """Fit every penalty on every fold. Folds whose test rows all have weight zero are left out.
@@ -60,8 +78,11 @@ def cross_validate(
     alphas, fractions : array, falling
         One of the two: a grid for all the penalties, or a row for each. Fractions multiply each fit's
         own largest alpha, so that held-out rows have no say in the grid.
+    paths : callable
+        `paths(problem, penalty, rows, **grid)` gives the variants of a penalty's path on one fold.
+        They lie side by side on the tables' axis of penalties.
     measure : callable
-        `measure(problem, rows, margins)` gives the loss at each alpha.
+        `measure(problem, rows, fit)` gives the loss at each alpha.
     """
     name, grid = ("alphas", alphas) if fractions is None else ("fractions", fractions)
     grids = np.broadcast_to(grid, (len(penalties), np.shape(grid)[-1]))
@@ -73,11 +94,13 @@ def cross_validate(
     if not folds:
         raise ValueError("No fold holds out a row with a positive weight.")
 
-    def run(piece: tuple[Fold, int]) -> tuple[np.ndarray, ...]:
+    def run(piece: tuple[Fold, int]) -> list[tuple[np.ndarray, ...]]:
         fold, index = piece
-        fit = fit_fold(problem, fold, penalties[index], **{name: grids[index]})
-        return measure(problem, fold.test, fit.margins), fit.support, fit.converged
+        fits = paths(problem, penalties[index], fold.train, **{name: grids[index]})
+        return [(measure(problem, fold.test, fit), np.diff(fit.coef.indptr), fit.converged) for fit in fits]
 
     pieces = [(fold, index) for fold in folds for index in range(len(penalties))]
-    results = parallel_map(run, pieces, n_jobs, description="Cross-validating")
-    return CVResult(*(np.reshape(table, (len(folds), *grids.shape)) for table in zip(*results, strict=True)))
+    rows = itertools.chain.from_iterable(parallel_map(run, pieces, n_jobs, description="Cross-validating"))
+    return CVResult(
+        *(np.reshape(table, (len(folds), -1, grids.shape[1])) for table in zip(*rows, strict=True))
+    )

@@ -1,0 +1,65 @@
+"""Any penalty, with alpha chosen by an information criterion."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+from soslasso.estimators.path_model import TaskClassifier, TaskRegressor
+from soslasso.estimators.tuned import AlongPath
+from soslasso.penalties import Penalty
+from soslasso.tuning.criteria import information_criteria
+
+
+@dataclass(repr=False, eq=False)
+class _ByCriterion(AlongPath):
+    penalty: Penalty | None = None
+    _: KW_ONLY
+    criterion: str = "bic"
+    ebic_gamma: float = 1.0
+
+    def fit(self, X: Any, y: Any, offset: Any = None) -> Self:
+        """Fit one path, and keep the entry with the least criterion. For tasks, give lists."""
+        if self.criterion not in ("aic", "bic", "ebic"):
+            raise ValueError(f"criterion must be 'aic', 'bic' or 'ebic', not {self.criterion!r}.")
+        problem = self._problem(X, y, None, offset)
+        fit = problem.path(self.penalty, alphas=self._grids(problem, [self.penalty])[0])
+        criteria = information_criteria(
+            problem, fit, noise_variance=getattr(self, "noise_variance", None), ebic_gamma=self.ebic_gamma
+        )
+        self.alphas_, self.df_, self.noise_variance_ = fit.alphas, criteria.df, criteria.noise_variance
+        self.aic_, self.bic_, self.ebic_ = criteria.aic, criteria.bic, criteria.ebic
+        self.criterion_ = getattr(criteria, self.criterion)
+        self._keep_path(fit, int(self.criterion_.argmin()))
+        return self
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class SparseRegressorIC(TaskRegressor, _ByCriterion):
+    """`SparseRegressor` with alpha chosen by AIC, BIC or extended BIC, from a single path.
+
+    The grid is set as for `SparseRegressorCV`.
+
+    Parameters
+    ----------
+    penalty : Penalty, optional
+    criterion : {"bic", "aic", "ebic"}
+    ebic_gamma : float
+        Extended BIC adds `2 * ebic_gamma * log(number of models of that size)`.
+    noise_variance : float, optional
+        For the squared loss. The default is the residual variance of least squares, or where that has
+        under 10 degrees of freedom, the lasso's least cross-validated mean squared error.
+
+    Attributes
+    ----------
+    alpha_ : float
+    alphas_, aic_, bic_, ebic_, criterion_, df_ : ndarray
+        One entry per alpha. `criterion_` is the one in use, and `df_` the degrees of freedom.
+    noise_variance_ : float or None
+    path_ : PathResult
+    """
+
+    noise_variance: float | None = None
+
+
+@dataclass(repr=False, eq=False)
+class SparseClassifierIC(TaskClassifier, _ByCriterion):
+    """`SparseClassifier`, with alpha chosen as in `SparseRegressorIC`."""

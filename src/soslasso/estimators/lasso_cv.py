@@ -1,0 +1,107 @@
+"""scikit-learn's LassoCV and ElasticNetCV, by the same names and arguments."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from soslasso.estimators.lasso import Namesake
+from soslasso.estimators.tuned import draw_cv
+from soslasso.penalties import L1L2
+from soslasso.tuning import Problem, cross_validate, make_folds, one_blas_thread
+from soslasso.tuning.choice import check_rule
+from soslasso.tuning.search import alpha_grids
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _NamesakeCV(Namesake):
+    eps: float = 1e-3
+    alphas: Any = 100
+    n_alphas: int | None = None
+    cv: Any = None
+    rule: str = "min"
+    n_jobs: int | None = None
+    positive: bool = False
+    precompute: Any = "auto"
+    verbose: int = 0
+
+    def _l1_ratios(self) -> list[float]:
+        return [1.0]
+
+    def _grids(self, problem: Problem, penalties: list[L1L2]) -> np.ndarray:
+        if self.alphas is not None and not isinstance(self.alphas, numbers.Integral):
+            return alpha_grids(problem, penalties, self.alphas)
+        count = self.n_alphas or (100 if self.alphas is None else self.alphas)
+        return alpha_grids(problem, penalties, None, n_alphas=count, alpha_min_ratio=self.eps)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Tune by cross-validation, then fit on all the rows. Rows of one group stay together."""
+        check_rule(self.rule)
+        X, y, sample_weight = self._check_fit_data(X, y, sample_weight)
+        problem = Problem(X, y, sample_weight=sample_weight, **self._path_options())
+        ratios = self._l1_ratios()
+        penalties = [L1L2(ratio) for ratio in ratios]
+        with one_blas_thread():
+            grids = self._grids(problem, penalties)
+            folds = make_folds(problem, self.cv, groups)
+            table = cross_validate(problem, folds, penalties, alphas=grids, n_jobs=self.n_jobs)
+            table.warn_if_unconverged()
+            best, index = table.choose(self.rule)
+            self._keep(problem.path(penalties[best], alphas=grids[best, [index]]))
+        self.alpha_ = float(grids[best, index])
+        self.alphas_ = grids[0] if len(grids) == 1 or np.ndim(self.alphas) else grids
+        self.mse_path_ = np.squeeze(2 * np.moveaxis(table.loss, 0, -1))
+        self.cv_loss_ = table.loss if len(ratios) > 1 else table.loss[:, 0]
+        self.cv_converged_ = table.converged.reshape(self.cv_loss_.shape)
+        if hasattr(self, "l1_ratio"):
+            self.l1_ratio_ = ratios[best]
+        return self
+
+    def plot_cv(self, ax: Any = None) -> Any:
+        """Draw the held-out mean squared error against alpha, with its standard error."""
+        self._check_fitted()
+        labels = [f"l1_ratio = {ratio:g}" for ratio in self._l1_ratios()]
+        return draw_cv(self.alphas_, 2 * self.cv_loss_, self.alpha_, labels, "mean squared error", ax)
+
+
+@dataclass(repr=False, eq=False)
+class LassoCV(_NamesakeCV):
+    """`Lasso` with alpha chosen by cross-validation, as in scikit-learn.
+
+    The other parameters and attributes are those of `Lasso`.
+
+    Parameters
+    ----------
+    alphas : int or array
+        How many alphas to try (`n_alphas` says the same), or which.
+    eps : float
+        The smallest alpha of the automatic grid, over the largest.
+    cv : int, splitter or iterable, optional
+        Five folds by default.
+    rule : {"min", "1se"}
+        The least held-out error, or the largest alpha within one standard error of it.
+    n_jobs : int, optional
+        How many folds to fit at once.
+
+    Attributes
+    ----------
+    alpha_ : float
+    alphas_ : ndarray, falling
+    mse_path_ : ndarray, alphas x folds
+    cv_loss_, cv_converged_ : ndarray, folds x alphas
+        Half the mean squared error, and whether each fit met `tol`.
+    """
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ElasticNetCV(_NamesakeCV):
+    """`ElasticNet` tuned as in `LassoCV`, also over `l1_ratio` if that is a list.
+
+    The choice is in `l1_ratio_`. With a list, `mse_path_` and an automatic `alphas_` gain a first axis.
+    """
+
+    l1_ratio: Any = 0.5
+
+    def _l1_ratios(self) -> list[float]:
+        return np.atleast_1d(self.l1_ratio).tolist()

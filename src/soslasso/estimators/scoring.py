@@ -1,0 +1,53 @@
+"""scikit-learn's scorers as held-out losses along a path."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.metrics import check_scoring
+
+from soslasso.estimators.path_model import TaskModel
+from soslasso.solvers import PathResult
+from soslasso.tuning.problem import Problem, Rows
+
+
+class NegativeScore:
+    """Minus a scorer's value at each alpha, averaged over the tasks."""
+
+    def __init__(self, estimator: TaskModel, scoring: Any) -> None:
+        if not isinstance(scoring, str) and not callable(scoring):
+            raise ValueError(f"scoring must be one scorer or its name, not {scoring!r}.")
+        self.scorer = check_scoring(estimator, scoring)
+        self.estimator = copy.copy(estimator)
+        vars(self.estimator).pop("feature_names_in_", None)
+
+    def __call__(self, problem: Problem, rows: Rows, fit: PathResult) -> np.ndarray:
+        held_out = {}
+        for task, kept in enumerate(rows):
+            if len(kept := kept[problem.sample_weight[task][kept] > 0]):
+                held_out[task] = (kept, problem.X[task][kept])
+        scores = []
+        with sklearn.config_context(assume_finite=True):
+            for index in range(len(fit.alphas)):
+                coef = fit.task_coef(index)
+                intercept = np.reshape(fit.intercept[index], (len(coef), -1))
+                scores.append(
+                    [
+                        self._score(problem, task, *held, coef[task], intercept[task])
+                        for task, held in held_out.items()
+                    ]
+                )
+        return -np.mean(scores, axis=1)
+
+    def _score(
+        self, problem: Problem, task: int, rows: np.ndarray, X: Any, coef: np.ndarray, intercept: np.ndarray
+    ) -> float:
+        model = copy.copy(self.estimator)
+        model.coef_ = np.atleast_2d(coef) if problem.classes is not None else coef
+        model.intercept_, model.n_features_in_ = intercept, X.shape[1]
+        if (offset := problem.offset[task]) is not None:
+            # A scorer cannot pass an offset on, so each row gets an intercept of its own.
+            model.intercept_ = intercept + offset[rows].reshape(len(rows), -1)
+        weights = {"sample_weight": problem.sample_weight[task][rows]} if problem.weighted else {}
+        return self.scorer(model, X, problem.y[task][rows], **weights)

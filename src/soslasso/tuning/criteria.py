@@ -1,0 +1,140 @@
+"""AIC, BIC and extended BIC along a path."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse, special
+
+from soslasso.losses import get_loss
+from soslasso.penalties import L1, L1L2
+from soslasso.solvers import PathResult
+from soslasso.tuning.fitting import held_out_margins
+from soslasso.tuning.folds import Fold
+from soslasso.tuning.problem import Problem, held_out_loss
+from soslasso.tuning.search import cross_validate
+
+# With fewer, the residual variance is too often far too small, and the fullest model wins.
+_LEAST_RESIDUAL_DF = 10
+_NOISE_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """One entry per alpha, and the noise variance that the squared loss was judged by."""
+
+    aic: np.ndarray
+    bic: np.ndarray
+    ebic: np.ndarray
+    df: np.ndarray
+    noise_variance: float | None
+
+
+def information_criteria(
+    problem: Problem, fit: PathResult, *, noise_variance: float | None = None, ebic_gamma: float = 1.0
+) -> Criteria:
+    """Minus twice the log-likelihood of all the tasks, plus a price for each degree of freedom."""
+    if not 0 <= ebic_gamma < np.inf:
+        raise ValueError(f"ebic_gamma must be zero or more, not {ebic_gamma!r}.")
+    if noise_variance is not None and (problem.loss != "squared" or not 0 < noise_variance < np.inf):
+        raise ValueError("noise_variance must be above zero, and applies to the squared loss alone.")
+    n = sum(y.size for y in problem.y)
+    margins = held_out_margins(problem, _all_rows(problem), fit)
+    misfit = _deviance(problem, margins)
+    if problem.loss == "squared":
+        noise_variance = noise_variance or estimate_noise_variance(problem)
+        misfit = misfit / noise_variance + n * np.log(2 * np.pi * noise_variance)
+    elif problem.loss == "poisson":
+        y = np.concatenate(problem.y, axis=None)
+        misfit = misfit - 2 * np.sum(special.xlogy(y, y) - y - special.gammaln(y + 1.0))
+    df = np.array([_degrees_of_freedom(problem, fit, index, margins) for index in range(len(fit.alphas))])
+    size, total = np.diff(fit.coef.indptr), fit.coef.shape[1]
+    log_models = -np.log(total + 1) - special.betaln(total - size + 1, size + 1)
+    bic = misfit + np.log(n) * df
+    return Criteria(misfit + 2 * df, bic, bic + 2 * ebic_gamma * log_models, df, noise_variance)
+
+
+def _all_rows(problem: Problem) -> list[np.ndarray]:
+    return [np.arange(len(y)) for y in problem.y]
+
+
+def _deviance(problem: Problem, margins: list[np.ndarray]) -> np.ndarray:
+    """Summed over every row of every task."""
+    everything, total = _all_rows(problem), np.zeros(margins[0].shape[1])
+    for task, rows in enumerate(everything):
+        only = [kept if other == task else kept[:0] for other, kept in enumerate(everything)]
+        total += 2 * len(rows) * held_out_loss(problem, only, margins)
+    return total
+
+
+def estimate_noise_variance(problem: Problem) -> float:
+    """The residual variance of least squares or, with too few rows for that, a cross-validated error.
+
+    The second is the lasso's least mean squared error over 10 folds. It includes the error of estimation,
+    so it errs towards sparser models.
+    """
+    problem = copy.copy(problem)
+    intercept = problem.options.get("fit_intercept", True)
+    problem.options = {"fit_intercept": intercept, "standardize": True}
+    spare = [
+        (len(y) - x.shape[1] - intercept) * problem.n_outputs
+        for x, y in zip(problem.X, problem.y, strict=True)
+    ]
+    if min(spare) >= 0 and sum(spare) >= _LEAST_RESIDUAL_DF:
+        margins = held_out_margins(problem, _all_rows(problem), problem.path(L1(), alphas=[0.0]))
+        variance = _deviance(problem, margins)[0] / sum(spare)
+    elif min(map(len, problem.y)) < 2:
+        raise ValueError("The noise cannot be estimated from 1 sample. Give noise_variance.")
+    else:
+        labels = [np.random.default_rng(0).permutation(len(y)) % _NOISE_FOLDS for y in problem.y]
+        folds = [Fold.holding_out(labels, fold) for fold in range(_NOISE_FOLDS)]
+        table = cross_validate(problem, folds, [L1()], fractions=np.geomspace(1, 0.01, 30))
+        variance = 2 * table.loss.mean(axis=0).min() / problem.n_outputs
+    # Noise-free data still have rounding error.
+    rounding = np.finfo(float).eps * np.mean(np.square(np.concatenate(problem.y, axis=None, dtype=float)))
+    return float(max(variance, np.finfo(float).eps * rounding, np.finfo(float).tiny))
+
+
+def _degrees_of_freedom(problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray]) -> float:
+    """The nonzero coefficients that are off their bounds, each counting less under a ridge penalty."""
+    coef = fit.coef[[index]].toarray()[0]
+    lower, upper = problem.options.get("bounds") or (None, None)
+    free = coef != 0
+    for limit in (lower, upper):
+        if limit is not None:
+            free &= ~np.isclose(coef, problem.spread("bounds", limit, 0.0), rtol=1e-9, atol=0)
+    if not isinstance(fit.penalty, L1L2) or not (strength := fit.alphas[index] * (1 - fit.penalty.l1_ratio)):
+        return np.count_nonzero(free)
+    ridge = strength * problem.feature_weights(fit.penalty)
+    if problem.options.get("standardize"):
+        ridge = ridge * problem.column_scales() ** 2
+    df = 0.0
+    for x, margin, used, ridges in zip(
+        problem.X, margins, problem.task_blocks(free), problem.task_blocks(ridge), strict=True
+    ):
+        curvatures = _curvature(problem.loss, margin[:, index]).reshape(len(margin), -1).T / len(margin)
+        for curvature, columns, shrinkage in zip(curvatures, used, ridges, strict=True):
+            df += _hat_trace(
+                x[:, columns], curvature, shrinkage[columns], problem.options.get("fit_intercept", True)
+            )
+    return df
+
+
+def _curvature(loss: str, margin: np.ndarray) -> np.ndarray:
+    if loss == "squared":
+        return np.ones_like(margin)
+    mean = get_loss(loss).mean(margin)
+    return mean if loss == "poisson" else mean * (1 - mean)
+
+
+def _hat_trace(X: np.ndarray, curvature: np.ndarray, ridge: np.ndarray, intercept: bool) -> float:
+    """The trace of weighted ridge regression's hat matrix, not counting the intercept."""
+    root = np.sqrt(curvature)[:, None]
+    X = root * (X.toarray() if sparse.issparse(X) else X)  # type: ignore[attr-defined]
+    shrunk = ridge > 0
+    unshrunk = np.hstack([root, X[:, ~shrunk]]) if intercept else X[:, ~shrunk]
+    basis = linalg.orth(unshrunk) if unshrunk.size else unshrunk
+    X = X[:, shrunk] / np.sqrt(ridge[shrunk])
+    X -= basis @ (basis.T @ X)
+    squares = linalg.eigvalsh(X.T @ X if X.shape[0] > X.shape[1] else X @ X.T).clip(0)
+    return np.count_nonzero(~shrunk) + float(np.sum(squares / (1 + squares)))

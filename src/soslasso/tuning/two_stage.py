@@ -1,0 +1,109 @@
+"""The adaptive lasso's weights and the relaxed lasso's refit. Both see only the rows that they are given."""
+
+import copy
+import dataclasses
+import itertools
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from soslasso.penalties import L1, L1L2, Penalty, SetPenalty
+from soslasso.solvers import PathResult
+from soslasso.tuning.problem import Problem, Rows
+
+# Weights stay finite: a pilot estimate counts as at least this share of the largest.
+_SMALLEST_PILOT = 1e-8
+_PER_ALPHA = ("objective", "gap", "error", "converged", "n_iter", "intercept", "training_loss")
+
+
+def _with_weights(penalty: Penalty, weights: np.ndarray | None) -> Penalty:
+    return copy.copy(penalty).set_params(weights=weights)
+
+
+def adapt(problem: Problem, penalty: Penalty | None, power: float | None, rows: Rows | None = None) -> Any:
+    """The penalty with its weights divided by `abs(b) ** power`, or unchanged if `power` is None.
+
+    b is ridge regression on standardised columns at alpha = features / rows. That prior expects as much
+    signal as noise, and fades as rows are added, so b is consistent with no tuning of its own.
+    """
+    if power is None:
+        return penalty
+    if not isinstance(power, numbers.Real) or not 0 < power <= 10:
+        raise ValueError(f"The adaptive power must be above 0 and at most 10, not {power!r}.")
+    penalty = L1() if penalty is None else penalty
+    n_rows = sum(weights.sum() for weights in problem.weights(rows))
+    alpha = sum(x.shape[1] for x in problem.X) / max(n_rows, 1)
+    ridge = problem.path(
+        L1L2(0.0), rows, alphas=[alpha], standardize=True, solver="auto", max_iter=None, warn=False
+    )
+    size = abs(ridge.coef).toarray()[0]
+    if not size.any():
+        return penalty
+    scales = problem.column_scales(rows)
+    size = np.maximum(size * scales, _SMALLEST_PILOT * np.max(size * scales))
+    if not problem.options.get("standardize"):
+        size = size / scales
+    return _with_weights(penalty, problem.feature_weights(penalty) / size**power)
+
+
+def refit(
+    problem: Problem,
+    fit: PathResult,
+    entries: Sequence[int],
+    shares: Sequence[float],
+    rows: Rows | None = None,
+    *,
+    warn: bool = True,
+) -> PathResult:
+    """Fit again on the support that these entries of a path have in common, at each share of their alphas."""
+    if isinstance(fit.penalty, SetPenalty):
+        raise ValueError(f"relax is not supported with the {type(fit.penalty).__name__} penalty.")
+    if not all(isinstance(share, numbers.Real) and 0 <= share <= 1 for share in shares):
+        raise ValueError(f"relax must be from 0 to 1, not {list(shares)}.")
+    selected = fit.coef[[entries[0]]].toarray()[0] != 0
+    narrow, X, kept = copy.copy(problem), [], []
+    for x, blocks in zip(problem.X, problem.task_blocks(np.arange(len(selected))), strict=True):
+        # A column that any response uses comes along, and bounds shut it out of the others.
+        columns = np.flatnonzero(selected[blocks].any(axis=0))
+        columns = columns if len(columns) else np.arange(1)
+        X.append(x[:, columns])
+        kept.append(blocks[:, columns].ravel())
+    narrow.X, places = X, np.concatenate(kept)
+    lower, upper = problem.options.get("bounds") or (None, None)
+    bounds = None
+    if lower is not None or upper is not None or not selected[places].all():
+        limits = problem.spread("bounds", lower, -np.inf), problem.spread("bounds", upper, np.inf)
+        bounds = tuple(np.where(selected, limit, 0.0)[places] for limit in limits)
+    penalty = _with_weights(fit.penalty, problem.feature_weights(fit.penalty)[places])
+    alphas = np.outer(fit.alphas[list(entries)], shares).ravel()
+    result = narrow.path(penalty, rows, alphas=alphas, bounds=bounds, warn=warn)
+    coef = (result.coef.data, places[result.coef.indices], result.coef.indptr)
+    return dataclasses.replace(
+        result,
+        coef=sparse.csr_array(coef, shape=(len(alphas), len(selected))),
+        converged=result.converged & np.repeat(fit.converged[list(entries)], len(shares)),
+        n_features=fit.n_features,
+        penalty=fit.penalty,
+    )
+
+
+def staged_paths(
+    problem: Problem, penalty: Any, rows: Rows, *, adaptive: float | None, relax: Any, **grid: Any
+) -> list[PathResult]:
+    """A fold's path, or one for each value of `relax`."""
+    fit = problem.path(adapt(problem, penalty, adaptive, rows), rows, warn=False, **grid)
+    if relax is None:
+        return [fit]
+    shares = np.atleast_1d(relax).tolist()
+    supports = np.split(fit.coef.indices, fit.coef.indptr[1:-1])
+    runs = itertools.groupby(range(len(supports)), key=lambda entry: frozenset(supports[entry].tolist()))
+    refits = [refit(problem, fit, list(entries), shares, rows, warn=False) for _, entries in runs]
+    tables = {name: np.concatenate([getattr(part, name) for part in refits]) for name in _PER_ALPHA}
+    tables["coef"] = sparse.vstack([part.coef for part in refits], format="csr")
+    return [
+        dataclasses.replace(fit, **{name: table[k :: len(shares)] for name, table in tables.items()})
+        for k in range(len(shares))
+    ]
