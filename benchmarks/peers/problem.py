@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+HYPERPRIOR = (1.0, 0.1)  # shape and rate of the Gamma prior on the Bayesian lasso's lambda squared
+
 
 @dataclass
 class Problem:
@@ -39,6 +41,12 @@ class Problem:
     @property
     def is_tall(self) -> bool:
         return not self.is_sparse and self.X.shape[0] > self.X.shape[1]
+
+    def sparse_centring(self) -> dict[str, np.ndarray]:
+        """The arguments with which scikit-learn's and celer's path functions centre a sparse X."""
+        if not self.is_sparse:
+            return {}
+        return {"X_offset": np.asarray(self.X.mean(axis=0))[0], "X_scale": np.ones(self.X.shape[1])}
 
     def tasks(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         return np.split(self.X, np.cumsum(self.task_sizes)[:-1], axis=1), list(self.y.T)

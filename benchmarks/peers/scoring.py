@@ -85,6 +85,19 @@ def overlap_norm(w: np.ndarray, members: Any) -> float:
     return scale * optimize.minimize(value_and_gradient, t, jac=True, method="L-BFGS-B", options=options).fun
 
 
+def least_effective_size(draws: np.ndarray) -> float:
+    """The least bulk effective sample size over the coefficients of draws (chains x draws x p)."""
+    import arviz
+
+    return min(float(arviz.ess(draws[..., j])) for j in range(draws.shape[-1]))
+
+
+def same_means(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two samplers' posterior means agree within five Monte Carlo standard errors."""
+    variance = sum(draws.var(axis=(0, 1)) / least_effective_size(draws) for draws in (first, second))
+    return bool((np.abs(first.mean(axis=(0, 1)) - second.mean(axis=(0, 1))) <= 5 * np.sqrt(variance)).all())
+
+
 def _coded(problem: Problem) -> np.ndarray:
     if problem.loss == "multinomial":
         return (problem.y[:, None] == np.unique(problem.y)).astype(float)

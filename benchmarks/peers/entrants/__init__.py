@@ -1,0 +1,129 @@
+"""Who takes part, in which modes, and with which tolerances.
+
+Each entrant has an adapter in this package, which runs in the entrant's own environment. Its
+`prepare(problem, mode)` arranges the data off the clock and returns `solve(tolerance)`, which is timed and
+returns a dict: `coef` (alphas x columns), with `intercept` and the `chosen` alpha if any; or `draws`.
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..environments import python_environment, r_environment
+from ..problem import Problem
+
+DEFAULT_TOLERANCE = 1e-6  # soslasso's
+UNTUNED = ("posterior", "ridge-cv", "least-squares")  # work that has no tolerance
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    modes: Callable[[Problem], list[str]]  # those worth trying; none if it cannot solve the problem
+    decades: range  # its tolerances, as powers of 1/10, loosest first
+    requirements: tuple[str, ...] = ()  # none: it runs in this environment, and is not a peer
+    in_r: bool = False
+    compiles: bool = False
+
+    @property
+    def is_peer(self) -> bool:
+        return bool(self.requirements)
+
+    def tolerances(self, problem: Problem) -> list[float]:
+        if problem.work in UNTUNED or (self.name == "prototype" and problem.penalty != "sos"):
+            return [0.0]
+        return [float(f"1e-{decade}") for decade in self.decades]
+
+    def command(self) -> list[str | Path]:
+        """The worker's command line. Installs the peer if need be."""
+        if self.in_r:
+            rscript = r_environment(self.name, *self.requirements, "r-jsonlite")
+            return [rscript, Path(__file__).parents[1] / "worker.R", self.name]
+        python = sys.executable
+        if self.is_peer:
+            python = python_environment(self.name, *self.requirements, "threadpoolctl")
+        return [python, "-m", "benchmarks.peers.worker", self.name]
+
+
+def _is(problem: Problem, works: str, losses: str, penalties: str) -> bool:
+    return (
+        problem.work in works.split()
+        and problem.loss in losses.split()
+        and problem.penalty in penalties.split()
+    )
+
+
+def _least_squares_modes(problem: Problem) -> list[str]:
+    return ["covariance", "naive"] if problem.is_tall else ["naive"]
+
+
+def _prototype(problem: Problem) -> list[str]:
+    dense_lasso = _is(problem, "path", "squared", "l1") and problem.l1_ratio == 1 and not problem.is_sparse
+    return ["default"] if dense_lasso or problem.penalty == "sos" else []
+
+
+def _glmnet(problem: Problem) -> list[str]:
+    if _is(problem, "path cv fit", "squared", "l1"):
+        n, p = problem.X.shape  # covariance updates set aside p x p numbers
+        return ["naive", "covariance"] if p <= 6 * n and not problem.is_sparse else ["naive"]
+    if _is(problem, "path cv", "logistic", "l1"):
+        return ["Newton", "modified.Newton"]
+    return ["Newton"] if problem.loss in ("poisson", "multinomial") else []
+
+
+def _adelie(problem: Problem) -> list[str]:
+    if _is(problem, "path fit", "squared", "l1"):
+        return _least_squares_modes(problem)
+    if _is(problem, "cv", "squared logistic", "l1"):
+        return ["naive", "threaded"][: problem.cores]
+    if problem.penalty == "sos":
+        return ["duplicated"] if problem.l1_ratio == 0 else []
+    return ["naive"] if _is(problem, "path", "squared logistic", "l1 group") else []
+
+
+def _skglm(problem: Problem) -> list[str]:
+    return ["default"] if _is(problem, "path fit", "squared logistic", "l1 group mcp scad") else []
+
+
+def _celer(problem: Problem) -> list[str]:
+    # Its logistic regression has no intercept, so that is another objective.
+    return ["default"] if _is(problem, "path fit", "squared", "l1 group") else []
+
+
+def _scikit_learn(problem: Problem) -> list[str]:
+    if _is(problem, "path cv fit", "squared", "l1"):
+        return _least_squares_modes(problem)
+    if _is(problem, "path cv", "logistic", "l1"):
+        return ["saga"]  # liblinear penalises the intercept
+    return ["default"] if problem.work in ("ridge-cv", "least-squares") else []
+
+
+def _grpreg(problem: Problem) -> list[str]:
+    # It orthonormalises each group, so its group lasso is another objective.
+    return ["default"] if problem.penalty in ("mcp", "scad") else []
+
+
+def _spgl1(problem: Problem) -> list[str]:
+    return ["default"] if problem.work in ("constrained", "pursuit") else []
+
+
+def _numpyro(problem: Problem) -> list[str]:
+    return ["dense-mass", "diagonal-mass"] if problem.work == "posterior" else []
+
+
+ENTRANTS = {
+    entrant.name: entrant
+    for entrant in (
+        Entrant("soslasso", lambda problem: ["default"], range(2, 11), compiles=True),
+        Entrant("prototype", _prototype, range(2, 9), compiles=True),
+        Entrant("adelie", _adelie, range(4, 17), ("adelie", "numpy<2")),
+        Entrant("glmnet", _glmnet, range(4, 17), ("r-glmnet>=5", "r-doparallel"), in_r=True),
+        Entrant("celer", _celer, range(1, 13), ("celer",)),
+        Entrant("skglm", _skglm, range(1, 13), ("skglm",), compiles=True),
+        Entrant("scikit-learn", _scikit_learn, range(1, 13), ("scikit-learn",)),
+        Entrant("grpreg", _grpreg, range(1, 9), ("r-grpreg",), in_r=True),
+        Entrant("spgl1", _spgl1, range(2, 13), ("spgl1",)),
+        Entrant("numpyro", _numpyro, range(0), ("numpyro",), compiles=True),
+    )
+}

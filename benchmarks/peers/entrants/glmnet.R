@@ -1,0 +1,26 @@
+# glmnet: coordinate descent with strong rules, in C++.
+library(glmnet)
+
+prepare <- function(problem, mode) {
+  family <- switch(problem$loss, squared = "gaussian", logistic = "binomial", problem$loss)
+  options <- list(
+    family = family, alpha = problem$l1_ratio, lambda = problem$alphas, standardize = FALSE,
+    type.gaussian = if (family == "gaussian") mode else "naive",
+    type.logistic = if (family == "gaussian") "Newton" else mode
+  )
+  if (problem$work == "cv") {
+    options <- c(options, list(foldid = problem$folds + 1, parallel = problem$cores > 1))
+    if (problem$cores > 1) doParallel::registerDoParallel(cores = problem$cores)
+  }
+  method <- if (problem$work == "cv") "cv.glmnet" else "glmnet"
+  function(tol) {
+    control <- list(thresh = tol, maxit = 1e9, fdev = 0, devmax = 1)  # no early stopping
+    # The data go by name, since glmnet keeps its call.
+    do.call(method, c(alist(problem$X, problem$y, control = control), options))
+  }
+}
+
+answer <- function(fit) {
+  if (inherits(fit, "cv.glmnet")) return(c(answer(fit$glmnet.fit), chosen = fit$lambda.min))
+  list(coef = if (is.list(fit$beta)) do.call(rbind, fit$beta) else fit$beta, intercept = t(fit$a0))
+}

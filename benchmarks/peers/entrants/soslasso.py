@@ -1,0 +1,61 @@
+"""soslasso, through its public names."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import soslasso as sl
+from soslasso import penalties
+
+from ..problem import HYPERPRIOR, Problem
+
+
+def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
+    X, y = problem.tasks() if problem.penalty == "sos" else (problem.X, problem.y)
+    penalty = _penalty(problem)
+    splits = problem.splits() if problem.work == "cv" else None
+
+    def solve(tol: float) -> dict[str, Any]:
+        if problem.work == "path":
+            fit = sl.path(X, y, penalty, problem.loss, alphas=problem.alphas, tol=tol)
+            return {"coef": fit.coef, "intercept": fit.intercept}
+        model = _estimator(problem, splits, tol).fit(X, y)
+        if problem.work == "posterior":
+            return {"draws": model.coef_draws_}
+        chosen = model.alpha_ if problem.work in ("cv", "ridge-cv") else None
+        return {"coef": model.coef_, "intercept": model.intercept_, "chosen": chosen}
+
+    return solve
+
+
+def _penalty(problem: Problem) -> penalties.Penalty:
+    p = problem.X.shape[1]
+    match problem.penalty:
+        case "sos":
+            return penalties.SOS(sl.Sets.from_lists(problem.members.tolil().rows, p), problem.l1_ratio)
+        case "group":
+            return penalties.Group(sl.Sets.from_labels(np.arange(p) // problem.group_size))
+        case "mcp":
+            return penalties.MCP(problem.gamma)
+        case "scad":
+            return penalties.SCAD(problem.gamma)
+    return penalties.L1() if problem.l1_ratio == 1 else penalties.L1L2(problem.l1_ratio)
+
+
+def _estimator(problem: Problem, splits: Any, tol: float) -> Any:
+    match problem.work:
+        case "cv":
+            search = sl.LassoCV if problem.loss == "squared" else sl.SparseClassifierCV
+            return search(alphas=problem.alphas, cv=splits, tol=tol, n_jobs=problem.cores)
+        case "fit":
+            return sl.Lasso(problem.alphas[0], tol=tol)
+        case "constrained":
+            return sl.ConstrainedLasso(problem.bound, tol=tol)
+        case "pursuit":
+            return sl.BasisPursuit(problem.bound, tol=tol)
+        case "posterior":
+            return sl.BayesianLasso(hyperprior=HYPERPRIOR, n_chains=1, n_draws=2000, random_state=0)
+        case "ridge-cv":
+            return sl.RidgeCV(problem.alphas)
+    return sl.LinearRegression()

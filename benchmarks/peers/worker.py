@@ -1,0 +1,117 @@
+"""Times one entrant, in its own environment. Requests and replies are lines of JSON.
+
+It first announces its version. A request with a `folder` loads and prepares a problem. Any other times it,
+and gets two replies: the time, and then the answer (empty if the cap was reached).
+"""
+
+import contextlib
+import dataclasses
+import functools
+import importlib
+import importlib.metadata
+import json
+import os
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import threadpoolctl
+from scipy import sparse
+
+from .problem import Problem
+
+
+class Stopwatch:
+    """Times a call and interrupts it at a cap. It stands still while numba compiles."""
+
+    def __init__(self, cpu_time: bool) -> None:
+        self.clock = time.process_time if cpu_time else time.perf_counter
+        self.timer = signal.ITIMER_PROF if cpu_time else signal.ITIMER_REAL
+        self.compiling, self._depth, self._capped = 0.0, 0, False
+        signal.signal(signal.SIGPROF if cpu_time else signal.SIGALRM, self._interrupt)
+
+    def time(self, call: Callable[[], Any], cap: float) -> tuple[float, Any]:
+        """Return the seconds that a run without compilation took and its result, or the cap and None."""
+        compiled = self.compiling
+        try:
+            with self._watching_numba():
+                signal.setitimer(self.timer, cap)
+                start = self.clock()
+                result = call()
+                seconds = self.clock() - start
+        except BaseException:  # compiled code may wrap the interruption in an error of its own
+            if not self._capped:
+                raise
+        finally:
+            signal.setitimer(self.timer, 0)
+        if self._capped:
+            return cap, None
+        return self.time(call, cap) if self.compiling - compiled > seconds / 20 else (seconds, result)
+
+    def notify(self, event: Any) -> None:
+        self._depth += 1 if event.is_start else -1
+        if event.is_start and self._depth == 1:
+            self._remaining, self._paused = signal.setitimer(self.timer, 0)[0], self.clock()
+        elif self._depth == 0:
+            self.compiling += self.clock() - self._paused
+            signal.setitimer(self.timer, self._remaining)
+
+    def _watching_numba(self) -> contextlib.AbstractContextManager:
+        events = sys.modules.get("numba.core.event")
+        if events is None:
+            return contextlib.nullcontext()
+        events.Listener.register(Stopwatch)
+        return events.install_listener("numba:compiler_lock", self)
+
+    def _interrupt(self, *_: Any) -> None:
+        self._capped = True
+        raise KeyboardInterrupt
+
+
+def encode(value: Any) -> Any:
+    if not sparse.issparse(value):
+        return np.asarray(value).tolist()
+    value = value.tocoo()
+    return {"rows": value.row, "columns": value.col, "values": value.data, "shape": value.shape}
+
+
+def main(name: str) -> None:
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # what an entrant prints is no reply
+
+    def send(**reply: Any) -> None:
+        print(json.dumps(reply, default=encode), file=replies, flush=True)
+
+    adapter = importlib.import_module(f"benchmarks.peers.entrants.{name.replace('-', '_')}")
+    warnings.simplefilter("ignore")  # accuracy is judged from the answers
+    version = "" if name == "prototype" else importlib.metadata.version(name)
+    libraries = [library for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"]
+    kernels = {f"{blas['internal_api']} {blas['version']} ({blas.get('architecture')})" for blas in libraries}
+    send(version=version, blas=", ".join(sorted(kernels)))
+
+    for request in map(json.loads, sys.stdin):
+        stopwatch = Stopwatch(request["cpu_time"])
+        if "folder" in request:
+            problem = dataclasses.replace(Problem.load(Path(request["folder"])), work=request["work"])
+            start = stopwatch.clock()
+            solve = adapter.prepare(problem, request["mode"])
+            send(preparing=stopwatch.clock() - start)
+            continue
+        call = functools.partial(solve, request["tolerance"])
+        fastest = np.inf
+        for _ in range(request["repeats"]):
+            seconds, answer = stopwatch.time(call, request["cap"])
+            fastest = min(fastest, seconds)
+        send(seconds=fastest, compiling=stopwatch.compiling)
+        if answer and "coef" in answer and not sparse.issparse(answer["coef"]):
+            answer["coef"] = sparse.csr_matrix(answer["coef"])
+        send(**answer or {})
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
