@@ -1,0 +1,73 @@
+import json
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import soslasso as sl
+from soslasso import wisc
+from tests.wisc.lab import save_set_file
+
+
+def converted(lab, **changes):
+    files = wisc.convert(lab.job("stub.yaml", **changes), lab.folder)
+    return [tomllib.loads(file.read_text()) for file in files]
+
+
+def test_a_job_keeps_its_penalty_filters_and_folds(lab):
+    (study,) = converted(lab, finalholdout=4, diameter=[4, 5, 6])
+    assert study["model"] == {
+        "penalty": "sos",
+        "alphas": [pytest.approx(0.11)],
+        "l1_ratio": [pytest.approx(1 / 11)],
+        "sets": [{"shape": "cube", "diameter": [[4, 5, 6]], "overlap": 2}],
+    }
+    entry = study["subjects"][1]
+    samples = pd.read_csv(lab.folder / entry["samples"], sep="\t")
+    assert (entry["id"], entry["matrix"], study["runs"]) == ("s02", "s02.mat", "run")
+    np.testing.assert_array_equal(samples["label"] == study["positive"], lab.y[2])
+    np.testing.assert_array_equal(samples["fold"], lab.folds)
+    np.testing.assert_array_equal(samples["include"], lab.rows & (lab.folds != 4))
+    np.testing.assert_array_equal(np.load(lab.folder / entry["mask"]), lab.columns[2])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"finalholdout": [1, 2], "cvholdout": [[2, 3], [1, 3]], "EXPAND": [["finalholdout", "cvholdout"]]},
+        {"regularization": "lasso", "lam": [0.05, 0.1], "EXPAND": ["data", "lambda"]},
+        {"regularization": "ridge", "lamL2": 0.1},
+        {"sosgroups": ["G.mat"]},
+        {"PermutationTest": 1, "PermutationIndex": "permutations.mat", "RandomSeed": list(range(1, 21))},
+    ],
+)
+def test_the_converted_study_runs(lab, changes):
+    save_set_file(lab.folder / "G.mat", [[[2, 3, 4], [2, 3, 4]]])
+    (file,) = wisc.convert(lab.job("stub.yaml", **changes), lab.folder / "new")
+    sl.Study.from_toml(file).run(lab.folder / "out")
+    summary = json.loads((lab.folder / "out/summary.json").read_text())
+    assert list(summary["subjects"]) == ["s08", "s02"] and summary["test_score"] > 0.65
+    assert len(pd.read_csv(lab.folder / "out/predictions.tsv", sep="\t")) == 2 * 38
+
+
+def test_each_target_gets_a_study(lab):
+    studies = converted(
+        lab, target_label=["faces", "others"], lam=[0.1, 0.2], EXPAND=["lambda", "target_label"]
+    )
+    assert [study["positive"] for study in studies] == ["faces", "others"]
+
+
+def test_hyperband_gives_way_to_the_default_grid(lab):
+    plan = {"budget": 9, "aggressiveness": 3, "hyperparameters": ["lambda"]}
+    (study,) = converted(lab, HYPERBAND=plan, lam={"distribution": "uniform", "args": [0.2, 3]})
+    assert set(study["model"]) == {"penalty", "sets"}
+
+
+def test_nothing_is_replaced_or_left_half_written(lab):
+    with pytest.raises(ValueError, match="2 folds"):
+        converted(lab, cvscheme=1)
+    assert not list(lab.folder.glob("*study*"))
+    converted(lab)
+    with pytest.raises(FileExistsError, match=r"study\.toml"):
+        converted(lab)

@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pytest
+import scipy.io
+from sklearn.exceptions import ConvergenceWarning
+
+from soslasso import wisc
+from soslasso.tuning import Problem
+from soslasso.wisc.locating import Locator
+from soslasso.wisc.subjects import load_subjects
+from tests.damage import count_refusals
+
+
+def test_results_mat_has_the_old_layout(lab):
+    (file,) = wisc.run(lab.job(cvholdout=[1, 2]), lab.folder)
+    results = scipy.io.loadmat(file, mat_dtype=True, chars_as_strings=False)["results"]
+    fields = (
+        "Wz nz_rows nzvox nvox coords Yz iter nt1 nt2 nd1 nd2 h1 h2 f1 f2 err1 err2 subject cvholdout "
+        "finalholdout RandomSeed regularization lamSOS lamL1 lamL2 lambda alpha bias target_label "
+        "target_type normalize_data normalize_target normalize_wrt data data_varname metadata "
+        "metadata_varname"
+    )
+    assert results.shape == (4, 1) and set(fields.split()) <= set(results.dtype.names)
+    first = results[0, 0]
+    assert (first["Wz"].shape, first["Yz"].shape, first["nz_rows"].dtype) == ((13, 1), (38, 1), bool)
+    assert {first[key].dtype.name for key in ("h1", "nvox", "subject", "cvholdout", "iter")} == {"float64"}
+    assert (first["target_label"].shape, first["metadata_varname"].shape) == ((1, 5), (8, 1))
+    assert [first[key].item() for key in ("alpha", "lambda", "lamSOS", "lamL1")] == [0.5, 0.2, 0.1, 0.1]
+
+
+def test_json_holds_what_mat_does(lab):
+    changes = {"cvholdout": [0, 1], "lam": [0.2, 50]}
+    np.testing.assert_equal(lab.run(SaveResultsAs="json", **changes), lab.run(**changes))
+    assert json.loads((lab.folder / "out1/results.json").read_text())[0]["err1"] == "_NaN_"
+
+
+def test_a_stub_gives_numbered_jobs_that_run_alone(lab):
+    stub = lab.job("stub.yaml", finalholdout=[3, 4], lam=[0.1, 0.2], EXPAND=["finalholdout", "lambda"])
+    files = wisc.run(stub, lab.folder / "tune")
+    firsts = [wisc.read_results(file)[0] for file in files]
+    assert [file.parent.name for file in files] == ["0", "1", "2", "3"]
+    assert [(r["finalholdout"], r["lambda"]) for r in firsts] == [(3, 0.1), (4, 0.1), (3, 0.2), (4, 0.2)]
+    (again,) = wisc.run(files[1].with_name("params.json"), lab.folder / "again")
+    np.testing.assert_equal(wisc.read_results(again)[0], firsts[1])
+
+
+def test_files_are_found_in_shared_or_a_named_folder(lab, tmp_path_factory):
+    job, root = lab.job(data=["/cluster/s08.mat"]).read_text(), tmp_path_factory.mktemp("sweep")
+    (root / "0").mkdir()
+    (params := root / "0/params.json").write_text(job)
+    with pytest.raises(FileNotFoundError, match=r"2 of its 2 files.*--data"):
+        wisc.run(params, root / "a")
+    assert wisc.run(params, root / "a", data=lab.folder)[0].exists()
+    params.write_text(job.replace("/cluster/", ""))
+    lab.folder.rename(root / "shared")
+    assert wisc.run(params, root / "b")[0].exists()
+
+
+def test_earlier_results_are_kept(lab):
+    (earlier := lab.folder / "results.mat").write_text("from MATLAB")
+    with pytest.raises(FileExistsError, match="--overwrite"):
+        wisc.run(lab.job(), lab.folder)
+    assert earlier.read_text() == "from MATLAB"
+    assert len(wisc.read_results(wisc.run(lab.job(), lab.folder, overwrite=True)[0])) == 2
+
+
+def test_falling_short_is_recorded_and_warned_about(lab, monkeypatch):
+    path = Problem.path
+    monkeypatch.setattr(Problem, "path", lambda *given, **options: path(*given, **options, max_iter=1))
+    with pytest.warns(ConvergenceWarning, match="fell short"):
+        assert not lab.run(lam=1e-3)[0]["converged"]
+
+
+def spoil(attribute, place, value):
+    return lambda lab: getattr(lab, attribute)[2].__setitem__(place, value)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"filters": ["rowz"]}, "subject 8.*no label 'rowz'; it has 'rows'"),
+        ({"filters": [["rows", "columns"]]}, "mix"),
+        ({"target_label": "shape"}, "type 'similarity'"),
+        ({"orientation": "mni"}, "no orientation 'mni'"),
+        ({"cvscheme": 3}, "cvind has 2 columns"),
+        ({"cvholdout": 9}, "no subject has that fold"),
+        ({"data_var": "Y"}, "no variable 'Y'"),
+        ({"subject_id_fmt": "sub%d"}, "finds no subject id"),
+        ({"subject_id_fmt": "%s"}, "no subject s08"),
+        ({"data": ["s08.mat"] * 2}, "both subject 8"),
+        ({"overlap": 4}, "overlap < diameter"),
+        ({"PermutationTest": 1, "PermutationIndex": "permutations.mat", "RandomSeed": 26}, "there are 25"),
+        ({"SearchWithHyperband": 1, "alpha": [0, 1], "lam": [1, 2, 3]}, "lengths differ"),
+        ({"lam": list(range(400)), "diameter": list(range(400))}, "160,000 models"),
+        (spoil("X", (5, 7), np.nan), r"s02.mat has NaN or infinity in row 6, column 8"),
+        (spoil("y", slice(None), False), "subject 2.*one class"),
+        (spoil("y", slice(10, None), False), "Fold 1 leaves no training rows of subject 2"),
+        (lambda lab: lab.X.update({2: lab.X[2][:30]}), "subject 2.*the data have 30 rows"),
+    ],
+)
+def test_refusals_name_the_place_and_write_nothing(lab, change, message):
+    with pytest.raises(ValueError, match=message):
+        lab.run(**((change(lab) or {}) if callable(change) else change))
+    assert not (lab.folder / "out1").exists()
+
+
+def test_filtered_out_values_may_be_nan(lab):
+    before = lab.run()
+    lab.X[2][3] = lab.X[2][:, 1] = lab.xyz[2][1] = np.nan
+    np.testing.assert_equal(lab.run(), before)
+
+
+def test_damaged_metadata(lab):
+    job = Locator(lab.job(), None).resolve(wisc.read_jobs(lab.job())[0])
+    assert count_refusals(lambda _: load_subjects(job), lab.folder / "metadata.mat") > 10
+
+
+def test_damaged_results(lab):
+    lab.run(SaveResultsAs="json")
+    assert count_refusals(wisc.describe, lab.folder / "out1/results.json", 60) > 10
+
+
+def test_the_example_job(shared, tmp_path):
+    records = wisc.read_results(wisc.run(shared / "wisc/example/params.json", tmp_path, n_jobs=1)[0])
+    assert [record["nvox"] for record in records] == [1504, 979, 1849] * 10
+    assert all(record["converged"] for record in records)
+    accuracy = 1 - np.reshape([record["err1"] for record in records], (10, 3)).mean(axis=0)
+    np.testing.assert_allclose(accuracy, [0.97, 0.92, 0.94], atol=0.006)
+
+
+def test_legacy_results(shared):
+    records = wisc.read_results(shared / "wisc/real/results_lasso_legacy.json")
+    first = records[0]
+    assert (len(records), first["target_label"], first["nzvox"], len(first["Wz"])) == (20, "faces", 11, 500)
+    assert (first["Wz"][206], first["err1"]) == (0.01332422008, pytest.approx(0.3))
