@@ -135,6 +135,8 @@ class TaskRegressor(RegressorMixin, TaskModel):
                 f"loss must be 'squared' or 'poisson', not {self.loss!r}. For classes, use a classifier."
             )
         X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=True)
+        if self.loss == "poisson" and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = as_target(y)
         return Problem(X, y, self.loss, sample_weight=sample_weight, offset=offset, **self._path_options())
 
     def predict(self, X: Any, offset: Any = None) -> Any:
@@ -156,7 +158,8 @@ class TaskRegressor(RegressorMixin, TaskModel):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        # Several responses of counts work too, but the tag would promise to take negative ones.
+        tags.target_tags.multi_output = self.loss == "squared"
         tags.target_tags.positive_only = self.loss == "poisson"
         return tags
 

@@ -179,7 +179,7 @@ class SOSLasso(TaskRegressor, _SetPenalty):
 
 @dataclass(repr=False, eq=False)
 class SOSLassoClassifier(TaskClassifier, _SetPenalty):
-    """`SOSLasso` with the logistic or multinomial loss. It takes `class_weight` as `SparseClassifier` does."""
+    """`SOSLasso` for classes. It takes `class_weight` as `SparseClassifier` does."""
 
     alpha: float = 0.01
 

@@ -28,7 +28,7 @@ def weigh_classes(y: np.ndarray, class_weight: ClassWeight, weights: np.ndarray)
     elif class_weight == "balanced":
         totals = np.bincount(codes, weights)
         share = totals.sum() / max(np.count_nonzero(totals), 1)
-        factors = np.divide(share, totals, out=np.zeros_like(totals), where=totals > 0)
+        factors = np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
     else:
         raise ValueError(f"class_weight must be 'balanced', a dict or None, not {class_weight!r}.")
     return weights * factors[codes]
