@@ -11,6 +11,9 @@ from .estimators.lasso import Lasso as Lasso
 from .estimators.lasso import MultiTaskLasso as MultiTaskLasso
 from .estimators.lasso_cv import ElasticNetCV as ElasticNetCV
 from .estimators.lasso_cv import LassoCV as LassoCV
+from .estimators.least_squares import LinearRegression as LinearRegression
+from .estimators.ridge import Ridge as Ridge
+from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .estimators.sparse import AdaptiveLasso as AdaptiveLasso
 from .estimators.sparse import RelaxedLasso as RelaxedLasso
 from .estimators.sparse import SOSLasso as SOSLasso
@@ -19,10 +22,9 @@ from .estimators.sparse import SparseClassifier as SparseClassifier
 from .estimators.sparse import SparseRegressor as SparseRegressor
 from .estimators.tuned import SparseClassifierCV as SparseClassifierCV
 from .estimators.tuned import SparseRegressorCV as SparseRegressorCV
-from .estimators.least_squares import LinearRegression as LinearRegression
-from .estimators.ridge import Ridge as Ridge
-from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .inference.bayesian import BayesianLasso as BayesianLasso
+from .inference.debiased import DebiasedLasso as DebiasedLasso
+from .inference.stability import StabilitySelection as StabilitySelection
 from .sets import Sets as Sets
 from .solvers import PathResult as PathResult
 from .solvers import Proximal as Proximal

@@ -10,8 +10,8 @@ from sklearn.utils._param_validation import Interval
 from soslasso.estimators.base import LinearRegressor
 from soslasso.estimators.least_squares_data import Centred
 from soslasso.estimators.least_squares_solve import solve
+from soslasso.inference.arguments import feature_names
 from soslasso.inference.least_squares_summary import FitStatistics, Summary, summarise
-from soslasso.inference.reporting import feature_names
 
 
 class DirectRegressor(LinearRegressor):

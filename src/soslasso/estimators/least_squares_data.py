@@ -69,6 +69,14 @@ class Centred:
         """The diagonal of Z'Z, for dense X."""
         return np.einsum("ij,ij->j", self.matrix, self.matrix)
 
+    def varying_columns(self) -> np.ndarray:
+        """Which columns of a dense Z hold more than rounding error."""
+        return np.sqrt(self.column_squares() / self.total) > 4 * self.input_eps * np.abs(self.mean)
+
+    def y_varies(self) -> bool:
+        """Whether the centred y holds more than rounding error."""
+        return bool(np.abs(self.y).max() > 4 * np.finfo(float).eps * np.abs(self.y_mean).max())
+
     def column_gram(self) -> np.ndarray:
         """Z'Z."""
         with np.errstate(over="ignore", invalid="ignore"):

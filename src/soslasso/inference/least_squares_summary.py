@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from soslasso.inference.reporting import check_level
+from soslasso.inference.arguments import check_level
 
 _NAMES_SHOWN = 20
 

@@ -1,0 +1,26 @@
+"""Names, levels and seeds, as all the estimators here read them."""
+
+from typing import Any
+
+import numpy as np
+
+SEED = ["random_state", np.random.Generator]
+
+
+def feature_names(model: Any) -> list[str]:
+    """The names seen in `fit`, or x0, x1 and so on."""
+    if hasattr(model, "feature_names_in_"):
+        return [str(name) for name in model.feature_names_in_]
+    return [f"x{index}" for index in range(model.n_features_in_)]
+
+
+def check_level(level: float) -> float:
+    """Refuse a probability that is not one, such as a percentage."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
+    return level
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """A generator that can spawn others, which one wrapped around a RandomState cannot."""
+    return np.random.default_rng(np.random.default_rng(random_state).integers(2**63, size=2))

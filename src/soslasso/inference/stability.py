@@ -1,0 +1,222 @@
+"""Variable selection with a bound on the expected number of false selections."""
+
+import functools
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from soslasso.design import is_task_list
+from soslasso.estimators.path_model import TaskModel
+from soslasso.inference import stability_bound
+from soslasso.inference.arguments import SEED, feature_names, generator
+from soslasso.inference.entry_order import EntryOrder
+from soslasso.inference.halves import Halves
+from soslasso.penalties import L1, Penalty
+from soslasso.sets import as_sets
+from soslasso.tuning import parallel_map
+from soslasso.tuning.problem import CLASS_LOSSES, Problem
+
+
+@dataclass(repr=False, eq=False)
+class StabilitySelection(SelectorMixin, TaskModel):
+    """Keep the features that enter the path early on most halves of the rows.
+
+    The rows are split in two, `n_pairs` times. Each half selects the first `n_selected` features to enter
+    its path. The threshold on their frequencies comes from Shah and Samworth's bound, which counts as false
+    any feature that a half selects no more often than it would a feature picked at random.
+
+    Parameters
+    ----------
+    penalty : Penalty, optional
+        `L1()` by default. Unpenalised features are always kept, and are outside the bound.
+    loss : "squared", "logistic", "multinomial" or "poisson"
+        Classes are shared equally between the halves. A feature counts once for all classes or responses.
+    max_false : float
+        The expected number of false selections to allow.
+    n_selected : int, optional
+        By default, as many as `max_false` allows at a threshold of 0.75 (0.9 with under 100 candidates).
+    threshold : float, optional
+        A frequency above 1/2. Given with `n_selected`, the two set the bound and `max_false` is not used.
+    by : "feature" or "set"
+        "set" selects the sets of an `SOS` or `Group` penalty, and the bound then counts sets.
+    n_pairs : int
+    assumption : "unimodal" or "none"
+        The first bound is about half the second. It assumes that the share of pairs in which both halves
+        select a given false feature has a unimodal distribution.
+    class_weight : "balanced" or dict, optional
+    fit_intercept, standardize, max_iter, tol, solver
+        As for `soslasso.path`. Each half is standardised on its own rows.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        The result does not depend on it.
+
+    Attributes
+    ----------
+    frequencies_ : ndarray of shape (features,), or a list with one per task
+        The share of halves that selected each feature or, by set, the highest share among its sets.
+    threshold_, n_selected_
+        The values used.
+    bound_ : float
+        The bound on the expected number of false selections.
+    set_frequencies_, selected_sets_ : ndarray
+        By set only: each set's share, and the indices of those that reach the threshold.
+    converged_ : bool
+    """
+
+    penalty: Any = None
+    loss: str = "squared"
+    _: KW_ONLY
+    max_false: float = 1.0
+    n_selected: int | None = None
+    threshold: float | None = None
+    by: str = "feature"
+    n_pairs: int = 50
+    assumption: str = "unimodal"
+    class_weight: Any = None
+    standardize: bool = True
+    random_state: Any = None
+    n_jobs: int | None = None
+
+    _parameter_constraints: ClassVar[dict] = {
+        "penalty": [Penalty, None],
+        "max_false": [Interval(Real, 0, None, closed="neither")],
+        "n_selected": [Interval(Integral, 1, None, closed="left"), None],
+        "threshold": [Interval(Real, 0.5, 1, closed="right"), None],
+        "by": [StrOptions({"feature", "set"})],
+        "n_pairs": [Interval(Integral, 1, None, closed="left")],
+        "assumption": [StrOptions({"unimodal", "none"})],
+        "random_state": SEED,
+    }
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Count selections. Rows with the same label in `groups` stay in the same half.
+
+        For several tasks, each argument is a list.
+        """
+        self._validate_params()
+        by_class = self.loss in CLASS_LOSSES
+        if self.class_weight is not None and not by_class:
+            raise ValueError(f"class_weight needs the logistic or multinomial loss, not {self.loss!r}.")
+        X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=not by_class)
+        weighting = {"sample_weight": sample_weight, "offset": offset, "class_weight": self.class_weight}
+        problem = Problem(X, y, self.loss, **weighting, **self._path_options())
+        order = EntryOrder(problem, L1() if self.penalty is None else self.penalty, self.by == "set")
+        tasks = zip(problem.sample_weight, problem.y, problem.per_task("groups", groups), strict=True)
+        splitters = [
+            Halves(weights, labels if by_class else None, names, problem.of_task(task))
+            for task, (weights, labels, names) in enumerate(tasks)
+        ]
+        rng, halves = generator(self.random_state), []
+        for _ in range(self.n_pairs):
+            halves += zip(*(splitter.draw(rng) for splitter in splitters), strict=True)
+
+        self._set_bound(int(np.count_nonzero(~order.forced)), sum(len(each.rows) for each in splitters))
+        order.calibrate(self.n_selected_, halves[0])
+        select = functools.partial(order.first, self.n_selected_)
+        chosen, _, converged = zip(
+            *parallel_map(select, halves, self.n_jobs, description="Subsampling"), strict=True
+        )
+        frequencies = np.bincount(np.concatenate(chosen), minlength=len(order.forced)) / len(halves)
+        frequencies[order.forced] = 1
+        self.frequencies_ = problem.as_given(
+            np.split(order.feature_maxima(frequencies), np.cumsum(order.sizes)[:-1])
+        )
+        for name in ("set_frequencies_", "selected_sets_"):
+            vars(self).pop(name, None)
+        if self.by == "set":
+            self.set_frequencies_ = frequencies
+            self.selected_sets_ = np.flatnonzero(frequencies >= self.threshold_)
+        self.converged_ = all(converged)
+        if not self.converged_:
+            warnings.warn(
+                f"The fits on {converged.count(False)} of {len(halves)} halves did not reach tol={self.tol:g}. "
+                "Raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def _set_bound(self, p: int, n_rows: int) -> None:
+        if p == 0 or (self.n_selected or 1) > p:
+            raise ValueError(
+                f"There are only {p} penalised {self.by}s to select {self.n_selected or 1} from."
+            )
+        rule = self.n_pairs, self.assumption
+        q = self.n_selected
+        if q is None:
+            q = stability_bound.largest_selection(p, self.threshold, self.max_false, *rule)
+            # A half cannot tell apart more features than about half its own rows.
+            q = min(q, n_rows // 4)
+        self.n_selected_ = int(q)
+        self.threshold_ = self.threshold or stability_bound.lowest_threshold(q, p, self.max_false, *rule)
+        self.bound_ = stability_bound.false_selection_bound(q, p, self.threshold_, *rule)
+        if self.n_selected is None and self.bound_ > self.max_false:
+            raise ValueError(
+                f"At threshold={self.threshold:g} the bound is at least {self.bound_:.3g}, which is more than "
+                f"max_false={self.max_false:g}. Raise one of them."
+            )
+
+    def get_support(self, indices: bool = False) -> Any:
+        """A mask of the selected features, or their indices. For several tasks, a list of them."""
+        check_is_fitted(self, "frequencies_")
+        tasks = isinstance(self.frequencies_, list)
+        masks = [each >= self.threshold_ for each in (self.frequencies_ if tasks else [self.frequencies_])]
+        support = [np.flatnonzero(mask) for mask in masks] if indices else masks
+        return support if tasks else support[0]
+
+    def _get_support_mask(self) -> np.ndarray:
+        return self.get_support()
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns of X, or of each task."""
+        support = self.get_support(indices=True)
+        if not isinstance(support, list):
+            return super().transform(X)
+        widths = [len(each) for each in self.frequencies_]
+        if not is_task_list(X) or [np.shape(task)[1] for task in X] != widths:
+            raise ValueError(f"X must be a list of tasks with {widths} columns, as it was in fit.")
+        return [_safe_indexing(task, columns, axis=1) for task, columns in zip(X, support, strict=True)]
+
+    def plot(self, ax: Any = None, max_features: int = 30) -> Any:
+        """Draw the highest frequencies against the threshold, and return the axes."""
+        from soslasso.plots.axes import GUIDE, axes_or_new, literal
+
+        check_is_fitted(self, "frequencies_")
+        frequencies, names = self._named_frequencies()
+        shown = np.argsort(-frequencies, kind="stable")[:max_features]
+        ax = axes_or_new(ax, figsize=(6.4, 1.2 + 0.25 * len(shown)))
+        colours = np.where(frequencies[shown] >= self.threshold_, "C0", "0.55").tolist()
+        labels = [literal(names[index]) for index in shown]
+        ax.barh(np.arange(len(shown)), frequencies[shown], color=colours, tick_label=labels)
+        ax.axvline(self.threshold_, **GUIDE | {"linestyle": "--", "zorder": 3})
+        ax.set(xlim=(0, 1), xlabel="share of halves that selected it")
+        ax.yaxis.set_inverted(True)
+        return ax
+
+    def _named_frequencies(self) -> tuple[np.ndarray, list[str]]:
+        if hasattr(self, "set_frequencies_"):
+            known = as_sets(self.penalty.sets).names or ()
+            count = len(self.set_frequencies_)
+            return self.set_frequencies_, [*known, *(f"set {index}" for index in range(len(known), count))]
+        if not isinstance(self.frequencies_, list):
+            return self.frequencies_, feature_names(self)
+        names = [
+            f"{name}, task {task}"
+            for task, each in enumerate(self.frequencies_)
+            for name in self.task_feature_names_[task] or (f"x{index}" for index in range(len(each)))
+        ]
+        return np.concatenate(self.frequencies_), names
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
