@@ -28,9 +28,10 @@ def as_matrix(X: Any, name: str = "X") -> Any:
 
 def as_target(y: Any, *, numeric: bool = True, multi_output: bool = False, name: str = "y") -> np.ndarray:
     """A vector of numbers or labels, or with `multi_output` a matrix too. It does not scan the values."""
-    if type(y) is not np.ndarray or y.dtype.kind not in _REAL_KINDS:
-        dtype = np.float64 if numeric else None
-        y = check_array(y, ensure_2d=False, dtype=dtype, ensure_all_finite=False, input_name=name)
+    if np.ma.is_masked(y) or sparse.issparse(y):
+        raise ValueError(f"{name} must be a dense array with no masked entries.")
+    if (y := np.asarray(y)).dtype.kind not in _REAL_KINDS:
+        y = as_floats(y, name) if numeric else check_array(y, ensure_2d=False, dtype=None, input_name=name)
     return y if y.ndim == 1 or (multi_output and y.ndim == 2) else column_or_1d(y, warn=True)
 
 
@@ -75,10 +76,7 @@ class LinearModel(BaseEstimator):
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if type(X) is np.ndarray:
-            vars(self).pop("feature_names_in_", None)
-        else:
-            validate_data(self, X, skip_check_array=True, ensure_2d=False)
+        self._record_names(X)
         X, y = as_matrix(X), as_target(y, numeric=numeric, multi_output=multi_output)
         self.n_features_in_ = X.shape[1]
         if isinstance(sample_weight, numbers.Real):
@@ -88,6 +86,15 @@ class LinearModel(BaseEstimator):
         if finite:
             _check_values(X, y, sample_weight)
         return X, y, sample_weight
+
+    def _record_names(self, X: Any) -> None:
+        # The usual inputs go round scikit-learn's check, which takes as long as a small fit.
+        if type(X) is np.ndarray:
+            self.__dict__.pop("feature_names_in_", None)
+        elif {type(name) for name in np.asarray(getattr(X, "columns", ()), dtype=object)} == {str}:
+            self.feature_names_in_ = np.array(X.columns, dtype=object)
+        else:
+            validate_data(self, X, skip_check_array=True, ensure_2d=False)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "coef_"):

@@ -83,7 +83,7 @@ class _EachResponse(_AtOneAlpha):
             self._solve(X, response, sample_weight, self._penalty(), own_start)
             fits.append([getattr(self, name) for name in _PER_RESPONSE])
         if n_responses > 1:
-            vars(self).update(zip(_PER_RESPONSE, map(np.array, zip(*fits, strict=True)), strict=True))
+            self.__dict__.update(zip(_PER_RESPONSE, map(np.array, zip(*fits, strict=True)), strict=True))
         self.intercept_ = np.atleast_1d(self.intercept_)
         return self
 

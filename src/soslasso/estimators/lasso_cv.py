@@ -11,6 +11,7 @@ from soslasso.estimators.tuned import draw_cv
 from soslasso.penalties import L1L2
 from soslasso.tuning import Problem, cross_validate, make_folds, one_blas_thread
 from soslasso.tuning.choice import check_rule
+from soslasso.tuning.condense import condense
 from soslasso.tuning.search import alpha_grids
 
 
@@ -43,8 +44,8 @@ class _NamesakeCV(Namesake):
         ratios = self._l1_ratios()
         penalties = [L1L2(ratio) for ratio in ratios]
         with one_blas_thread():
+            problem, folds = condense(problem, make_folds(problem, self.cv, groups), self.n_jobs)
             grids = self._grids(problem, penalties)
-            folds = make_folds(problem, self.cv, groups)
             table = cross_validate(problem, folds, penalties, alphas=grids, n_jobs=self.n_jobs)
             table.warn_if_unconverged()
             best, index = table.choose(self.rule)

@@ -66,11 +66,11 @@ class TaskModel(FittedPath):
         return {name: getattr(self, name) for name in names}
 
     def _check_tasks(self, X: Any, y: Any, sample_weight: Any, *, numeric: bool) -> tuple[Any, Any, Any]:
-        vars(self).pop("task_feature_names_", None)
+        self.__dict__.pop("task_feature_names_", None)
         if not is_task_list(X):
             return self._check_fit_data(X, y, sample_weight, numeric=numeric, multi_output=numeric)
         y = per_task(y, "y", len(X))
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         self.task_feature_names_ = [column_names(x) for x in X]
         X = [as_matrix(x, f"X of task {task}") for task, x in enumerate(X)]
         self.n_features_in_ = sum(x.shape[1] for x in X)
@@ -78,7 +78,7 @@ class TaskModel(FittedPath):
 
     def _keep(self, fit: PathResult, index: int = -1) -> None:
         super()._keep(fit, index)
-        vars(self).pop("active_sets_", None)
+        self.__dict__.pop("active_sets_", None)
         if isinstance(fit.penalty, SetPenalty):
             self.active_sets_ = fit.active_sets(index)
 

@@ -20,7 +20,7 @@ class NegativeScore:
             raise ValueError(f"scoring must be one scorer or its name, not {scoring!r}.")
         self.scorer = check_scoring(estimator, scoring)
         self.estimator = copy.copy(estimator)
-        vars(self.estimator).pop("feature_names_in_", None)
+        self.estimator.__dict__.pop("feature_names_in_", None)
 
     def __call__(self, problem: Problem, rows: Rows, fit: PathResult) -> np.ndarray:
         held_out = {}

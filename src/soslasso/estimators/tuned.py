@@ -16,6 +16,7 @@ from soslasso.penalties import L1, Penalty
 from soslasso.solvers import PathResult
 from soslasso.tuning import Problem, cross_validate, make_folds, mean_and_error, one_blas_thread
 from soslasso.tuning.choice import check_rule
+from soslasso.tuning.condense import condense
 from soslasso.tuning.search import alpha_grids, path_loss
 from soslasso.tuning.two_stage import adapt, refit, staged_paths
 
@@ -60,7 +61,7 @@ class _CrossValidated(AlongPath):
     def _penalties(self) -> list[Penalty]:
         if self.penalty is None:
             return [L1()]
-        penalties = list(self.penalty) if isinstance(self.penalty, list | tuple) else [self.penalty]
+        penalties = list(self.penalty) if isinstance(self.penalty, Sequence) else [self.penalty]
         if not penalties:
             raise ValueError("penalty is an empty list.")
         return penalties
@@ -86,11 +87,14 @@ class _CrossValidated(AlongPath):
         penalties, shares = self._penalties(), self._shares()
         # One thread throughout, so that n_jobs alone says how many cores are used.
         with one_blas_thread():
+            folds = make_folds(problem, self.cv, groups)
+            if self.scoring is None:  # a scorer needs the real rows
+                problem, folds = condense(problem, folds, self.n_jobs)
             adapted = [adapt(problem, penalty, self.adaptive) for penalty in penalties]
             grids = self._grids(problem, adapted)
             table = cross_validate(
                 problem,
-                make_folds(problem, self.cv, groups),
+                folds,
                 penalties,
                 alphas=grids,
                 paths=functools.partial(staged_paths, adaptive=self.adaptive, relax=self.relax),

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse, special
@@ -104,15 +105,15 @@ def _degrees_of_freedom(problem: Problem, fit: PathResult, index: int, margins: 
         if limit is not None:
             free &= ~np.isclose(coef, problem.spread("bounds", limit, 0.0), rtol=1e-9, atol=0)
     if not isinstance(fit.penalty, L1L2) or not (strength := fit.alphas[index] * (1 - fit.penalty.l1_ratio)):
-        return np.count_nonzero(free)
+        return float(np.count_nonzero(free))
     ridge = strength * problem.feature_weights(fit.penalty)
     if problem.options.get("standardize"):
         ridge = ridge * problem.column_scales() ** 2
-    df = 0.0
+    df, loss = 0.0, get_loss(problem.loss)
     for x, margin, used, ridges in zip(
         problem.X, margins, problem.task_blocks(free), problem.task_blocks(ridge), strict=True
     ):
-        curvatures = _curvature(problem.loss, margin[:, index]).reshape(len(margin), -1).T / len(margin)
+        curvatures = loss.variance(loss.mean(margin[:, index])).reshape(len(margin), -1).T / len(margin)
         for curvature, columns, shrinkage in zip(curvatures, used, ridges, strict=True):
             df += _hat_trace(
                 x[:, columns], curvature, shrinkage[columns], problem.options.get("fit_intercept", True)
@@ -120,17 +121,10 @@ def _degrees_of_freedom(problem: Problem, fit: PathResult, index: int, margins: 
     return df
 
 
-def _curvature(loss: str, margin: np.ndarray) -> np.ndarray:
-    if loss == "squared":
-        return np.ones_like(margin)
-    mean = get_loss(loss).mean(margin)
-    return mean if loss == "poisson" else mean * (1 - mean)
-
-
-def _hat_trace(X: np.ndarray, curvature: np.ndarray, ridge: np.ndarray, intercept: bool) -> float:
+def _hat_trace(X: Any, curvature: np.ndarray, ridge: np.ndarray, intercept: bool) -> float:
     """The trace of weighted ridge regression's hat matrix, not counting the intercept."""
     root = np.sqrt(curvature)[:, None]
-    X = root * (X.toarray() if sparse.issparse(X) else X)  # type: ignore[attr-defined]
+    X = root * (X.toarray() if sparse.issparse(X) else X)
     shrunk = ridge > 0
     unshrunk = np.hstack([root, X[:, ~shrunk]]) if intercept else X[:, ~shrunk]
     basis = linalg.orth(unshrunk) if unshrunk.size else unshrunk

@@ -18,6 +18,11 @@ ClassWeight = str | Mapping[Any, float] | None
 Rows = Sequence[np.ndarray]
 
 
+def row_counts(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """How often each row occurs among indices or in a mask. In a bootstrap sample it can be twice."""
+    return np.bincount(np.arange(n_rows)[rows], minlength=n_rows)
+
+
 def weigh_classes(y: np.ndarray, class_weight: ClassWeight, weights: np.ndarray) -> np.ndarray:
     """Multiply one task's row weights by those of their classes."""
     if class_weight is None:
@@ -128,7 +133,10 @@ class Problem:
         if values is None:
             return [None] * len(self.X)
         values = per_task(values, name, len(self.X)) if self.multi_task else [values]
-        arrays = [None if value is None else np.asarray(value) for value in values]
+        arrays = [
+            None if value is None else np.full(x.shape[0], value) if np.isscalar(value) else np.asarray(value)
+            for x, value in zip(self.X, values, strict=True)
+        ]
         for task, (x, array) in enumerate(zip(self.X, arrays, strict=True)):
             if array is not None and array.shape[:1] != x.shape[:1]:
                 raise ValueError(
@@ -150,11 +158,7 @@ class Problem:
         """The weight of every row of each task: zero outside `rows`, and including the class weights."""
         weights = self.sample_weight
         if rows is not None:
-            # Counting lets a row appear twice, as it does in a bootstrap sample.
-            weights = [
-                w * np.bincount(np.arange(len(w))[kept], minlength=len(w))
-                for w, kept in zip(weights, rows, strict=True)
-            ]
+            weights = [w * row_counts(kept, len(w)) for w, kept in zip(weights, rows, strict=True)]
         return [weigh_classes(y, self.class_weight, w) for y, w in zip(self.y, weights, strict=True)]
 
     def _arguments(self, penalty: Any, rows: Rows | None) -> dict[str, Any]:

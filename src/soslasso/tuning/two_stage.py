@@ -101,7 +101,9 @@ def staged_paths(
     supports = np.split(fit.coef.indices, fit.coef.indptr[1:-1])
     runs = itertools.groupby(range(len(supports)), key=lambda entry: frozenset(supports[entry].tolist()))
     refits = [refit(problem, fit, list(entries), shares, rows, warn=False) for _, entries in runs]
-    tables = {name: np.concatenate([getattr(part, name) for part in refits]) for name in _PER_ALPHA}
+    tables: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in refits]) for name in _PER_ALPHA
+    }
     tables["coef"] = sparse.vstack([part.coef for part in refits], format="csr")
     return [
         dataclasses.replace(fit, **{name: table[k :: len(shares)] for name, table in tables.items()})
