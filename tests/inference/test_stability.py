@@ -84,7 +84,7 @@ def test_every_loss_finds_the_strong_features(loss):
 def test_sets_are_selected_across_tasks(l1_ratio):
     (X, _), (Z, _) = draw(60, 40), draw(50, 60, seed=1)
     penalty = SOS([np.arange(40) // 2, np.arange(60) // 3], l1_ratio=l1_ratio)
-    model = select([X, Z], [X[:, 4] + X[:, 11], Z[:, 7] - Z[:, 16]], penalty=penalty, by="set", max_false=0.1)
+    model = select([X, Z], [X[:, 4] + X[:, 11], Z[:, 7] - Z[:, 16]], penalty=penalty, by="set", n_selected=2)
     assert list(model.selected_sets_) == [2, 5]
     assert [list(each) for each in model.get_support(indices=True)] == [[4, 5, 10, 11], [6, 7, 8, 15, 16, 17]]
     np.testing.assert_array_equal(model.transform([X, Z])[0], X[:, [4, 5, 10, 11]])

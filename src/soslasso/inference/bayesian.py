@@ -172,7 +172,8 @@ class BayesianLasso(PosteriorRegressor):
         if not self.converged_:
             warnings.warn(
                 f"The chains have not mixed well: the worst R-hat is {r_hat:.3f} (at most {_WORST_R_HAT} is "
-                f"wanted) and the least effective sample size {ess:.0f} (at least {_LEAST_ESS}). Raise n_draws.",
+                f"wanted) and the least effective sample size {ess:.0f} (at least {_LEAST_ESS}). "
+                "Raise n_draws.",
                 ConvergenceWarning,
                 stacklevel=3,
             )

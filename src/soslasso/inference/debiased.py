@@ -187,7 +187,7 @@ def _project(columns: np.ndarray, residual: np.ndarray, level: float, nodes: np.
     """For each node, the correction to its coefficient and the standard error of that at unit noise."""
     fits = scaled_lassos(columns, columns[nodes], level, nodes)
     scores, norms = fits.residuals, np.linalg.norm(fits.residuals, axis=1)
-    # Enough columns can reproduce anything, which does no harm. If a few do, the node's effect could be theirs.
+    # Enough columns can reproduce anything, which does no harm. If a few do, they may hold its effect.
     aliased = (norms < LEAST_RESIDUAL) & (np.count_nonzero(fits.coef, axis=1) <= len(residual) / 2)
     gain = np.einsum("ij,ij->i", scores, columns[nodes])
     return np.array([np.where(aliased, 0, scores @ residual / gain), np.where(aliased, np.inf, norms / gain)])

@@ -1,7 +1,7 @@
 """Which features, or sets, are the first to enter a path."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +11,15 @@ from soslasso.tuning.problem import Problem, Rows
 
 _FRACTIONS = np.geomspace(1, 1e-4, 81)
 _FIRST_DEPTH = 8
+
+
+class Entries(NamedTuple):
+    """The candidates in their order of entry, and the stretch of the path that it took."""
+
+    candidates: np.ndarray
+    n_alphas: int
+    n_iter: int
+    converged: bool
 
 
 def _spread(X: Any) -> np.ndarray:
@@ -57,11 +66,8 @@ class EntryOrder:
             raise ValueError(f"by='set' needs a penalty with sets (SOS or Group), not {penalty!r}.")
         self.forced = self.members @ (weights > 0) == 0
 
-    def first(self, q: int, rows: Rows) -> tuple[np.ndarray, int, bool]:
-        """The first q candidates to enter, how many alphas that took, and whether their fits converged.
-
-        Of those that enter at the same alpha, the larger come first.
-        """
+    def first(self, q: int, rows: Rows) -> Entries:
+        """The first q candidates to enter. Of those that enter at the same alpha, the larger come first."""
         depth = self.depth
         while True:
             fit = self.problem.path(self.penalty, rows, fractions=_FRACTIONS[:depth], warn=False)
@@ -74,12 +80,14 @@ class EntryOrder:
             entries = order[np.sort(np.unique(strength.col[order], return_index=True)[1])[:q]]
             if len(entries) == q or depth >= len(_FRACTIONS):
                 needed = int(strength.row[entries].max(initial=0)) + 1
-                return strength.col[entries], needed, bool(fit.converged[:needed].all())
+                return Entries(
+                    strength.col[entries], needed, int(fit.n_iter.max()), fit.converged[:needed].all()
+                )
             depth += depth // 2
 
     def calibrate(self, q: int, rows: Rows) -> None:
         """Learn from one subset how far down the path to go, so that most need only one fit."""
-        self.depth = self.first(q, rows)[1] + 3
+        self.depth = self.first(q, rows).n_alphas + 3
 
     def feature_maxima(self, values: np.ndarray) -> np.ndarray:
         """For each feature, the largest value among the candidates that hold it. Unpenalised ones get 1."""

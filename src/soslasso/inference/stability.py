@@ -19,10 +19,11 @@ from soslasso.inference import stability_bound
 from soslasso.inference.arguments import SEED, feature_names, generator
 from soslasso.inference.entry_order import EntryOrder
 from soslasso.inference.halves import Halves
+from soslasso.losses import get_loss
 from soslasso.penalties import L1, Penalty
 from soslasso.sets import as_sets
 from soslasso.tuning import parallel_map
-from soslasso.tuning.problem import CLASS_LOSSES, Problem
+from soslasso.tuning.problem import Problem
 
 
 @dataclass(repr=False, eq=False)
@@ -69,6 +70,8 @@ class StabilitySelection(SelectorMixin, TaskModel):
     set_frequencies_, selected_sets_ : ndarray
         By set only: each set's share, and the indices of those that reach the threshold.
     converged_ : bool
+    n_iter_ : int
+        The most iterations that any fit took at one alpha.
     """
 
     penalty: Any = None
@@ -102,7 +105,7 @@ class StabilitySelection(SelectorMixin, TaskModel):
         For several tasks, each argument is a list.
         """
         self._validate_params()
-        by_class = self.loss in CLASS_LOSSES
+        by_class = get_loss(self.loss).classifies
         if self.class_weight is not None and not by_class:
             raise ValueError(f"class_weight needs the logistic or multinomial loss, not {self.loss!r}.")
         X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=not by_class)
@@ -121,10 +124,9 @@ class StabilitySelection(SelectorMixin, TaskModel):
         self._set_bound(int(np.count_nonzero(~order.forced)), sum(len(each.rows) for each in splitters))
         order.calibrate(self.n_selected_, halves[0])
         select = functools.partial(order.first, self.n_selected_)
-        chosen, _, converged = zip(
-            *parallel_map(select, halves, self.n_jobs, description="Subsampling"), strict=True
-        )
-        frequencies = np.bincount(np.concatenate(chosen), minlength=len(order.forced)) / len(halves)
+        fits = parallel_map(select, halves, self.n_jobs, description="Subsampling")
+        chosen = np.concatenate([fit.candidates for fit in fits])
+        frequencies = np.bincount(chosen, minlength=len(order.forced)) / len(halves)
         frequencies[order.forced] = 1
         self.frequencies_ = problem.as_given(
             np.split(order.feature_maxima(frequencies), np.cumsum(order.sizes)[:-1])
@@ -134,11 +136,11 @@ class StabilitySelection(SelectorMixin, TaskModel):
         if self.by == "set":
             self.set_frequencies_ = frequencies
             self.selected_sets_ = np.flatnonzero(frequencies >= self.threshold_)
-        self.converged_ = all(converged)
-        if not self.converged_:
+        failures = sum(not fit.converged for fit in fits)
+        self.converged_, self.n_iter_ = not failures, max(1, *(fit.n_iter for fit in fits))
+        if failures:
             warnings.warn(
-                f"The fits on {converged.count(False)} of {len(halves)} halves did not reach tol={self.tol:g}. "
-                "Raise max_iter.",
+                f"Fits on {failures} of {len(halves)} halves did not reach tol={self.tol:g}. Raise max_iter.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -146,9 +148,7 @@ class StabilitySelection(SelectorMixin, TaskModel):
 
     def _set_bound(self, p: int, n_rows: int) -> None:
         if p == 0 or (self.n_selected or 1) > p:
-            raise ValueError(
-                f"There are only {p} penalised {self.by}s to select {self.n_selected or 1} from."
-            )
+            raise ValueError(f"Cannot select {self.n_selected or 1} of only {p} penalised {self.by}s.")
         rule = self.n_pairs, self.assumption
         q = self.n_selected
         if q is None:

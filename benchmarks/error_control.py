@@ -1,0 +1,98 @@
+"""False selections against their bound, and the coverage of intervals, on simulated correlated designs.
+
+python -m benchmarks.error_control [selection|coverage] [--repeats N]
+"""
+
+import argparse
+
+import numpy as np
+from scipy import special
+
+import soslasso as sl
+
+N_ROWS, N_FEATURES = 100, 500
+DESIGNS = ("independent", "neighbours 0.6", "neighbours 0.9", "blocks of ten 0.7", "all pairs 0.5")
+
+
+def simulate(rng, design, n_true):
+    """Columns and noise of variance 1, and true coefficients of size 0.5 to 1.5 at random places."""
+    X = rng.normal(size=(N_ROWS, N_FEATURES))
+    correlation = 0 if design == "independent" else float(design.split()[-1])
+    if design.startswith("neighbours"):
+        for j in range(1, N_FEATURES):
+            X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    else:
+        size = 10 if design.startswith("blocks") else N_FEATURES
+        common = np.repeat(rng.normal(size=(N_ROWS, N_FEATURES // size)), size, axis=1)
+        X = np.sqrt(correlation) * common + np.sqrt(1 - correlation) * X
+    coef = np.zeros(N_FEATURES)
+    coef[rng.choice(N_FEATURES, n_true, replace=False)] = rng.uniform(0.5, 1.5, n_true) * rng.choice(
+        [-1, 1], n_true
+    )
+    return X, coef
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells):
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def mean_and_error(values, digits):
+    return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1) / np.sqrt(len(values)):.{digits}f}"
+
+
+def selection(repeats):
+    header("design", "loss", "true features", "bound", "false selections", "share of true found")
+    cases = [(design, "squared", 5) for design in DESIGNS]
+    for design, loss, n_true in [*cases, (DESIGNS[2], "squared", 0), (DESIGNS[1], "logistic", 5)]:
+        rng, false, found = np.random.default_rng(0), [], []
+        for _ in range(repeats):
+            X, coef = simulate(rng, design, n_true)
+            if loss == "squared":
+                y = X @ coef + rng.normal(size=N_ROWS)
+            else:
+                y = rng.random(N_ROWS) < special.expit(2 * X @ coef)
+            model = sl.StabilitySelection(loss=loss, random_state=rng).fit(X, y)
+            false.append(model.get_support()[coef == 0].sum())
+            found.extend(model.get_support()[coef != 0])
+        power = f"{np.mean(found):.2f}" if n_true else ""
+        row(design, loss, n_true, f"{model.bound_:.2f}", mean_and_error(false, 2), power)
+
+
+def coverage(repeats):
+    header(
+        "design",
+        "true features",
+        "null covered",
+        "active covered",
+        "Holm: any false",
+        "BH: share false",
+        "Holm: share of true found",
+    )
+    for design, n_true in [*((design, 5) for design in DESIGNS), (DESIGNS[1], 15), (DESIGNS[1], 30)]:
+        rng, results = np.random.default_rng(0), []
+        for _ in range(repeats):
+            X, coef = simulate(rng, design, n_true)
+            model = sl.DebiasedLasso().fit(X, X @ coef + rng.normal(size=N_ROWS))
+            lower, upper = model.confidence_interval().T
+            covered, null = (lower <= coef) & (coef <= upper), coef == 0
+            holm, bh = model.get_support(), model.get_support(method="bh")
+            errors = holm[null].any(), bh[null].sum() / max(bh.sum(), 1)
+            results.append([covered[null].mean(), covered[~null].mean(), *errors, holm[~null].mean()])
+        *rates, power = np.transpose(results)
+        row(design, n_true, *(mean_and_error(rate, 3) for rate in rates), f"{power.mean():.2f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["selection", "coverage"])
+    parser.add_argument("--repeats", type=int, default=100)
+    arguments = parser.parse_args()
+    for part in (selection, coverage):
+        if arguments.part in (None, part.__name__):
+            part(arguments.repeats)
+            print()
