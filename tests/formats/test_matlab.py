@@ -58,6 +58,12 @@ def test_agrees_with_scipy_on_files_from_matlab(pattern):
         assert_same(read_variable(file), scipy.io.loadmat(file, spmatrix=False)[scipy.io.whosmat(file)[0][0]])
 
 
+def test_a_v73_file_from_matlab():
+    if not (file := MATLAB_WRITTEN / "testhdf5_7.4_GLNX86.mat").exists():
+        pytest.skip("SciPy was installed without its test data")
+    np.testing.assert_allclose(read_variable(file), [np.linspace(0, 2 * np.pi, 9)], strict=True)
+
+
 def test_both_versions_of_the_example_agree(shared):
     old, new = (
         read_variable(shared / "wisc/example" / name) for name in ("metadata.mat", "metadata_v73.mat")
@@ -143,11 +149,18 @@ def test_v73_cells_and_sparse_matrices_keep_their_shape(v73):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("vast", "the limit"), ("loop", "damaged"), ("link", "link"), ("outside", "another file")],
+    [
+        ("vast", "the limit"),
+        ("hollow", "far larger"),
+        ("loop", "damaged"),
+        ("link", "link"),
+        ("outside", "another file"),
+    ],
 )
 def test_v73_refusals(v73, name, message):
     with h5py.File(v73, "r+") as file:
         file.create_dataset("vast", (10**6, 10**6), float, chunks=(9, 9)).attrs["MATLAB_class"] = b"double"
+        file.create_dataset("hollow", (10**4, 10**5), float, chunks=(9, 9)).attrs["MATLAB_class"] = b"double"
         file.create_dataset("outside", (1,), float, external="other").attrs["MATLAB_class"] = b"double"
         loop = file.create_dataset("loop", (1, 1), h5py.ref_dtype)
         loop[0, 0], loop.attrs["MATLAB_class"] = loop.ref, b"cell"

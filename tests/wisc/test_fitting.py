@@ -92,6 +92,12 @@ def test_normalisation_is_per_column(lab, method, scale):
     np.testing.assert_allclose(record["Yz"], prepared(lab, scale)[0][0] @ record["Wz"], atol=1e-10)
 
 
+def test_single_precision_data(lab):
+    double = weights(lab.run())
+    lab.X = {s: X.astype(np.float32) for s, X in lab.X.items()}
+    np.testing.assert_allclose(weights(lab.run()), double, atol=1e-3)
+
+
 def test_constant_columns_keep_their_place(lab):
     lab.X[2][:, -1] = 0.1
     record = lab.run(regularization="ridge", lamL2=0.1)[1]

@@ -37,7 +37,7 @@ def test_json_holds_what_mat_does(lab):
 
 def test_a_stub_gives_numbered_jobs_that_run_alone(lab):
     stub = lab.job("stub.yaml", finalholdout=[3, 4], lam=[0.1, 0.2], EXPAND=["finalholdout", "lambda"])
-    files = wisc.run(stub, lab.folder / "tune")
+    files = wisc.run(stub, lab.folder / "tune", n_jobs=2)
     firsts = [wisc.read_results(file)[0] for file in files]
     assert [file.parent.name for file in files] == ["0", "1", "2", "3"]
     assert [(r["finalholdout"], r["lambda"]) for r in firsts] == [(3, 0.1), (4, 0.1), (3, 0.2), (4, 0.2)]
@@ -119,6 +119,12 @@ def test_damaged_metadata(lab):
 def test_damaged_results(lab):
     lab.run(SaveResultsAs="json")
     assert count_refusals(wisc.describe, lab.folder / "out1/results.json", 60) > 10
+
+
+def test_older_results_cannot_claim_endless_voxels(tmp_path):
+    (file := tmp_path / "results.json").write_text(json.dumps([{"Wz": 1, "Wix": 1, "nvox": 10**8}] * 100))
+    with pytest.raises(ValueError, match="the limit is"):
+        wisc.read_results(file)
 
 
 def test_the_example_job(shared, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 from ..runtime.extras import import_extra
 from .matlab_values import MAX_ITEMS, MAX_NUMBERS, cell_array, check_size, choose_variable, dense, text
 
+_BEST_COMPRESSION = 2000  # zlib reaches about 1,030
 _NUMERIC = {"double", "single", "logical", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))}
 
 
@@ -26,6 +27,10 @@ class _Reader:
         if node.external or node.is_virtual:
             raise ValueError("its data lie in another file")
         check_size(node.size, MAX_NUMBERS)
+        if node.nbytes > _BEST_COMPRESSION * node.id.get_storage_size() + 2**20:
+            raise ValueError(
+                "an array is far larger than what is stored of it"
+            )  # HDF5 would fill it with zeros
         return np.atleast_2d(node[()]).T
 
     def referenced(self, node: Any) -> np.ndarray:

@@ -14,13 +14,13 @@ from soslasso.formats.atomic import atomic_file, atomic_folder, check_folder
 from soslasso.formats.tsv import write_table
 from soslasso.study.schema import parse_settings
 from soslasso.wisc.locating import Locator
-from soslasso.wisc.parameters import PENALTY_KEYS, Job
+from soslasso.wisc.parameters import MODEL_KEYS, Job
 from soslasso.wisc.penalty import Geometry, settings_of
 from soslasso.wisc.stubs import read_jobs
 from soslasso.wisc.subjects import Subject, load_subjects, targets_by_seed
 
 # One study covers all the jobs that differ only in these.
-_TUNING_KEYS = PENALTY_KEYS | {"cvholdout", "finalholdout", "saveresultsas"}
+_TUNING_KEYS = MODEL_KEYS | {"finalholdout", "saveresultsas"}
 _MOST_RATIOS = 10
 _FEWEST_FOLDS = 3
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from soslasso.formats.labels import listing
 from soslasso.formats.matlab import as_identifier, by_subject, read_variable
-from soslasso.wisc.penalty import settings_of
+from soslasso.wisc.penalty import count_models, settings_of
 from soslasso.wisc.result_files import parse_results, read_stored
 from soslasso.wisc.stubs import holds_results, read_jobs
 from soslasso.wisc.subjects import labelled
@@ -66,9 +66,7 @@ def _metadata(records: dict[str, dict[str, Any]]) -> list[str]:
 def _jobs(path: Path) -> list[str]:
     jobs = read_jobs(path)
     settings = [settings_of(job) for job in jobs]
-    n_models = sum(
-        len(own) * len(job.cvholdout) * len(job.seeds) for job, own in zip(jobs, settings, strict=True)
-    )
+    n_models = sum(map(count_models, jobs, settings))
     lines = dict.fromkeys(
         f"lamSOS {s.old['lamSOS']:.4g}, lamL1 {s.old['lamL1']:.4g}, lamL2 {s.old['lamL2']:.4g}"
         f" becomes alpha {s.alpha:.4g}, l1_ratio {s.l1_ratio:.4g}"

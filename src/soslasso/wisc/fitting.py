@@ -11,27 +11,11 @@ from soslasso.formats.set_files import read_set_file
 from soslasso.penalties import L1, L1L2, SOS
 from soslasso.sets import Sets
 from soslasso.tuning import Fold, Problem, check_folds, choose, parallel_map
+from soslasso.wisc.normalizing import normalize
 from soslasso.wisc.parameters import Job
 from soslasso.wisc.penalty import Geometry, Setting
 from soslasso.wisc.results import Model, balanced_error, tally
-from soslasso.wisc.subjects import Subject, targets_by_seed
-
-
-def normalize(X: np.ndarray, method: str, rows: np.ndarray | slice) -> np.ndarray:
-    """Scale the columns as the toolbox does, going by `rows`. One that is constant there becomes zeros."""
-    if method == "none":
-        return X
-    reference = X[rows]
-    mean = reference.mean(axis=0, dtype=np.float64).astype(X.dtype)
-    scale = np.ones(X.shape[1])
-    if method != "center":
-        spread = reference if method == "2norm" else reference - mean
-        divisor = 1 if method == "2norm" else max(len(reference) - 1, 1)
-        scale = np.sqrt(np.einsum("ij,ij->j", spread, spread, dtype=np.float64) / divisor)
-    varies = (reference != reference[0]).any(axis=0) & (scale > 0)
-    scaled = np.subtract(X, 0 if method == "stdev" else mean, order="F")
-    scaled *= np.divide(1, scale, out=np.zeros_like(scale), where=varies)
-    return scaled
+from soslasso.wisc.subjects import Subject, check_holdouts, targets_by_seed
 
 
 def _sets(job: Job, subjects: list[Subject], geometry: Geometry) -> Sets | None:
@@ -59,6 +43,7 @@ class Plan:
 
     @classmethod
     def of(cls, job: Job, subjects: list[Subject], settings: list[Setting]) -> "Plan":
+        check_holdouts(job, subjects)
         geometries = dict.fromkeys(setting.geometry for setting in settings)
         sets = {geometry: _sets(job, subjects, geometry) for geometry in geometries}
         labels = [subject.folds[subject.rows] for subject in subjects]
@@ -74,7 +59,7 @@ class Plan:
     def _normalized(self, holdout: int) -> list[np.ndarray]:
         everywhere = self.job.normalize_wrt == "all_examples"
         return [
-            normalize(subject.X, self.job.normalize_data, slice(None) if everywhere else train)
+            normalize(subject.X, self.job.normalize_data, np.arange(len(subject.X)) if everywhere else train)
             for subject, train in zip(self.subjects, self.folds[holdout].train, strict=True)
         ]
 

@@ -47,7 +47,17 @@ IGNORED = (
     *("wrapper", "copy", "urls", "hyperband", "brackets", "iterationsperhyperband", "adlasopts"),
 )
 # Jobs that differ only in these fit the same rows and columns.
-PENALTY_KEYS = {"alpha", "lambda_", "lamsos", "laml1", "laml2", "diameter", "overlap", "randomseed"}
+MODEL_KEYS = {
+    "alpha",
+    "lambda_",
+    "lamsos",
+    "laml1",
+    "laml2",
+    "diameter",
+    "overlap",
+    "randomseed",
+    "cvholdout",
+}
 _OLDER = {"target": "target_label", "normalize": "normalize_data"}
 
 

@@ -111,3 +111,8 @@ def settings_of(job: Job, as_documented: bool = False) -> list[Setting]:
         _setting(job.regularization, dict(zip(lists, values, strict=True)), as_documented)
         for values in combinations
     ]
+
+
+def count_models(job: Job, settings: list[Setting]) -> int:
+    """How many fits the job takes."""
+    return len(settings) * len(job.cvholdout) * len(job.seeds)

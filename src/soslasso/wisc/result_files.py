@@ -9,12 +9,12 @@ import numpy as np
 
 from soslasso.formats.atomic import atomic_file
 from soslasso.formats.matlab import read_variable, write_records
+from soslasso.formats.matlab_values import MAX_NUMBERS, check_size
 from soslasso.wisc.documents import read_document
 from soslasso.wisc.results import COUNTS, FORMAT_VERSION, balanced_error
 from soslasso.wisc.stubs import holds_results
 
 _MAX_JSON_BYTES = 2 * 2**30
-_MAX_VOXELS = 10**8
 _CHARACTER_COLUMNS = ("data_varname", "metadata", "metadata_varname")
 _OLDER = {"Wnz": "nzvox", "target": "target_label", "iterations": "iter"}
 # How JSONlab, which the toolbox uses, spells what JSON cannot.
@@ -79,8 +79,8 @@ def _modern(stored: dict[str, Any]) -> dict[str, Any]:
     record["Wz"], record["Yz"] = _flat(record["Wz"]), _flat(record.get("Yz"))
     if "Wix" in record:  # older files keep the non-zero weights alone, and count their errors
         places, n_voxels = _flat(record.pop("Wix")), record["nvox"]
-        if not 0 <= n_voxels <= _MAX_VOXELS or not ((places >= 1) & (places <= n_voxels)).all():
-            raise ValueError(f"Wix must lie from 1 to nvox, which must be at most {_MAX_VOXELS:,}")
+        if not ((places >= 1) & (places <= n_voxels)).all():
+            raise ValueError("Wix must lie from 1 to nvox")
         if len(record["Wz"]) == len(places):
             weights, record["Wz"] = record["Wz"], np.zeros(int(n_voxels))
             record["Wz"][places.astype(int) - 1] = weights
@@ -100,8 +100,12 @@ def parse_results(stored: Any, path: Path) -> list[dict[str, Any]]:
     """Check stored results, and bring them to today's form."""
     if not holds_results(stored):
         raise ValueError(f"{path} holds no results: there is no field Wz.")
+    records = stored if isinstance(stored, list) else [stored]
     try:
-        return [_modern(record) for record in (stored if isinstance(stored, list) else [stored])]
+        check_size(
+            sum(abs(int(_plain(record["nvox"]))) for record in records if "Wix" in record), MAX_NUMBERS
+        )
+        return [_modern(record) for record in records]
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         reason = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} cannot be read as results: {reason}.") from None

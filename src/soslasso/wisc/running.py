@@ -1,18 +1,20 @@
 """Running a job, or all the jobs of a stub."""
 
 import contextlib
-import json
+import functools
 import warnings
+from collections import defaultdict
 from os import PathLike
 from pathlib import Path
 
 from soslasso.formats.atomic import atomic_file, check_folder
 from soslasso.runtime.progress import progress
+from soslasso.tuning import parallel_map
 from soslasso.wisc.documents import is_yaml
 from soslasso.wisc.fitting import Plan
 from soslasso.wisc.locating import Locator
-from soslasso.wisc.parameters import PENALTY_KEYS, Job
-from soslasso.wisc.penalty import settings_of
+from soslasso.wisc.parameters import MODEL_KEYS, Job
+from soslasso.wisc.penalty import count_models, settings_of
 from soslasso.wisc.result_files import write_results
 from soslasso.wisc.results import records_of
 from soslasso.wisc.stubs import read_jobs
@@ -88,26 +90,35 @@ def run(
     ]
     files = [folder / f"results.{job.saveresultsas}" for folder, job in zip(folders, jobs, strict=True)]
     _check_outputs(files + [folder / "params.json" for folder in folders if numbered], overwrite)
-    # Taken in order of their data, so that each version of it is read once.
-    sources = [job.model_dump_json(exclude=PENALTY_KEYS) for job in jobs]
-    subjects: list[Subject] = []
-    loaded, unconverged = None, []
-    with progress("Jobs", len(jobs)) if len(jobs) > 1 else contextlib.nullcontext(lambda: None) as advance:
-        for number in sorted(range(len(jobs)), key=sources.__getitem__):
-            job = jobs[number]
-            if sources[number] != loaded:
-                _warn_about(job)
-                subjects.clear()
-                loaded, subjects = sources[number], load_subjects(job)
-            models = Plan.of(job, subjects, settings[number]).fit(tol, n_jobs)
-            write_results(files[number], records_of(job, subjects, models))
-            if numbered:
-                with atomic_file(folders[number] / "params.json") as partial:
-                    partial.write_text(
-                        json.dumps(job.model_dump(by_alias=True, exclude_unset=True), indent=2)
-                    )
-            unconverged += [files[number] for model in models if not model.fit.converged[0]]
-            advance()
+    alike = defaultdict(list)  # jobs on the same rows and columns, which are read once
+    for number, job in enumerate(jobs):
+        _warn_about(job)
+        alike[job.model_dump_json(exclude=MODEL_KEYS)].append(number)
+
+    def run_job(subjects: list[Subject], workers: int | None, number: int) -> list[Path]:
+        job = jobs[number]
+        models = Plan.of(job, subjects, settings[number]).fit(tol, workers)
+        write_results(files[number], records_of(job, subjects, models))
+        if numbered:
+            with atomic_file(folders[number] / "params.json") as partial:
+                partial.write_text(job.model_dump_json(by_alias=True, exclude_unset=True, indent=2), "utf-8")
+        return [files[number] for model in models if not model.fit.converged[0]]
+
+    def run_alike(numbers: list[int]) -> list[Path]:
+        first = jobs[numbers[0]]
+        subjects = load_subjects(first)
+        # The cores go to whichever there are more of: jobs, or models in a job.
+        if len(numbers) > count_models(first, settings[numbers[0]]):
+            shortfalls = parallel_map(functools.partial(run_job, subjects, 1), numbers, n_jobs)
+        else:
+            shortfalls = [run_job(subjects, n_jobs, number) for number in numbers]
+        return [file for shortfall in shortfalls for file in shortfall]
+
+    unconverged = []
+    with progress("Jobs", len(jobs)) if len(alike) > 1 else contextlib.nullcontext(lambda _: None) as advance:
+        for numbers in alike.values():
+            unconverged += run_alike(numbers)
+            advance(len(numbers))
     if unconverged:
         from sklearn.exceptions import ConvergenceWarning
 

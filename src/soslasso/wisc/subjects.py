@@ -17,7 +17,7 @@ _ROWS, _COLUMNS = "1", "2"
 
 @dataclass(frozen=True)
 class Subject:
-    """One subject. Everything but `X` covers the unfiltered rows and columns."""
+    """One subject. `X` is filtered and in column order; the rest covers the unfiltered rows and columns."""
 
     id: str
     file: str
@@ -156,7 +156,7 @@ def _subject(job: Job, name: str, file: str, record: dict[str, Any]) -> Subject:
         positive, coords = _positive(job, record, rows), _coords(job, record, columns)
     except ValueError as error:
         raise ValueError(f"{job.metadata}, subject {name} ({file}): {error}.") from None
-    X = X[np.ix_(rows, columns)].astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False)
+    X = X.T[np.ix_(columns, rows)].T.astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False)
     if not np.isfinite(X).all():
         row, column = np.unravel_index(np.isfinite(X).argmin(), X.shape)
         raise ValueError(
@@ -179,13 +179,18 @@ def load_subjects(job: Job) -> list[Subject]:
             raise ValueError(f"{files[name]} and {file} are both subject {name}, going by subject_id_fmt.")
         files[name] = file
     subjects = [_subject(job, name, file, records[name]) for name, file in files.items()]
+    check_holdouts(job, subjects)
+    return subjects
+
+
+def check_holdouts(job: Job, subjects: list[Subject]) -> None:
+    """Refuse a fold number that no subject has."""
     known = {0}.union(*(subject.folds.tolist() for subject in subjects))
     for key, folds in (("cvholdout", job.cvholdout), ("finalholdout", [job.finalholdout])):
         if absent := [fold for fold in folds if fold not in known]:
             raise ValueError(
                 f"{key} is {absent[0]}, but no subject has that fold in cvscheme {job.cvscheme}."
             )
-    return subjects
 
 
 def targets_by_seed(job: Job, subjects: list[Subject]) -> dict[int, list[np.ndarray]]:
