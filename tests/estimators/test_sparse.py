@@ -197,6 +197,26 @@ class TestInputs:
         np.testing.assert_array_equal(arrays[0], regression()[0])
 
 
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_missing_label_is_named(dtype):
+    X, y = classification()
+    with pytest.raises(ValueError, match=r"missing label .* at index 0"):
+        sl.SparseClassifierCV().fit(X, pd.Series([None, *y[1:]], dtype=dtype))
+
+
+def test_any_two_labels_will_do():
+    X, y = classification(labels=(-0.5, 0.5))
+    model = sl.SparseClassifier().fit(X, y)
+    np.testing.assert_array_equal(model.coef_, sl.SparseClassifier().fit(X, y > 0).coef_)
+    assert set(model.predict(X)) == {-0.5, 0.5}
+
+
+def test_positive_joins_bounds_given_task_by_task():
+    lower = [np.full(6, -1), np.full(8, 0.1)]
+    first, second = sl.SparseRegressor(alpha=0.1, positive=True, bounds=(lower, None)).fit(*tasks()).coef_
+    assert (first.min(), second.min()) == (0, pytest.approx(0.1))
+
+
 def test_falling_short_gives_one_warning():
     with pytest.warns(ConvergenceWarning) as caught:
         model = sl.SparseRegressor(alpha=0.01, solver="ista", max_iter=1).fit(*regression())
@@ -210,6 +230,12 @@ def test_falling_short_gives_one_warning():
         (sl.SparseRegressor(SOS(LABELS), bounds=(-1, 1)), "SOS"),
         (sl.SparseRegressor(Group(LABELS), relax=0.5), "relax is not supported with the Group"),
         (sl.RelaxedLasso(relax=2), "relax must be"),
+        (sl.SparseRegressorCV(relax=True), "relax must be"),
+        (sl.SparseRegressorCV(relax=[]), "relax must be"),
+        (sl.SparseRegressorCV("lasso", adaptive=1), "penalty must be"),
+        (sl.ElasticNetCV(l1_ratio=[]), "l1_ratio, is empty"),
+        (sl.LassoCV(cv=[([0, 99], [1])]), "split in cv"),
+        (sl.SparseRegressor(positive=True, bounds=3), "bounds must be a pair"),
         (sl.AdaptiveLasso(power=-1), "power must be"),
         (sl.SparseClassifier(class_weight={"1": 2}), "class_weight names"),
         (sl.SparseClassifier(class_weight="even"), "class_weight must be"),

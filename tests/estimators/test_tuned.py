@@ -86,7 +86,7 @@ def test_list_of_penalties_picks_the_best_of_their_own_searches():
     penalties = [L1L2(0.0), MCP(), SOS(np.arange(30) // 3)]
     alone = [sl.SparseRegressorCV(penalty, n_alphas=8).fit(X, y) for penalty in penalties]
     best = min(alone, key=lambda model: model.tuning_loss_)
-    model = sl.SparseRegressorCV(penalties, n_alphas=8).fit(X, y)
+    model = sl.SparseRegressorCV(penalties, alphas=8).fit(X, y)
     assert model.penalty_ is best.penalty_ and model.alpha_ == best.alpha_
     np.testing.assert_array_equal(model.coef_, best.coef_)
     assert (model.alphas_.shape, model.cv_loss_.shape) == ((3, 8), (5, 3, 8))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
+from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from soslasso import design
@@ -15,7 +15,6 @@ from soslasso.design import predict
 from soslasso.runtime.arrays import as_floats
 from soslasso.solvers.arguments import read_offset
 
-_REAL_KINDS = "fiub"
 # Below this share of the columns, picking out those with a coefficient beats reading them all.
 _FEW_COLUMNS = 0.05
 
@@ -30,8 +29,9 @@ def as_target(y: Any, *, numeric: bool = True, multi_output: bool = False, name:
     """A vector of numbers or labels, or with `multi_output` a matrix too. It does not scan the values."""
     if np.ma.is_masked(y) or sparse.issparse(y):
         raise ValueError(f"{name} must be a dense array with no masked entries.")
-    if (y := np.asarray(y)).dtype.kind not in _REAL_KINDS:
-        y = as_floats(y, name) if numeric else check_array(y, ensure_2d=False, dtype=None, input_name=name)
+    y = np.asarray(y)
+    if y.dtype.kind == "c" or (numeric and y.dtype.kind not in "fiub"):
+        y = as_floats(y, name)
     return y if y.ndim == 1 or (multi_output and y.ndim == 2) else column_or_1d(y, warn=True)
 
 
@@ -76,6 +76,10 @@ class LinearModel(BaseEstimator):
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if design.is_task_list(X):
+            raise ValueError(
+                f"X is a list of tasks, but {type(self).__name__} takes one. See SparseRegressor."
+            )
         self._record_names(X)
         X, y = as_matrix(X), as_target(y, numeric=numeric, multi_output=multi_output)
         self.n_features_in_ = X.shape[1]

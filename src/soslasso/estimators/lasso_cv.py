@@ -1,6 +1,5 @@
 """scikit-learn's LassoCV and ElasticNetCV, by the same names and arguments."""
 
-import numbers
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -31,10 +30,8 @@ class _NamesakeCV(Namesake):
         return [1.0]
 
     def _grids(self, problem: Problem, penalties: list[L1L2]) -> np.ndarray:
-        if self.alphas is not None and not isinstance(self.alphas, numbers.Integral):
-            return alpha_grids(problem, penalties, self.alphas)
-        count = self.n_alphas or (100 if self.alphas is None else self.alphas)
-        return alpha_grids(problem, penalties, None, n_alphas=count, alpha_min_ratio=self.eps)
+        alphas = self.alphas if self.n_alphas is None or np.ndim(self.alphas) else self.n_alphas
+        return alpha_grids(problem, penalties, alphas, alpha_min_ratio=self.eps)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune by cross-validation, then fit on all the rows. Rows of one group stay together."""

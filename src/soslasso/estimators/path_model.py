@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
 
 from soslasso.design import column_names, is_task_list
 from soslasso.estimators.base import LinearModel, as_matrix, as_target, linear_predictor
 from soslasso.losses import get_loss
 from soslasso.penalties import SetPenalty
+from soslasso.penalties.base import flatten
 from soslasso.solvers import PathResult
-from soslasso.solvers.arguments import per_task
+from soslasso.solvers.arguments import per_task, read_data
 from soslasso.tuning.problem import ClassWeight, Problem
 
 
@@ -21,8 +21,11 @@ def with_positive(bounds: Any, positive: bool) -> Any:
     """`bounds`, with the lower one raised to zero if `positive`."""
     if not positive:
         return bounds
-    lower, upper = (None, None) if bounds is None else bounds
-    return (0.0 if lower is None else np.maximum(lower, 0.0), upper)
+    if bounds is None:
+        return (0.0, None)
+    if not isinstance(bounds, list | tuple | np.ndarray) or len(bounds) != 2:
+        return bounds  # for `path` to refuse
+    return (0.0 if bounds[0] is None else np.maximum(flatten(bounds[0]), 0.0), bounds[1])
 
 
 class FittedPath(LinearModel):
@@ -172,10 +175,11 @@ class TaskClassifier(ClassifierMixin, TaskModel):
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Problem:
         X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=False)
-        tasks = y if isinstance(y, list) else [y]
-        for labels in tasks:
-            check_classification_targets(labels)
-        self.classes_ = np.unique(np.concatenate(tasks))
+        for labels in y if isinstance(y, list) else [y]:
+            fractional = labels.dtype.kind == "f" and np.isfinite(labels).all() and (labels % 1).any()
+            if fractional and len(np.unique(labels)) > 2:
+                raise ValueError("Unknown label type: y is continuous. For measurements, use a regressor.")
+        self.classes_: Any = read_data(X, y, get_loss("multinomial"), None, None, None).classes
         return Problem(
             X,
             y,

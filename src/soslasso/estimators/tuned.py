@@ -58,13 +58,10 @@ class _CrossValidated(AlongPath):
     relax: float | Sequence[float] | None = None
     adaptive: float | None = None
 
-    def _penalties(self) -> list[Penalty]:
-        if self.penalty is None:
-            return [L1()]
-        penalties = list(self.penalty) if isinstance(self.penalty, Sequence) else [self.penalty]
-        if not penalties:
-            raise ValueError("penalty is an empty list.")
-        return penalties
+    def _penalties(self) -> list[Any]:
+        if isinstance(self.penalty, list | tuple):
+            return list(self.penalty)
+        return [L1() if self.penalty is None else self.penalty]
 
     def _shares(self) -> list[Any]:
         return [None] if self.relax is None else np.atleast_1d(self.relax).tolist()
@@ -143,8 +140,9 @@ class SparseRegressorCV(TaskRegressor, _CrossValidated):
     Parameters
     ----------
     penalty : Penalty or list of them, optional
-    alphas : array, optional
+    alphas : array or int, optional
         By default each penalty gets `n_alphas`, from its largest alpha down to `alpha_min_ratio` of it.
+        A whole number stands for `n_alphas`.
     cv : int, splitter or iterable of (train, test), optional
         Five folds by default, unshuffled, as in scikit-learn.
     scoring : str or callable, optional

@@ -55,7 +55,7 @@ def condense(
 
 
 def _blocks(sides: Sequence[np.ndarray], weights: np.ndarray, most: int) -> list[np.ndarray]:
-    """The weighted rows, grouped by how often each side holds them. Empty if that takes over `most` groups."""
+    """The weighted rows, grouped by how often each side holds them. Empty if there are over `most` groups."""
     rows = np.flatnonzero(weights)
     labels = np.zeros(len(rows), int)
     for side in sides:

@@ -49,8 +49,13 @@ def make_folds(problem: Problem, cv: Any = None, groups: Any = None) -> list[Fol
 
 
 def _listed(problem: Problem, rows: Any) -> list[np.ndarray]:
-    tasks = zip(problem.y, rows if problem.multi_task else [rows], strict=True)
-    return [np.arange(len(y))[np.asarray(kept) if len(kept) else []] for y, kept in tasks]
+    try:
+        tasks = zip(problem.y, rows if problem.multi_task else [rows], strict=True)
+        return [np.arange(len(y))[np.asarray(kept) if len(kept) else []] for y, kept in tasks]
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"Each side of a split in cv must hold row indices for every task: {error}"
+        ) from None
 
 
 def _split_each_task(problem: Problem, cv: Any) -> list[Fold]:

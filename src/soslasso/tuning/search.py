@@ -1,6 +1,7 @@
 """Cross-validation over penalties and alphas."""
 
 import itertools
+import numbers
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -45,7 +46,14 @@ class CVResult:
 
 
 def alpha_grids(problem: Problem, penalties: Sequence[Any], alphas: Any, **spacing: Any) -> np.ndarray:
-    """A falling row of alphas for each penalty: those given, or else its default grid on all the rows."""
+    """A falling row of alphas for each penalty: those given, or else its default grid on all the rows.
+
+    A whole number for `alphas` is their count, as in scikit-learn.
+    """
+    if not penalties:
+        raise ValueError("The list of penalties, or of l1_ratio, is empty.")
+    if isinstance(alphas, numbers.Integral):
+        alphas, spacing = None, spacing | {"n_alphas": alphas}
     if alphas is None:
         return np.array([problem.alpha_grid(penalty, **spacing) for penalty in penalties])
     return np.tile(np.sort(read_alphas(alphas, "alphas"))[::-1], (len(penalties), 1))

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import itertools
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from soslasso.penalties import L1, L1L2, Penalty, SetPenalty
+from soslasso.runtime.arrays import number_in
 from soslasso.solvers import PathResult
 from soslasso.tuning.problem import Problem, Rows
 
 # Weights stay finite: a pilot estimate counts as at least this share of the largest.
 _SMALLEST_PILOT = 1e-8
+_LARGEST_POWER = 10
 _PER_ALPHA = ("objective", "gap", "error", "converged", "n_iter", "intercept", "training_loss")
 
 
@@ -31,9 +32,10 @@ def adapt(problem: Problem, penalty: Penalty | None, power: float | None, rows: 
     """
     if power is None:
         return penalty
-    if not isinstance(power, numbers.Real) or not 0 < power <= 10:
-        raise ValueError(f"The adaptive power must be above 0 and at most 10, not {power!r}.")
+    power = number_in(power, "The adaptive power", 0, _LARGEST_POWER)
     penalty = L1() if penalty is None else penalty
+    if not isinstance(penalty, Penalty):
+        return penalty  # for `path` to refuse
     n_rows = sum(weights.sum() for weights in problem.weights(rows))
     alpha = sum(x.shape[1] for x in problem.X) / max(n_rows, 1)
     ridge = problem.path(
@@ -61,8 +63,10 @@ def refit(
     """Fit again on the support that these entries of a path have in common, at each share of their alphas."""
     if isinstance(fit.penalty, SetPenalty):
         raise ValueError(f"relax is not supported with the {type(fit.penalty).__name__} penalty.")
-    if not all(isinstance(share, numbers.Real) and 0 <= share <= 1 for share in shares):
-        raise ValueError(f"relax must be from 0 to 1, not {list(shares)}.")
+    # A flag would pass for the number 1, which relaxes nothing.
+    if not shares or any(isinstance(share, bool) for share in shares):
+        raise ValueError(f"relax must be the share of alpha that the refit keeps, not {list(shares)}.")
+    shares = [number_in(share, "relax", 0, 1) for share in shares]
     selected = fit.coef[[entries[0]]].toarray()[0] != 0
     narrow, X, kept = copy.copy(problem), [], []
     for x, blocks in zip(problem.X, problem.task_blocks(np.arange(len(selected))), strict=True):
