@@ -49,7 +49,7 @@ class _Reader:
 
     def sparse(self, group: Any) -> np.ndarray:
         data, rows, starts = (
-            self.array(self.member(group, name)).ravel() if name in group else np.zeros(0, int)
+            self.array(self.member(group, name)).ravel() if name in group else np.zeros(0)
             for name in ("data", "ir", "jc")
         )
         shape = int(group.attrs["MATLAB_sparse"]), len(starts) - 1
