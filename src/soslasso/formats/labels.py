@@ -10,7 +10,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
 
 def tidy(text: str) -> str:
     """One spelling of accents and spaces, without the apostrophe that guards a formula sign."""
-    text = " ".join(unicodedata.normalize("NFC", text).split())
+    text = " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib
+import inspect
 import json
 import os
 import zipfile
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 import soslasso
 from soslasso.formats.atomic import atomic_file
@@ -74,8 +75,8 @@ def _encode(value: Any, store: Callable[[np.ndarray], str], place: str) -> Any:
         return {"tuple": each(value)}
     if isinstance(value, dict):
         return {"dict": [each(item) for item in value.items()]}
-    if sparse.issparse(value):
-        rows = sparse.csr_array(value)
+    if scipy.sparse.issparse(value):
+        rows = scipy.sparse.csr_array(value)
         return {"csr": each([rows.data, rows.indices, rows.indptr, rows.shape])}
     if hasattr(value, "__array__"):
         array = np.asarray(value)
@@ -84,6 +85,8 @@ def _encode(value: Any, store: Callable[[np.ndarray], str], place: str) -> Any:
         return {"objects": [each(array.ravel()), list(array.shape)]}
     if isinstance(value, np.random.RandomState):
         return {"random_state": each(value.get_state())}
+    if isinstance(value, np.random.Generator) and type(value.bit_generator) is np.random.PCG64:
+        return {"generator": _encode(value.bit_generator.state, store, place)}
     if _class_named(name := type(value).__name__) is type(value):
         state = {key: _encode(item, store, f"{name}.{key}") for key, item in _state(value).items()}
         return {"object": [name, state]}
@@ -97,9 +100,9 @@ def _build(name: str, state: dict[str, Any]) -> Any:
     if name in _RECORDS:
         return kind(**state)
     made: Any = object.__new__(kind)
-    if hasattr(kind, "get_params"):  # a parameter that is newer than the file gets its default
-        defaults = kind.__init__.__kwdefaults__ or {}  # type: ignore[misc]
-        vars(made).update(defaults)
+    # A parameter that is newer than the file gets its default.
+    parameters = inspect.signature(kind).parameters.values() if hasattr(kind, "get_params") else ()
+    vars(made).update({p.name: p.default for p in parameters if p.default is not p.empty})
     vars(made).update(state)
     return made
 
@@ -115,7 +118,7 @@ def _decode(node: Any, fetch: Callable[[str], np.ndarray]) -> Any:
         return _build(name, {key: _decode(item, fetch) for key, item in state.items()})
     body = _decode(body, fetch)
     if tag == "csr":
-        matrix = sparse.csr_array(tuple(body[:3]), shape=body[3])
+        matrix = scipy.sparse.csr_array(tuple(body[:3]), shape=body[3])
         matrix.check_format(full_check=True)  # SciPy's products trust the indices
         return matrix
     if tag == "objects":
@@ -124,6 +127,10 @@ def _decode(node: Any, fetch: Callable[[str], np.ndarray]) -> Any:
         generator = np.random.RandomState()
         generator.set_state(tuple(body))
         return generator
+    if tag == "generator":
+        bits = np.random.PCG64()
+        bits.state = body
+        return np.random.Generator(bits)
     simple: dict[str, Callable[[Any], Any]] = {"float": float, "tuple": tuple, "dict": dict, "array": fetch}
     return simple[tag](body)
 
@@ -192,8 +199,8 @@ def load(path: str | os.PathLike[str]) -> Any:
                 return _read(archive, path.stat().st_size)
         except _NewerFormat as error:
             raise ValueError(
-                f"{path} is in version {error} of the model format, and this release reads version {VERSION}. "
-                "Upgrade soslasso."
+                f"{path} is in version {error} of the model format, and this release reads "
+                f"version {VERSION}. Upgrade soslasso."
             ) from None
         except Exception as error:  # damage surfaces as anything from BadZipFile to KeyError
             raise ValueError(f"{path} is damaged, or is not a soslasso model ({error}).") from error

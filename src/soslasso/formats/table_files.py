@@ -7,7 +7,7 @@ import itertools
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,11 @@ import pyarrow.compute as pc
 from soslasso.runtime.text import open_text
 
 MAX_BYTES = 2_000_000_000
-MAX_CELLS = 200_000_000
+MAX_CELLS = 250_000_000
 TEXT = pa.large_string()
 
-_DELIMITERS = [",", ";", "\t", "|"]
-_DIALECT_SAMPLE = 20_000
+_DELIMITERS = ",;\t|"
+_DIALECT_SAMPLE = 10_000
 _BATCH_CELLS = 200_000
 
 
@@ -72,11 +72,17 @@ def check_size(count: int, limit: int, unit: str) -> None:
         raise ValueError(f"it holds more than {limit:,} {unit}, which is the limit for a table")
 
 
-def _gather(rows: Iterator[list[str]], delimiter: str | None = None) -> Rows:
+def _pack(rows: list[list[str]]) -> pa.Array:
+    return pa.array(rows, pa.large_list(TEXT))
+
+
+def _gather(
+    rows: Iterator[Any], delimiter: str | None = None, pack: Callable[[list], pa.Array] = _pack
+) -> Rows:
     """Pack rows a batch at a time, since Python's strings take ten times the room of Arrow's."""
     chunks, lengths, total, batch_rows = [], [], 0, 10
     while batch := list(itertools.islice(rows, batch_rows)):
-        packed = pa.array(batch, pa.large_list(TEXT))
+        packed = pack(batch)
         chunks.append(pc.utf8_trim_whitespace(packed.values))
         lengths.append(np.diff(packed.offsets))
         size = len(packed.values) + len(batch)
@@ -85,14 +91,14 @@ def _gather(rows: Iterator[list[str]], delimiter: str | None = None) -> Rows:
         batch_rows = min(2 * batch_rows, 1 + _BATCH_CELLS * len(batch) // size)
     if not chunks:
         raise ValueError("it is empty")
-    return Rows(pa.concat_arrays(chunks), np.concatenate(lengths), delimiter)
+    return Rows(pa.concat_arrays(chunks), np.concatenate(lengths, dtype=np.int64), delimiter)
 
 
-def _delimiter(sample: str, given: str | None) -> str:
+def _delimiter(sample: str, given: str | None, candidates: str) -> str:
     if given is None:
         import clevercsv
 
-        dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+        dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=list(candidates))
         if dialect is None:
             raise ValueError("its delimiter is unclear. Give --delimiter")
         return dialect.delimiter or "\t"  # none at all: one column
@@ -102,15 +108,17 @@ def _delimiter(sample: str, given: str | None) -> str:
     return given
 
 
-def _text_rows(data: bytes, options: ReadOptions, source: str) -> Rows:
+def _text_rows(data: bytes, options: ReadOptions, source: str, spaces: bool) -> Rows:
     text = open_text(data, source, options.encoding)
     try:
         sample = text.read(_DIALECT_SAMPLE)
         if not sample.strip():
             raise ValueError("it is empty")
-        delimiter = _delimiter(sample, options.delimiter)
+        delimiter = _delimiter(sample, options.delimiter, _DELIMITERS + " " * spaces)
         text.seek(0)
         text.read(sample.startswith("\ufeff"))
+        if b'"' not in data and delimiter != " ":  # with nothing quoted, Arrow splits lines much faster
+            return _gather(text, delimiter, lambda lines: pc.split_pattern(pa.array(lines, TEXT), delimiter))
         reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
         return _gather(reader, delimiter)
     except UnicodeError:
@@ -187,8 +195,11 @@ def _parquet_rows(data: bytes) -> Rows:
     return typed_rows(table.column_names, table.columns)
 
 
-def read_rows(path: Path, options: ReadOptions) -> tuple[Rows, bool]:
-    """Return a file's rows, and whether the format itself says which is the header and what is a number."""
+def read_rows(path: Path, options: ReadOptions, spaces: bool = False) -> tuple[Rows, bool]:
+    """Return a file's rows, and whether the format itself says which is the header and what is a number.
+
+    With `spaces`, a space may be the delimiter, which is safe only where no cell holds words.
+    """
     check_size(path.stat().st_size, MAX_BYTES, "bytes")
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
         data = _read_all(stream)
@@ -196,7 +207,7 @@ def read_rows(path: Path, options: ReadOptions) -> tuple[Rows, bool]:
         raise ValueError("it is an old .xls or a password-protected workbook. Save it as .xlsx or CSV")
     parquet = data.startswith(b"PAR1\x15")
     if not parquet and not data.startswith(b"PK\x03\x04"):
-        return _text_rows(data, options, str(path)), False
+        return _text_rows(data, options, str(path), spaces), False
     try:
         return (_parquet_rows(data) if parquet else _workbook_rows(data, options.sheet)), parquet
     except Exception as error:  # damage surfaces as anything from zlib.error to KeyError

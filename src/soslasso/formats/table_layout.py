@@ -67,7 +67,7 @@ def _find_header(sheet: _Sheet, rows: np.ndarray) -> int:
     if sheet.has_numbers(full) and 2 * sheet.filled[above] > usual:
         return above
     # R's write.table gives the row names no header cell at all.
-    r_style = sheet.lengths[above] == usual - 1 and (usual > 2 or sheet.has_numbers(full))
+    r_style = sheet.lengths[above] == usual - 1 and sheet.has_numbers(full)
     return above if r_style else full
 
 
@@ -80,9 +80,10 @@ def _check_row_lengths(sheet: _Sheet, rows: np.ndarray, header: list[str]) -> No
         wrong[place] = sheet.is_filled[start + len(header) : start + sheet.lengths[rows[place]]].any()
     if wrong.any():
         row = rows[np.argmax(wrong)]
+        start = sheet.row(row)[0].as_py()[:30]
         raise ValueError(
-            f"row {row + 1} has {sheet.lengths[row]} cells, but the header has {len(header)}. "
-            "Mend the row, or give --delimiter or --header-row"
+            f"the header has {len(header)} cells, but row {row + 1} (which starts {start!r}) "
+            f"has {sheet.lengths[row]}. Mend the row, or give --delimiter or --header-row"
         )
 
 
@@ -117,11 +118,13 @@ def _refuse_totals(grid: Grid) -> None:
         raise ValueError(f"row {grid.row_numbers[-1]} ({word!r}) sums up the rows above it. Delete it")
 
 
-def lay_out(rows: Rows, header_row: int | None) -> Grid:
+def lay_out(rows: Rows, header_row: int | None, header_optional: bool = False) -> Grid:
     """Find the header (unless its number is given) and the data below it."""
     sheet = _Sheet(rows)
     content = sheet.content_rows()
     top = _find_header(sheet, content) if header_row is None else header_row - 1
+    if header_optional and header_row is None:  # a row of numbers with gaps is no title
+        top = next((int(row) for row in content[content < top] if sheet.has_numbers(row)), top)
     if not 0 <= top < len(sheet.filled) or not sheet.filled[top]:
         raise ValueError(f"row {top + 1} is empty, so it cannot be the header")
     header, below = sheet.row(top).to_pylist(), content[content > top]

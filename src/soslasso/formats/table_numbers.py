@@ -58,8 +58,9 @@ def _read_marks(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the values of cells that may hold commas (NaN if not numbers), and which are ambiguous."""
     values, ambiguous = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
-    plain = is_number(cells)
-    values[plain] = _floats(cells.filter(plain), ",")
+    pointed = pc.replace_substring(cells, ",", ".")
+    plain = _matches(pointed, _PLAIN)
+    values[plain] = _floats(pointed.filter(plain))
     unsure = _matches(cells, r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
     has = {mark: np.asarray(pc.match_substring(cells, mark)) for mark in _OTHER}
     shows = {mark: plain & ~unsure & has[mark] for mark in _OTHER}  # cells that prove a decimal mark
@@ -105,7 +106,9 @@ def read_cells(
     plain = _matches(cells, _PLAIN)
     odd = np.flatnonzero(~plain)
     odd_cells = cells.take(odd)
-    if not np.all(pc.string_is_ascii(odd_cells)):  # no-break spaces, full-width digits, the true minus sign
+    if not np.asarray(
+        pc.string_is_ascii(odd_cells)
+    ).all():  # no-break spaces, full-width digits, the true minus sign
         odd_cells = pc.replace_substring(pc.utf8_normalize(odd_cells, "NFKC"), "\u2212", "-")
     numeric = _matches(odd_cells, r"^[+-]?[.,]?\d[\d., ']*" + _EXPONENT + "$")
     if numeric.any() or semicolons or decimal == ",":

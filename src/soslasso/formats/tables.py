@@ -32,6 +32,7 @@ __all__ = [
 
 ROW_NAMES = "row names"
 _PLACES_SHOWN = 5
+_FEW_MEASUREMENTS = 5
 
 
 class NotANumber(ValueError):
@@ -65,6 +66,9 @@ class Table:
         words, filled = (self._kinds == Kind.TEXT).sum(axis=0), len(self) - blank.sum(axis=0)
         # Stray words do not make a column categorical: they are errors when its numbers are asked for.
         self._is_numeric = (filled > 0) & (2 * words <= filled)
+        # Nor do many, such as "below limit", among values that are plainly measurements.
+        doubtful = np.flatnonzero(~self._is_numeric)
+        self._is_numeric[doubtful] = (self._values[:, doubtful] % 1 > 0).sum(axis=0) >= _FEW_MEASUREMENTS
         self._is_missing = np.where(self._is_numeric, blank, self._kinds == Kind.MISSING)
 
     def __len__(self) -> int:
@@ -92,6 +96,8 @@ class Table:
         if not places:
             close = difflib.get_close_matches(name, self.names, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {listing(self.names)}."
+            if len(self.names) == 1:
+                hint = f"Its one column is {listing(self.names)}. Is the delimiter unusual (--delimiter)?"
             raise ValueError(f"{self.source} has no column {name!r}. {hint}")
         return places[0]
 
@@ -100,7 +106,7 @@ class Table:
         return self.names[self._place(name)]
 
     def is_numeric(self, name: str) -> bool:
-        """Whether at least half of a column's values are numbers."""
+        """Whether a column is one of numbers, though it may hold stray words."""
         return bool(self._is_numeric[self._place(name)])
 
     def missing(self, names: Sequence[str]) -> np.ndarray:
@@ -232,16 +238,18 @@ def _frame_rows(frame: Any) -> Rows:
     return typed_rows((name for name, _ in columns), arrays)
 
 
-def _read_grid(source: Any, options: ReadOptions) -> tuple[str, Grid, ReadOptions]:
+def _read_grid(source: Any, options: ReadOptions, matrix: bool = False) -> tuple[str, Grid, ReadOptions]:
     is_path = isinstance(source, str | os.PathLike)
     name = str(source) if is_path else "The data frame"
     try:
-        rows, typed = read_rows(Path(source), options) if is_path else (_frame_rows(source), True)
+        rows, typed = (
+            read_rows(Path(source), options, spaces=matrix) if is_path else (_frame_rows(source), True)
+        )
         if options.decimal not in (None, ".", ","):
             raise ValueError(f"the decimal mark must be '.' or ',', not {options.decimal!r}")
         options = replace(options, delimiter=rows.delimiter, decimal="." if typed else options.decimal)
         if not typed:
-            return name, lay_out(rows, options.header_row), options
+            return name, lay_out(rows, options.header_row, header_optional=matrix), options
         width = rows.lengths[0]
         header = [name.replace("__index_level_0__", "") for name in rows.cells[:width].to_pylist()]
         return name, Grid(header, rows.cells[width:], np.arange(1, len(rows.lengths)), 0), options
@@ -277,7 +285,7 @@ def read_pairs(source: Any) -> tuple[list[str], list[str]]:
 
 def read_matrix(source: Any, options: ReadOptions | None = None) -> np.ndarray:
     """Read a table of numbers, with NaN for missing values. A header and row names are optional."""
-    name, grid, options = _read_grid(source, options or ReadOptions())
+    name, grid, options = _read_grid(source, options or ReadOptions(), matrix=True)
     top = pa.array(grid.header, TEXT)
     has_words = (read_cells(top, len(top), ".", options.missing, False)[1] == Kind.TEXT)[0, 1:].any()
     numbered = len(top) > 3 and grid.header == [str(place) for place in range(len(top))]  # as pandas writes
@@ -288,7 +296,7 @@ def read_matrix(source: Any, options: ReadOptions | None = None) -> np.ndarray:
             grid.header, pa.concat_arrays([top, grid.cells]), np.append(grid.header_row, grid.row_numbers), 0
         )
     table = Table(name, replace(grid, header=[str(place + 1) for place in range(len(top))]), options)
-    if len(table) == 0:
-        raise ValueError(f"{name} has no rows of numbers.")
     has_row_names = first_is_names or not (table.is_numeric("1") or table.missing(["1"]).all())
+    if len(table) == 0 or len(top) == has_row_names:
+        raise ValueError(f"{name} holds no numbers.")
     return table.matrix(table.names[has_row_names:], allow_missing=True)

@@ -1,7 +1,8 @@
 """The arrays that a fit needs, taken from the user's tables."""
 
 import functools
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -177,6 +178,15 @@ def _note_roles(roles: Roles, notes: list[str]) -> None:
         notes.append(f"Read as labels: {listing(text)}.")
 
 
+def _warn_of_lone_labels(source: Source, columns: list[Column]) -> None:
+    lone = []
+    for column in filter(lambda column: column.levels, columns):
+        labels, counts = np.unique(source.owner(column.name).labels(column.name, True), return_counts=True)
+        lone += [f"{column.name}={label}" for label in labels[counts == 1] if label]
+    if lone:
+        warnings.warn(f"These labels are in one row only, and may be slips: {listing(lone)}.", stacklevel=2)
+
+
 def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings: Settings) -> Dataset:
     notes: list[str] = []
     source, drop = open_source(
@@ -216,6 +226,13 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
             f"{source.features.source} has {len(source)} usable rows, and a fit needs {_FEWEST_ROWS}."
         )
     _note_roles(roles, notes)
+    # Rows that were left out may have taken a label with them.
+    columns = [
+        replace(column, levels=levels_of(source.owner(column.name), column.name)) if column.levels else column
+        for column in roles.columns
+    ]
+    columns = [replace(c, reference=False) if c.levels and len(c.levels) == 1 else c for c in columns]
+    columns = [column for column in columns if column.features]
 
     task, folds, grouping = (
         Labelled.read(source, n) if n else None for n in (settings.task, settings.folds, groups)
@@ -223,9 +240,10 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
     kind, reason = choose_kind(source.owner(settings.target), settings)
     y, classes = _read_target(source, settings, kind, task)
     try:
-        X = encode(source, roles.columns)
+        X = encode(source, columns)
     except NotANumber as error:
         raise ValueError(f"{error} Correct it, or give --drop or --categorical for its column.") from None
+    _warn_of_lone_labels(source, columns)
     if gaps := np.count_nonzero(np.isnan(X).any(axis=1)):
         notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
     identifier = roles.identifiers[0] if roles.identifiers else None
@@ -234,7 +252,7 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
         X=X,
         y=y,
         weights=weights,
-        columns=roles.columns,
+        columns=columns,
         target=source.owner(settings.target).resolve(settings.target),
         kind=kind,
         reason=reason,

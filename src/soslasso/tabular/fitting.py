@@ -28,7 +28,7 @@ class Curve:
 
 @dataclass
 class Fit:
-    """What any method gives. `margins` is repeats x rows x outputs, each row's from a fit that never saw it."""
+    """What any method gives. `margins` (repeats x rows x outputs) come from fits that never saw the row."""
 
     coef: np.ndarray
     intercept: np.ndarray
@@ -75,7 +75,7 @@ def _grid(data: Dataset, settings: Settings, problem: Problem, penalty: Any) -> 
 
 
 class _Validation:
-    """Nested cross-validation. Tuning for fold i on fold j and for j on i need the same fit, so it is done once."""
+    """Nested cross-validation. Tuning for fold i on fold j, and for j on i, share one fit."""
 
     def __init__(
         self, data: Dataset, settings: Settings, repeats: list[np.ndarray], penalties: list[Any], grid: dict

@@ -105,6 +105,6 @@ def check_training_rows(data: Dataset, labels: np.ndarray, held_out: set[tuple[i
             what += [f"task {data.task.levels[task]!r}"] if data.task else []
             names = [data.folds.levels[fold] if data.folds else str(fold + 1) for fold in folds]
             raise ValueError(
-                f"All the rows of {' in '.join(what)} are in fold {' and '.join(names)}, which leaves none to train "
-                "on. They must be spread over 3 folds or groups (2 with --alpha)."
+                f"All the rows of {' in '.join(what)} are in fold {' and '.join(names)}, "
+                "which leaves none to train on. They must be spread over 3 folds or groups (2 with --alpha)."
             )

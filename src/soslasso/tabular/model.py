@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import special
 
 from soslasso.formats.labels import listing
 from soslasso.formats.models import load
@@ -30,7 +29,8 @@ def describe_margins(
     both = np.hstack([np.zeros_like(margins), margins]) if loss == "logistic" else margins
     labels = np.array(classes, dtype=object)[both.argmax(axis=1)]
     labels[np.isnan(both).any(axis=1)] = None
-    chances = special.softmax(both, axis=1)
+    chances = np.exp(both - both.max(axis=1, keepdims=True))
+    chances /= chances.sum(axis=1, keepdims=True)
     return {"prediction": labels} | {f"probability_{label}": chances[:, k] for k, label in enumerate(classes)}
 
 
@@ -87,7 +87,7 @@ class TableModel:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "TableModel":
-        """Like `soslasso.load`, but an estimator that was fitted to a data frame also becomes a `TableModel`."""
+        """Like `soslasso.load`, but an estimator fitted to a data frame also becomes a `TableModel`."""
         model = load(path)
         if isinstance(model, cls):
             return model

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,7 @@ def _json_ready(value: Any) -> Any:
 
 def _printable(text: str) -> str:
     """Users' text, without the control codes that a terminal would obey."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else "\ufffd" for letter in text)
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,9 +93,8 @@ class TableFit:
         """The findings in words, by topic."""
         summary, settings = self.summary, self.summary["settings"]
         kind = {"counts": "Poisson regression"}.get(summary["kind"], summary["kind"].capitalize())
-        text = {
-            "data": f"{kind}, {summary['reason']}: {summary['n_rows']:,} rows, {summary['n_features']:,} features."
-        }
+        size = f"{summary['n_rows']:,} rows, {summary['n_features']:,} features"
+        text = {"data": f"{kind}, {summary['reason']}: {size}."}
         if classes := summary["classes"]:
             two = f" Positive coefficients favour {classes[1]!r} over {classes[0]!r}."
             text["data"] += two if len(classes) == 2 else f" The classes are {listing(classes)}."
@@ -118,8 +118,8 @@ class TableFit:
         if debiasing := summary.get("debiasing"):
             holm, bh = (listing(debiasing[name], 30) or "none" for name in ("selected_holm", "selected_bh"))
             text["debiasing"] = (
-                f"Significant at {1 - settings['level']:.3g} by the debiased lasso, with Holm's adjustment: {holm}. "
-                f"With Benjamini-Hochberg's: {bh}."
+                f"Significant at {1 - settings['level']:.3g} by the debiased lasso, "
+                f"with Holm's adjustment: {holm}. With Benjamini-Hochberg's: {bh}."
             )
         return text
 

@@ -17,6 +17,7 @@ _UNIT = re.compile(
 )
 _ID = re.compile(r".*[ .-](id|identifier)|id[ .-]\D+|identifier")
 _SERIAL = re.compile(r"index|rownames|row|no\.?|#|unnamed: \d+|\.\.\.1")
+_DATE = re.compile(r"(.* )?date( of .*)?")
 _CLASS_NAME = re.compile(r"(.* )?(class|label|category|type|subtype|species|group|cluster|target)")
 _FEW_CODES = 10
 _FEW_UNITS = 5
@@ -49,6 +50,8 @@ def _is_identifier(table: Table, name: str) -> bool:
     numeric = table.is_numeric(name)
     if name == ROW_NAMES:
         return True
+    if numeric and _DATE.fullmatch(key):  # a spreadsheet's count of days is a date, as text would be
+        numeric = False
     if numeric and not (unit or named or serial):
         return False
     if numeric and not _is_whole(np.nan_to_num(table.values([name]))):
@@ -99,9 +102,11 @@ def assign_roles(source: Source, settings: Settings, drop: list[str]) -> Roles:
         elif len(levels := levels_of(owner, name)) < 2:
             roles.uninformative.append(name)
         else:
-            # A penalty treats all the labels alike. Without one, their features would add up to the intercept.
+            # A penalty treats all the labels alike. Without one, their features sum to the intercept's.
             unique_fit = settings.penalty == "least-squares" or settings.debias or name in unpenalized
             roles.columns.append(Column(name, levels, reference=unique_fit or len(levels) == 2))
+    # The likeliest name for a row comes first.
+    roles.identifiers.sort(key=lambda name: not (name == ROW_NAMES or _UNIT.fullmatch(name_key(name))))
     described = [] if source.samples is None else [name for name in source.samples.names if name not in taken]
     for name in (*roles.identifiers, *described):
         if _UNIT.fullmatch(name_key(name)) and roles.repeated_unit is None:

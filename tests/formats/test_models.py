@@ -1,0 +1,128 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import KFold
+
+import soslasso as sl
+from tests.damage import count_refusals
+
+SAVED = Path(__file__).parent / "saved"
+RANDOM = np.random.default_rng(0)
+X = pd.DataFrame(RANDOM.normal(size=(40, 4)), columns=[*"abcd"])
+Y = 2 * X["a"].to_numpy() + RANDOM.normal(size=40)
+LABELS = np.where(Y > 0, "up", "down").astype(object)
+ESTIMATORS = [name for name in sl.__all__ if hasattr(getattr(sl, name), "get_params")]
+ARGUMENTS = {
+    "SOSLasso": {"sets": [1, 1, 2, 2], "alpha": 0.1},
+    "SOSLassoClassifier": {"sets": sl.Sets.from_lists([[0, 1], [1, 2]], 4), "alpha": 0.01},
+    "BasisPursuit": {"max_rss": 80},
+    "BayesianLasso": {"random_state": np.random.RandomState(0)},
+    "LassoCV": {"cv": KFold(3, shuffle=True, random_state=0)},
+    "SparseRegressorCV": {"penalty": [sl.penalties.L1(), sl.penalties.L1L2(0.3)], "cv": 3},
+    "StabilitySelection": {"n_pairs": 5, "random_state": np.random.default_rng(0)},
+}
+
+
+def assert_same(left, right):
+    if sparse.issparse(left):
+        left, right = left.toarray(), right.toarray()
+    if isinstance(left, np.random.RandomState | np.random.Generator):
+        assert left.random() == right.random()
+    elif hasattr(left, "__dict__"):
+        assert type(left) is type(right)
+        assert_same(vars(left), vars(right))
+    elif isinstance(left, dict):
+        assert left.keys() == right.keys()
+        assert_same(list(left.values()), [right[key] for key in left])
+    elif isinstance(left, list | tuple):
+        assert type(left) is type(right)
+        for pair in zip(left, right, strict=True):
+            assert_same(*pair)
+    else:
+        np.testing.assert_array_equal(left, right, strict=isinstance(left, np.ndarray))
+
+
+def round_trip(model, tmp_path):
+    sl.save(model, tmp_path / "model")
+    loaded = sl.load(tmp_path / "model")
+    assert_same(model, loaded)
+    return loaded
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_estimator_comes_back(name, tmp_path):
+    model = getattr(sl, name)(**ARGUMENTS.get(name, {}))
+    y = LABELS if is_classifier(model) else np.column_stack([Y, -Y]) if name == "MultiTaskLasso" else Y
+    loaded = round_trip(model.fit(X, y), tmp_path)
+    use = "predict" if hasattr(model, "predict") else "transform"
+    np.testing.assert_array_equal(getattr(loaded, use)(X), getattr(model, use)(X))
+    assert clone(loaded).get_params().keys() == model.get_params().keys()
+
+
+def test_a_path_over_tasks_comes_back(tmp_path):
+    penalty = sl.penalties.SOS(sl.Sets.from_coordinates([np.arange(4.0)[:, None]] * 2, 2, 1))
+    fit = sl.path([X, X[:30]], [LABELS, LABELS[:30]], penalty, "logistic", n_alphas=4, alpha_min_ratio=0.1)
+    loaded = round_trip(fit, tmp_path)
+    assert_same(loaded.predict([X, X]), fit.predict([X, X]))
+    assert_same(loaded.active_sets(), fit.active_sets())
+
+
+def test_files_of_version_1_still_open():
+    """These files are never written again: every later release must read them as they are."""
+    expected = json.loads((SAVED / "expected.json").read_text())
+    rows = pd.DataFrame(expected["rows"])
+    numbers = rows[["a", "b"]]
+    assert sl.load(SAVED / "table-v1").predict(rows)["probability_up"].tolist() == pytest.approx(
+        expected["table"]
+    )
+    assert sl.load(SAVED / "estimator-v1").predict(numbers) == pytest.approx(expected["estimator"])
+    assert sl.load(SAVED / "path-v1").predict(numbers) == pytest.approx(np.array(expected["path"]))
+
+
+def test_code_is_not_saved(tmp_path):
+    with pytest.raises(ValueError, match=r"SparseRegressorCV\.scoring is a function"):
+        sl.save(sl.SparseRegressorCV(scoring=lambda model, X, y: 0), tmp_path / "model")
+    with pytest.raises(ValueError, match="A dict cannot be saved"):
+        sl.save({}, tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def rewritten(tmp_path, member, change):
+    with zipfile.ZipFile(SAVED / "path-v1") as old, zipfile.ZipFile(tmp_path / "model", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == member else old.read(name))
+    return tmp_path / "model"
+
+
+def as_npy(array):
+    stream = io.BytesIO()
+    np.save(stream, array, allow_pickle=True)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("member", "change", "cause"),
+    [
+        ("model.json", lambda text: text.replace(b'"version": 1', b'"version": 2'), "version 2.*Upgrade"),
+        ("model.json", lambda text: text.replace(b"PathResult", b"Study"), "unknown class, 'Study'"),
+        ("model.json", lambda _: b"[" * 100_000, "damaged"),
+        ("0.npy", lambda _: as_npy(np.array([{}])), "allow_pickle"),
+        ("2.npy", lambda data: as_npy(np.load(io.BytesIO(data)) + 1000), "indices"),
+    ],
+)
+def test_altered_files_are_refused(tmp_path, member, change, cause):
+    with pytest.raises(ValueError, match=cause):
+        sl.load(rewritten(tmp_path, member, change))
+
+
+def test_damaged_files_are_refused_or_unchanged(tmp_path):
+    original = sl.load(SAVED / "table-v1")
+    sl.save(original, tmp_path / "model")
+    assert count_refusals(lambda file: assert_same(original, sl.load(file)), tmp_path / "model") > 50

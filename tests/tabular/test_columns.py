@@ -1,0 +1,133 @@
+"""Which rows and columns are used, in `fit_table` and in predictions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import soslasso as sl
+from soslasso.tabular import TableModel
+
+
+def test_identifiers_are_left_out_and_named(frame, fit):
+    random = np.random.default_rng(0)
+    table = frame.assign(
+        n=np.arange(1, 61),
+        tube=[f"T{row}" for row in range(60)],
+        sample_id=random.permutation(60) + 1000,
+        remarks="checked",
+        blank=np.nan,
+        ID2=random.normal(size=60),
+        grade=random.integers(5, size=60),
+    )
+    result = fit(table, alpha=0.1)
+    assert result.model.features == [*"abcde", "ID2", "grade"]
+    assert "identifiers (--keep uses one): 'sample_id', 'n', 'tube'" in str(result)
+    assert result.predictions["id"].tolist() == table["sample_id"].astype(str).tolist()
+    assert "n" in fit(table, alpha=0.1, keep="n").model.features
+    assert "grade=4" in fit(table, alpha=0.1, categorical="grade").model.features
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("y", [0, 1], "classification"),
+        ("y", ["a", "b", "c"], "classification"),
+        ("Class", [1, 2, 3], "classification"),
+        ("y", [0.5, 1, 2], "regression"),
+    ],
+)
+def test_the_kind_of_target_is_stated(frame, fit, name, values, kind):
+    result = fit(frame.drop(columns="y").assign(**{name: np.resize(values, 60)}), name, alpha=0.1)
+    assert result.summary["kind"] == kind
+    assert str(result).startswith(kind.capitalize())
+
+
+def test_few_whole_values_get_a_warning(frame, fit):
+    with pytest.warns(UserWarning, match="--kind classification"):
+        assert fit(frame.assign(y=np.arange(60) % 4), alpha=0.1).summary["warnings"]
+
+
+def test_slips_are_placed(frame, fit):
+    with pytest.raises(ValueError, match=r"row 60, column 'y' \('yse'\)"):
+        fit(frame.assign(y=["no"] * 30 + ["yes"] * 29 + ["yse"]))
+    with pytest.raises(ValueError, match=r"row 1, column 'c' \('lost'\).*--categorical"):
+        fit(frame.assign(c=["lost", *frame["c"][1:]]), missing="impute")
+    with pytest.warns(UserWarning, match="one row only.*site=nrth"):
+        fit(frame.assign(site=["north"] * 30 + ["south"] * 29 + ["nrth"]), alpha=0.1)
+
+
+def test_missing_values(frame, fit):
+    gappy = frame.copy()
+    gappy.loc[4, "a"] = gappy.loc[9, "y"] = np.nan
+    with pytest.raises(ValueError, match=r"row 5, column 'a'; row 10, column 'y'.*--missing drop"):
+        fit(gappy)
+    dropped = fit(gappy, missing="drop")
+    pd.testing.assert_frame_equal(dropped.coefficients, fit(frame.drop([4, 9])).coefficients)
+    assert set(range(1, 61)) - set(dropped.predictions["row"]) == {5, 10}
+    assert fit(gappy, missing="impute").summary["n_rows"] == 59
+    with pytest.raises(ValueError, match="row 5, column 'a'"):
+        dropped.model.predict(gappy)
+    with pytest.warns(UserWarning, match="no prediction: 1"):
+        assert dropped.model.predict(gappy, missing="drop")["prediction"].isna().tolist() == [
+            r == 4 for r in range(60)
+        ]
+
+
+def test_a_label_that_is_only_in_dropped_rows_is_not_known(frame, fit):
+    frame["site"] = ["west"] * 3 + ["north", "south", "east"] * 19
+    frame.loc[:2, "a"] = np.nan
+    assert "site=west" not in fit(frame, missing="drop", alpha=0.1).model.features
+
+
+def test_features_in_rows_with_a_samples_file(frame, fit, tmp_path):
+    frame.index = [f"S-{row}" for row in range(60)]
+    frame["batch"] = np.resize(["one", "two"], 60)
+    genes = frame[[*"abcde"]].T.rename(columns=lambda name: name.replace("-", "."))
+    genes.insert(0, "description", "a gene")
+    genes.to_csv(tmp_path / "genes.tsv", sep="\t")
+    samples = frame[["batch", "y"]].assign(outcome_later=frame["y"])[::-1]
+    options = {"features_in_rows": True, "unpenalized": "batch"}
+    result = fit(tmp_path / "genes.tsv", samples=samples, **options)
+    expected = fit(frame, unpenalized="batch")
+    pd.testing.assert_frame_equal(result.coefficients, expected.coefficients)
+    predicted = result.model.predict(tmp_path / "genes.tsv", samples=samples)
+    np.testing.assert_allclose(predicted["prediction"], expected.model.predict(frame)["prediction"])
+    with pytest.raises(ValueError, match=r"no row for 'S\.59'"):
+        fit(tmp_path / "genes.tsv", samples=samples[1:], **options)
+    assert fit(tmp_path / "genes.tsv", samples=samples[1:], missing="drop", **options).summary["n_rows"] == 59
+    with pytest.raises(ValueError, match="more than one sample named"):
+        fit(tmp_path / "genes.tsv", samples=pd.concat([samples, samples[:1]]), **options)
+    with pytest.raises(ValueError, match="--features-in-rows"):
+        fit(tmp_path / "genes.tsv", samples=samples)
+
+
+def test_predictions_match_columns_by_name(frame, fit):
+    frame["site"] = np.where(frame["y"] > 0, "north", "south")
+    model = fit(frame, alpha=0.2).model
+    expected = model.predict(frame)["prediction"]
+    retyped = frame.assign(site=frame["site"].str.upper(), extra="?").iloc[:, ::-1].rename(columns=str.upper)
+    np.testing.assert_array_equal(model.predict(retyped)["prediction"], expected)
+    np.testing.assert_allclose(model.predict(frame[7:8])["prediction"], expected[7:8])
+    with pytest.warns(UserWarning, match="lacks 'e', which the model does not need"):
+        np.testing.assert_array_equal(model.predict(frame.drop(columns="e"))["prediction"], expected)
+    with pytest.raises(ValueError, match="needs: 'a', 'site'"):
+        model.predict(frame.drop(columns=["a", "site"]))
+    with pytest.raises(ValueError, match=r"not seen the label at row 1, column 'site' \('west'\)"):
+        model.predict(frame.assign(site="west"))
+
+
+def test_an_empty_model_predicts_the_mean(frame, fit):
+    assert fit(frame, alpha=100).model.predict(frame)["prediction"].tolist() == pytest.approx(
+        [frame["y"].mean()] * 60
+    )
+
+
+def test_a_saved_estimator_predicts_tables(frame, tmp_path):
+    X = frame.drop(columns="y")
+    estimator = sl.SparseClassifier(alpha=0.05).fit(X, np.where(frame["y"] > 0, "up", "down"))
+    sl.save(estimator, tmp_path / "model")
+    predicted = TableModel.load(tmp_path / "model").predict(frame.iloc[:, ::-1])
+    np.testing.assert_allclose(predicted[["probability_down", "probability_up"]], estimator.predict_proba(X))
+    sl.save(sl.Lasso().fit(X.to_numpy(), frame["y"]), tmp_path / "model")
+    with pytest.raises(ValueError, match="does not know its columns' names"):
+        TableModel.load(tmp_path / "model")
