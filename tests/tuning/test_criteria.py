@@ -34,6 +34,12 @@ def test_wide_data_do_not_drift_to_the_fullest_model(criterion, seed):
     assert model.coef_[:2].all() and np.count_nonzero(model.coef_) < 20
 
 
+@pytest.mark.parametrize("noise", [0.05, 3])
+def test_noise_of_wide_data_is_estimated_on_the_high_side(noise):
+    estimate = sl.SparseRegressorIC(n_alphas=2).fit(*regression(150, 300, noise=noise)).noise_variance_
+    assert 0.8 < estimate / noise**2 < 2
+
+
 def test_given_noise_variance_and_tasks():
     X, y = tasks()
     settings = {"alphas": [1, 0.1], "noise_variance": 0.3}

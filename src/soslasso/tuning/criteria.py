@@ -1,6 +1,7 @@
 """AIC, BIC and extended BIC along a path."""
 
 import copy
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from soslasso.tuning.search import cross_validate
 # With fewer, the residual variance is too often far too small, and the fullest model wins.
 _LEAST_RESIDUAL_DF = 10
 _NOISE_FOLDS = 10
+_NOISE_DEPTHS = (1, 0.15, 0.06, 0.025, 0.01, 0.001)
 
 
 @dataclass(frozen=True)
@@ -87,18 +89,28 @@ def estimate_noise_variance(problem: Problem) -> float:
     elif min(map(len, problem.y)) < 2:
         raise ValueError("The noise cannot be estimated from 1 sample. Give noise_variance.")
     else:
-        labels = [np.random.default_rng(0).permutation(len(y)) % _NOISE_FOLDS for y in problem.y]
-        folds = [Fold.holding_out(labels, fold) for fold in range(_NOISE_FOLDS)]
-        table = cross_validate(problem, folds, [L1()], fractions=np.geomspace(1, 0.01, 30))
-        variance = 2 * table.loss.mean(axis=0).min() / problem.n_outputs
+        variance = _least_held_out_error(problem)
     # Noise-free data still have rounding error.
     rounding = np.finfo(float).eps * np.mean(np.square(np.concatenate(problem.y, axis=None, dtype=float)))
     return float(max(variance, np.finfo(float).eps * rounding, np.finfo(float).tiny))
 
 
+def _least_held_out_error(problem: Problem) -> float:
+    labels = [np.random.default_rng(0).permutation(len(y)) % _NOISE_FOLDS for y in problem.y]
+    folds = [Fold.holding_out(labels, fold) for fold in range(_NOISE_FOLDS)]
+    # The fullest models cost the most by far, so the search goes deeper only while the error still falls.
+    for top, bottom in itertools.pairwise(_NOISE_DEPTHS):
+        losses = cross_validate(problem, folds, [L1()], fractions=np.geomspace(top, bottom, 7)).loss.mean(
+            axis=0
+        )[0]
+        if losses.argmin() < len(losses) - 1:
+            break
+    return 2 * losses.min() / problem.n_outputs
+
+
 def _degrees_of_freedom(problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray]) -> float:
     """The nonzero coefficients that are off their bounds, each counting less under a ridge penalty."""
-    coef = fit.coef[[index]].toarray()[0]
+    coef = np.concatenate(fit.task_coef(index), axis=None)
     lower, upper = problem.options.get("bounds") or (None, None)
     free = coef != 0
     for limit in (lower, upper):

@@ -111,6 +111,8 @@ def check_folds(
         raise ValueError("cv gives no folds.")
     for task, (y, weights) in enumerate(zip(problem.y, problem.sample_weight, strict=True)):
         where = f" of {task_names[task]}" if task_names else problem.of_task(task)
+        if not weights.any():
+            raise ValueError(f"sample_weight{where} is zero in every row.")
         labels = None if problem.classes is None else np.unique(y[weights > 0])
         for name, fold in zip(fold_names or range(len(folds)), folds, strict=True):
             train = y[fold.train[task]][weights[fold.train[task]] > 0]

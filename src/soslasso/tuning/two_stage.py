@@ -67,7 +67,7 @@ def refit(
     if not shares or any(isinstance(share, bool) for share in shares):
         raise ValueError(f"relax must be the share of alpha that the refit keeps, not {list(shares)}.")
     shares = [number_in(share, "relax", 0, 1) for share in shares]
-    selected = fit.coef[[entries[0]]].toarray()[0] != 0
+    selected = np.concatenate(fit.task_coef(entries[0]), axis=None) != 0
     narrow, X, kept = copy.copy(problem), [], []
     for x, blocks in zip(problem.X, problem.task_blocks(np.arange(len(selected))), strict=True):
         # A column that any response uses comes along, and bounds shut it out of the others.
