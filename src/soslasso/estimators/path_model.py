@@ -179,7 +179,7 @@ class TaskClassifier(ClassifierMixin, TaskModel):
             fractional = labels.dtype.kind == "f" and np.isfinite(labels).all() and (labels % 1).any()
             if fractional and len(np.unique(labels)) > 2:
                 raise ValueError("Unknown label type: y is continuous. For measurements, use a regressor.")
-        self.classes_: Any = read_data(X, y, get_loss("multinomial"), None, None, None).classes
+        self.classes_ = np.asarray(read_data(X, y, get_loss("multinomial"), None, None, None).classes)
         return Problem(
             X,
             y,

@@ -52,7 +52,11 @@ def plot_path(
     lines = [ax.plot(alphas, row, marker=marker)[0] for row in values[:n_labels]]
     if lines:
         names = [feature_label(feature_names, index) for index in shown[:n_labels]]
-        ax.legend(lines, names, loc="upper left", fontsize="small", frameon=False)
+        # Only a figure with a layout engine makes room beside its axes.
+        place: dict[str, Any] = (
+            {"loc": "upper left", "bbox_to_anchor": (1, 1)} if ax.figure.figure.get_layout_engine() else {}
+        )
+        ax.legend(lines, names, fontsize="small", frameon=False, **place)
     ax.axhline(0, **GUIDE)
     if chosen is not None:
         ax.axvline(chosen, linestyle="--", color="black", linewidth=1)

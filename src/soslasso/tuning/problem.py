@@ -77,8 +77,8 @@ class Problem:
             as_matrix(x, f"X{self.of_task(task)}") for task, x in enumerate(X if self.multi_task else [X])
         ]
         self.X = [sparse.csc_array(x, dtype=float) if sparse.issparse(x) else x for x in tasks]
-        self.y = self.per_task("y", y)
-        self.offset = self.per_task("offset", offset)
+        self.y = self.per_task("y", y, 2)
+        self.offset = self.per_task("offset", offset, 2)
         self.sample_weight = [
             np.ones(self.X[task].shape[0])
             if weights is None
@@ -128,7 +128,7 @@ class Problem:
         ]
         return 1 / self.spread("X", [np.where(factor > 0, factor, 1.0) for factor in factors], 1.0)
 
-    def per_task(self, name: str, values: Any) -> list[Any]:
+    def per_task(self, name: str, values: Any, max_ndim: int = 1) -> list[Any]:
         """Turn an argument with one value per row into a list of arrays, one per task."""
         if values is None:
             return [None] * len(self.X)
@@ -138,9 +138,10 @@ class Problem:
             for x, value in zip(self.X, values, strict=True)
         ]
         for task, (x, array) in enumerate(zip(self.X, arrays, strict=True)):
-            if array is not None and array.shape[:1] != x.shape[:1]:
+            if array is not None and (array.shape[:1] != x.shape[:1] or array.ndim > max_ndim):
                 raise ValueError(
-                    f"{name}{self.of_task(task)} has shape {array.shape}, but X has {x.shape[0]} rows."
+                    f"{name}{self.of_task(task)} has shape {array.shape}, but needs one entry for each of "
+                    f"X's {x.shape[0]} rows."
                 )
         return arrays
 
