@@ -19,11 +19,11 @@ PERMUTATIONS, LEVEL, SIDE = 19, 0.05, 6
 XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 6.0
 
 
-def noise(rng, runs, autocorrelation):
+def noise(rng, runs, autocorrelation, side=SIDE):
     """Smooth in space, AR(1) in time, and with an offset for each run."""
-    white = ndimage.gaussian_filter(rng.standard_normal((len(runs), SIDE, SIDE)), 0.6, axes=(1, 2))
+    white = ndimage.gaussian_filter(rng.standard_normal((len(runs), side, side)), 0.6, axes=(1, 2))
     series = signal.lfilter([1], [1, -autocorrelation], white.reshape(len(runs), -1), axis=0)
-    return series / series.std() + rng.standard_normal((runs.max() + 1, SIDE * SIDE))[runs]
+    return series / series.std() + rng.standard_normal((runs.max() + 1, side * side))[runs]
 
 
 def shuffled_within(rng, groups):

@@ -1,5 +1,4 @@
 import gzip
-import re
 
 import nibabel as nib
 import numpy as np
@@ -8,6 +7,8 @@ import pytest
 from scipy.io import savemat
 
 from soslasso import Study
+from soslasso.study.images import Image, read_mask, read_volumes
+from tests.damage import count_refusals
 from tests.study.lab import AFFINE, IMAGES, MODEL, SHAPE, SIGNAL, XYZ, Lab
 
 FLIPS = ([[0, -1], [1, 1], [2, 1]], [[2, 1], [0, -1], [1, -1]])
@@ -193,7 +194,7 @@ def test_repeats_are_averaged_before_folding(lab):
     assert len(plan.fold_names) == 6
     np.testing.assert_array_equal(plan.subjects[0].fold, plan.subjects[1].fold)
     refused(
-        lab.study(average="stimulus", folds="run"), "'face0' are to be averaged, but .* more than one fold"
+        lab.study(average="stimulus", folds="run"), "'house0' are to be averaged, but .* more than one fold"
     )
 
 
@@ -216,19 +217,15 @@ def test_damaged_images_are_refused_by_name(lab):
         refused(study, r"Subject s1: .*s1\.nii\.gz")
 
 
-def test_any_damage_to_a_header_is_read_or_refused(lab):
-    study, rng = lab.study(IMAGES, subject={"id": "s1", "images": "s1.nii"}), np.random.default_rng(0)
-    whole, refusals = gzip.decompress((lab.folder / "s1.nii.gz").read_bytes()), 0
-    for place in [*range(40, 124), *range(252, 328, 3)]:
-        damaged = bytearray(whole)
-        damaged[place] = rng.choice([0x7F, 0xFF, 0x80, 3])
-        (lab.folder / "s1.nii").write_bytes(damaged)
-        try:
-            study.check()
-        except ValueError as error:
-            assert re.search(r"s1\.nii", str(error))
-            refusals += 1
-    assert refusals > 30
+@pytest.mark.parametrize("name", ["s1.nii", "s1.nii.gz"])
+def test_any_damage_to_an_image_is_read_or_refused(tmp_path, name):
+    def read(file):
+        image = Image.open(file)
+        read_volumes([image], read_mask(tmp_path / "mask.nii", image), tmp_path / "mask.nii")
+
+    nib.Nifti1Image(np.ones((2, 2, 2), np.uint8), AFFINE).to_filename(tmp_path / "mask.nii")
+    nib.Nifti1Image(np.ones((2, 2, 2, 3), np.int16), AFFINE).to_filename(tmp_path / name)
+    assert count_refusals(read, tmp_path / name, 300) > 50
 
 
 def test_sizes_past_the_limits_are_refused(lab):

@@ -116,29 +116,30 @@ def _test(
 
 
 def map_contrast(work: Workload, ledger: Ledger, contrast: int, tuned: Tuned) -> ContrastFindings:
-    """Fit the final model, and map it against its permutations."""
-    choice, asked, space = tuned.choices[-1], work.settings.maps, work.space
-    pieces: list[Piece] = [FinalFit(contrast, choice)]
+    """Fit the final model, and the group maps' model with its permutations."""
+    asked, space, mapped = work.settings.maps, work.space, work.mapped_model(tuned.choices[-1])
+    pieces: list[Piece] = [FinalFit(contrast, tuned.choices[-1])]
     if asked.stability:
         pieces.append(
-            Stability(contrast, choice.candidate, asked.stability_pairs, asked.stability_false_selections)
+            Stability(contrast, mapped.candidate, asked.stability_pairs, asked.stability_false_selections)
         )
     if space:
+        pieces.append(FinalFit(contrast, mapped))
         numbers = range(work.settings.permutations.maps)
-        pieces += [NullMap(contrast, number, choice, (space.fwhm, space.spacing)) for number in numbers]
+        pieces += [NullMap(contrast, number, mapped, (space.fwhm, space.spacing)) for number in numbers]
     results = ledger.results(pieces)
-    final, stability = next(results), next(results) if asked.stability else None
-    weights, maps = work.by_subject(final["weights"]), None
+    final, stability, maps = next(results), next(results) if asked.stability else None, None
     if space:
+        weights = work.as_fitted(work.by_subject(next(results)["weights"]))
         maxima, counts = [], np.zeros(space.shape, np.int64)
         for result in results:
             maxima.append(result["maximum"])
             counts.flat[result["cells"]] += result["counts"]
-        maps = group_maps(space, work.xyz, work.as_fitted(weights), np.array(maxima), counts, asked.level)
+        maps = group_maps(space, work.xyz, weights, np.array(maxima), counts, asked.level)
         if stability:
             stable = zip(work.xyz, work.by_subject(stability["stable"]), strict=True)
             maps.volumes["stable_count"] = np.sum([space.smooth(xyz, own)[1] for xyz, own in stable], axis=0)
-    return ContrastFindings(tuned, final, weights, maps, stability)
+    return ContrastFindings(tuned, final, work.by_subject(final["weights"]), maps, stability)
 
 
 def outcomes(work: Workload, y: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -57,6 +57,17 @@ class Workload:
             return Problem(self.X, y, "logistic", class_weight="balanced", **options)
         return Problem(self.X, y, "squared", **options)
 
+    def mapped_model(self, tuned: Choice) -> Choice:
+        """The model behind the group maps: by default the middle of the grid, with the first kind of sets.
+
+        Parameters tuned on the real labels favour those labels over their permutations, which makes the map
+        test reject too often. Ones that never saw a label make it exact.
+        """
+        if self.settings.maps.parameters == "tuned":
+            return tuned
+        n_ratios = len({candidate.l1_ratio for candidate in self.candidates})
+        return Choice(n_ratios // 2, len(self.grid.values) // 2)
+
     def fit_all_rows(self, contrast: int, permutation: int | None, choice: Choice) -> Any:
         penalty = self.candidates[choice.candidate].penalty
         return self.problem(contrast, permutation).path(
@@ -116,7 +127,7 @@ class Tuning:
             fold = Fold.holding_out(work.folds, held)
             fit = fit_fold(problem, fold, penalty, **work.grid.options())
             losses = [
-                pointwise(y[rows].astype(float), margins)
+                pointwise(y[rows].astype(float), margins) if len(rows) else margins
                 for y, rows, margins in zip(problem.y, fold.test, fit.margins, strict=True)
             ]
             for outer in held if len(held) == 2 else [work.n_folds]:
@@ -221,7 +232,7 @@ class Stability:
     def compute(self, work: Workload, tick: Tick) -> Arrays:
         from soslasso.inference import StabilitySelection
 
-        problem, model = work.problem(self.contrast), work.settings.model
+        problem = work.problem(self.contrast)
         starts = np.cumsum([0, *map(len, work.y)])
         has_blocks = any(blocks.max() + 1 < len(blocks) for blocks in work.blocks)
         groups = [blocks + start for blocks, start in zip(work.blocks, starts, strict=False)]
@@ -230,10 +241,10 @@ class Stability:
             problem.loss,
             max_false=self.max_false,
             n_pairs=self.n_pairs,
-            fit_intercept=model.fit_intercept,
-            standardize=model.standardize,
+            class_weight=problem.class_weight,
             random_state=work.settings.seed,
-        ).fit(work.X, problem.y, groups=groups if has_blocks else None, sample_weight=problem.weights())
+            **problem.options,
+        ).fit(work.X, problem.y, groups=groups if has_blocks else None)
         for _ in range(self.n_fits):
             tick()
         return {

@@ -87,7 +87,7 @@ class Plan:
         inner = math.comb(work.n_folds, 2) * len(work.candidates)
         per_contrast = {
             "tuning": inner + work.n_folds * len(work.candidates),
-            "testing and the final model": work.n_folds + 1,
+            "testing and the final models": work.n_folds + 1 + bool(work.space),
             "map permutations": settings.permutations.maps,
             "accuracy permutations": settings.permutations.accuracy * (inner + work.n_folds),
             "stability selection": settings.maps.stability * 2 * settings.maps.stability_pairs,
@@ -183,6 +183,8 @@ def _permutations(
             notes.append(
                 f"The orders of {file.name} are applied within each run and fold, never across them."
             )
+    if asked.maps and settings.maps.parameters == "tuned":
+        notes.append("The map test keeps parameters tuned on the real labels, so its p-values run too small.")
     for test, count in (("map", asked.maps), ("accuracy", asked.accuracy)):
         if count and 1 / (count + 1) > settings.maps.level:
             notes.append(f"With {count} {test} permutations, no p-value can be below {1 / (count + 1):.2g}.")

@@ -98,6 +98,8 @@ class StudyResult:
                 for name, score, w, b in per_subject
             },
         }
+        if found.maps:
+            summary["map_model"] = describe_choice(work, work.mapped_model(found.tuned.choices[-1]))
         if found.maps and len(found.maps.null_maxima):
             summary["map_p_value"] = float(found.maps.volumes["p_corrected"].min())
             summary["clusters"] = len(found.maps.clusters)

@@ -28,7 +28,7 @@ Size = float | list[float]
 class Section(BaseModel):
     """A table of the file. An unknown key is refused, with the nearest known one."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -95,6 +95,7 @@ class MapsSection(Section):
 
     fwhm: Annotated[float, Field(ge=0, le=100)] = 9
     voxel_size: Positive | None = None  # of the common grid; a third of the FWHM
+    parameters: Literal["fixed", "tuned"] = "fixed"
     level: Annotated[float, Field(gt=0, lt=1)] = 0.05
     stability: bool = False
     stability_pairs: Annotated[int, Field(ge=2, le=10_000)] = 50

@@ -1,0 +1,74 @@
+"""Why the map test does not keep the tuned parameters: both schemes' error rates, with no signal at all.
+
+    python -m benchmarks.study_map_schemes [--studies 400]
+
+Six subjects, eight runs as folds, and alphas spaced as by default. Only the fits that the map test needs
+are made, so this reaches many more folds and alphas than `study_null` can.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.study_files import matrix_study
+from benchmarks.study_null import PERMUTATIONS, noise, rate, shuffled_within
+from soslasso.study.permutations import p_values
+from soslasso.study.pieces import Choice, NullMap, Tuning
+from soslasso.tuning import choose
+
+SIDE, SUBJECTS, RUNS = 12, 6, np.repeat(np.arange(8), 6)
+XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 4.0
+MODEL = {"l1_ratio": [0.1, 0.5, 0.9], "n_alphas": 9, "alpha_min_ratio": 0.38}
+
+
+def tuned_choice(work):
+    singles = tuple((fold,) for fold in range(work.n_folds))
+    parts = [
+        Tuning(0, None, index, singles).compute(work, lambda: None) for index in range(len(work.candidates))
+    ]
+    return Choice(
+        *choose(*(np.array([[part[table][-1] for part in parts]]) for table in ("loss", "support")))
+    )
+
+
+def map_p_value(work, choice):
+    if choice.alpha == 0:  # the empty model
+        return 1.0
+    real, *null = (
+        NullMap(0, number, choice, (0, 0)).compute(work, lambda: None)["maximum"]
+        for number in [None, *range(PERMUTATIONS)]
+    )
+    return float(p_values(real, np.array(null)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=400)
+    rows = []
+    for number in range(parser.parse_args().studies):
+        rng = np.random.default_rng([8, number])
+        subjects = {
+            f"s{index}": (
+                noise(rng, RUNS * 0, 0, SIDE),
+                XYZ,
+                {"label": shuffled_within(rng, RUNS), "run": RUNS},
+            )
+            for index in range(SUBJECTS)
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            settings = {"runs": "run", "blocks": False, "model": MODEL, "permutations": {"seed": number}}
+            work = matrix_study(Path(folder), subjects, **settings).check().work
+            tuned = tuned_choice(work)
+            rows.append((map_p_value(work, work.mapped_model(tuned)), map_p_value(work, tuned), tuned.alpha))
+    fixed, tuned, alpha = np.array(rows).T
+    print(f"Fixed parameters, {len(fixed)} studies: {rate(fixed)}")
+    print(f"Tuned parameters, {len(tuned)} studies: {rate(tuned)}")
+    print(
+        f"Tuned parameters, the {np.count_nonzero(alpha)} whose model is not empty: {rate(tuned[alpha > 0])}"
+    )
+
+
+if __name__ == "__main__":
+    main()
