@@ -99,9 +99,7 @@ def main() -> None:
                 print(f"  skipped: {error}", file=sys.stderr)
                 continue
             with tempfile.TemporaryDirectory(dir=WORKSPACE) as folder:
-                race = Race(
-                    name.removesuffix("-2-cores"), problem, Path(folder), options.cap, options.patience
-                )
+                race = Race(name, problem, Path(folder), options.cap, options.patience)
                 rows.append(report.Row(case, problem.X.shape, race.run(field.entering(case, problem))))
     page = report.page(rows, describe_run(options) + field.describe())
     print(page)

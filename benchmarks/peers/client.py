@@ -39,7 +39,7 @@ class Worker:
             self._job = job
         self._send(tolerance=tolerance, cap=cap, repeats=repeats)
         # Python workers stop themselves at the cap, unless they are deep in compiled code.
-        grace = 0.05 if self.entrant.in_r else 1
+        grace = 0.1 if self.entrant.in_r else 1
         timing = self._receive(float("inf") if self.entrant.compiles else cap * repeats + grace)
         if timing is None:
             self.stop()

@@ -58,9 +58,14 @@ def correlated_columns(rng: np.random.Generator, n: int, p: int, correlation: fl
 
 
 def word_counts(rng: np.random.Generator, n: int, p: int, per_row: int) -> sparse.csc_matrix:
-    """log(1 + count) of words whose frequency falls as one over their rank."""
-    words = (p ** rng.random(n * per_row)).astype(np.int32) - 1
-    rows = np.repeat(np.arange(n, dtype=np.int32), per_row)
+    """log(1 + count) of words whose frequency falls as one over their rank.
+
+    Rows differ in length, and half of each row's words are ranked by its topic, which correlates the columns.
+    """
+    lengths = rng.exponential(size=n)
+    rows = np.repeat(np.arange(n), rng.multinomial(n * per_row, lengths / lengths.sum()))
+    topic_start = rng.choice(20 * np.arange(20), n)[rows] * rng.integers(2, size=len(rows))
+    words = ((p ** rng.random(len(rows))).astype(int) - 1 + topic_start) % p
     return sparse.csc_matrix((np.ones(len(rows)), (rows, words)), shape=(n, p)).log1p()
 
 

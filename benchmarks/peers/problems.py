@@ -188,8 +188,8 @@ def _others() -> list[Case]:
         Case("poisson-drawn-tall", drawn(10_000, 200), {"loss": "poisson"}, 1, rivals=glmnet, depth=0.001),
         Case("multinomial-srbct", public("srbct"), {"loss": "multinomial"}, 1, rivals=glmnet),
         Case("multinomial-drawn", drawn(500, 2_000), {"loss": "multinomial"}, 1, rivals=glmnet),
-        Case("ridge-cv-drawn-wide", drawn(500, 10_000), {"work": "ridge-cv"}, 1),
-        Case("ridge-cv-drawn-tall", drawn(10_000, 300), {"work": "ridge-cv"}, 1),
+        Case("ridge-cv-drawn-wide", drawn(500, 10_000), {"work": "ridge-cv"}, 1, n_alphas=20),
+        Case("ridge-cv-drawn-tall", drawn(10_000, 300), {"work": "ridge-cv"}, 1, n_alphas=20),
         Case("least-squares-tiny", simulated(100, 20), {"work": "least-squares"}, 1),
         Case("least-squares-drawn", drawn(20_000, 300), {"work": "least-squares"}, 1),
     ]

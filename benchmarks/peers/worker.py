@@ -27,39 +27,37 @@ from .problem import Problem
 
 
 class Stopwatch:
-    """Times a call and interrupts it at a cap. It stands still while numba compiles."""
+    """Times a call and interrupts it at a cap. The time that numba spends compiling does not count."""
 
     def __init__(self, cpu_time: bool) -> None:
         self.clock = time.process_time if cpu_time else time.perf_counter
-        self.timer = signal.ITIMER_PROF if cpu_time else signal.ITIMER_REAL
         self.compiling, self._depth, self._capped = 0.0, 0, False
-        signal.signal(signal.SIGPROF if cpu_time else signal.SIGALRM, self._interrupt)
+        signal.signal(signal.SIGALRM, self._check_deadline)
 
     def time(self, call: Callable[[], Any], cap: float) -> tuple[float, Any]:
         """Return the seconds that a run without compilation took and its result, or the cap and None."""
-        compiled = self.compiling
+        compiled, self._deadline = self.compiling, self.clock() - self.compiling + cap
         try:
             with self._watching_numba():
-                signal.setitimer(self.timer, cap)
+                signal.setitimer(signal.ITIMER_REAL, cap, 0.05)
                 start = self.clock()
                 result = call()
                 seconds = self.clock() - start
+                signal.setitimer(signal.ITIMER_REAL, 0)
         except BaseException:  # compiled code may wrap the interruption in an error of its own
             if not self._capped:
                 raise
-        finally:
-            signal.setitimer(self.timer, 0)
         if self._capped:
             return cap, None
         return self.time(call, cap) if self.compiling - compiled > seconds / 20 else (seconds, result)
 
     def notify(self, event: Any) -> None:
+        """numba calls this when it takes or releases its compiler's lock."""
         self._depth += 1 if event.is_start else -1
         if event.is_start and self._depth == 1:
-            self._remaining, self._paused = signal.setitimer(self.timer, 0)[0], self.clock()
+            self._compiling_since = self.clock()
         elif self._depth == 0:
-            self.compiling += self.clock() - self._paused
-            signal.setitimer(self.timer, self._remaining)
+            self.compiling += self.clock() - self._compiling_since
 
     def _watching_numba(self) -> contextlib.AbstractContextManager:
         events = sys.modules.get("numba.core.event")
@@ -68,9 +66,11 @@ class Stopwatch:
         events.Listener.register(Stopwatch)
         return events.install_listener("numba:compiler_lock", self)
 
-    def _interrupt(self, *_: Any) -> None:
-        self._capped = True
-        raise KeyboardInterrupt
+    def _check_deadline(self, *_: Any) -> None:
+        if not self._depth and self.clock() - self.compiling >= self._deadline:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            self._capped = True
+            raise KeyboardInterrupt
 
 
 def encode(value: Any) -> Any:
@@ -107,6 +107,8 @@ def main(name: str) -> None:
         for _ in range(request["repeats"]):
             seconds, answer = stopwatch.time(call, request["cap"])
             fastest = min(fastest, seconds)
+            if answer is None:
+                break
         send(seconds=fastest, compiling=stopwatch.compiling)
         if answer and "coef" in answer and not sparse.issparse(answer["coef"]):
             answer["coef"] = sparse.csr_matrix(answer["coef"])

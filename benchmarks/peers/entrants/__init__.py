@@ -96,7 +96,7 @@ def _scikit_learn(problem: Problem) -> list[str]:
         return _least_squares_modes(problem)
     if _is(problem, "path cv", "logistic", "l1"):
         return ["saga"]  # liblinear penalises the intercept
-    return ["default"] if problem.work in ("ridge-cv", "least-squares") else []
+    return {"ridge-cv": ["auto", "svd"], "least-squares": ["default"]}.get(problem.work, [])
 
 
 def _grpreg(problem: Problem) -> list[str]:

@@ -32,7 +32,7 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
             case "fit":
                 model = linear_model.Lasso(problem.alphas[0], tol=tol, **options)
             case "ridge-cv":
-                model = linear_model.RidgeCV(problem.alphas)
+                model = linear_model.RidgeCV(problem.alphas, gcv_mode=mode)
             case _:
                 model = linear_model.LinearRegression()
         model.fit(X, y)
