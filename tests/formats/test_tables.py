@@ -140,6 +140,11 @@ def test_numbers_that_read_two_ways_need_the_decimal_mark(saved, text, decimal, 
     assert read_table(saved(text), ReadOptions(decimal=decimal)).numbers("x")[0] == first
 
 
+def test_rows_that_start_with_a_hash_are_kept(saved):
+    table = read_table(saved("#id,x,y\n#1,,\n#N/A,2,\nc,3,4\nd,5,6\ne,7,8\n# a comment,,\n"))
+    assert table.texts("#id") == ["#1", "#N/A", "c", "d", "e"]
+
+
 def test_labels(saved):
     table = read_table(saved("gene,run,code,sex\nAA,1.0,007,M\nAa,1,7,m\naa,2,1E5,M\n"))
     assert table.labels("gene").tolist() == ["AA", "Aa", "aa"]
@@ -160,7 +165,7 @@ def test_names(saved):
 
 
 def test_options_override_detection(saved):
-    text = "a b c\nвес рост\n1 2\n3 4\n"
+    text = "a b c\n" + "вид рост\n" + "1 2\n3 4\n"
     with pytest.warns(UserWarning, match="Western European"):
         read_table(saved(text.encode("cp1251")))
     table = read_table(saved(text.encode("cp1251")), ReadOptions("cp1251", "space", header_row=2))

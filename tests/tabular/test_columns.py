@@ -116,6 +116,15 @@ def test_predictions_match_columns_by_name(frame, fit):
         model.predict(frame.assign(site="west"))
 
 
+def test_similar_names_do_not_stand_in_for_each_other(frame, fit):
+    twins = frame.rename(columns={"b": "A"})
+    with pytest.raises(ValueError, match="needs: 'A'"):
+        fit(twins, alpha=0.1).model.predict(twins.drop(columns="A"))
+    frame.index = [f"s{row}" for row in range(60)]
+    result = fit(frame.drop(columns="y"), samples=frame[["y"]].assign(A=0.0), alpha=0.1)
+    pd.testing.assert_frame_equal(result.coefficients, fit(frame, alpha=0.1).coefficients)
+
+
 def test_an_empty_model_predicts_the_mean(frame, fit):
     assert fit(frame, alpha=100).model.predict(frame)["prediction"].tolist() == pytest.approx(
         [frame["y"].mean()] * 60

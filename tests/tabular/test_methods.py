@@ -71,6 +71,29 @@ def test_classes_counts_and_weights(frame, fit):
     assert_matches_path(result, X, top, loss="logistic", sample_weight=1 + top)
 
 
+def test_gamma_suits_the_loss(frame, fit):
+    assert fit(frame, penalty="mcp", alpha=0.1).path.penalty.gamma == 3
+    assert fit(frame.assign(y=frame["y"] > 0), penalty="mcp", alpha=0.1).path.penalty.gamma == 12
+
+
+@pytest.mark.parametrize(
+    ("options", "n_pictures"),
+    [
+        ({"debias": True, "stability": True}, 5),
+        ({"alpha": 100}, 3),
+        ({"alpha": 0}, 3),
+        ({"penalty": "least-squares"}, 2),
+        ({"penalty": "constrained", "radius": 1}, 2),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The data cannot tell")
+def test_reports(frame, fit, tmp_path, options, n_pictures):
+    result = fit(frame.assign(constant=1.0), out=tmp_path, **options)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.count("data:image/png") == n_pictures
+    assert result.sentences()["score"] in page
+
+
 def test_several_ratios_are_tuned_over(frame, fit):
     assert fit(frame, penalty="elastic-net", l1_ratio=[0.01, 1], alpha=0.2).summary["l1_ratio"] == 1
 

@@ -109,7 +109,7 @@ def test_folds_that_cannot_work_are_refused(frame, fit):
     frame["fold"] = np.arange(60) // 20
     with pytest.raises(ValueError, match="class 'b' are in fold 2"):
         fit(frame.assign(y=["a"] * 50 + ["b"] * 10), folds="fold")
-    with pytest.raises(ValueError, match="3 folds.*column 'fold' gives 2"):
+    with pytest.raises(ValueError, match=r"3 folds.*column 'fold' gives 2"):
         fit(frame[:40], folds="fold")
     with pytest.raises(ValueError, match="Group '0' lies in several folds"):
         fit(frame.assign(cage=np.arange(60) % 6), folds="fold", groups="cage")

@@ -27,7 +27,9 @@ def fit(
         list[float] | None,
         Option(help="For elastic-net and sos (default 0.5). Repeat it to tune over several."),
     ] = None,
-    gamma: Annotated[float | None, Option(help="For scad (default 3.7) and mcp (default 3).")] = None,
+    gamma: Annotated[
+        float | None, Option(help="For scad (default 3.7) and mcp (3); with classes, 4 times those.")
+    ] = None,
     q: Annotated[float | None, Option(help="For lq (default 0.5).")] = None,
     radius: Annotated[
         float | None, Option(help="For constrained: the most that the coefficients may add up to.")

@@ -24,6 +24,7 @@ TEXT = pa.large_string()
 
 _DELIMITERS = ",;\t|"
 _DIALECT_SAMPLE = 10_000
+_SHEET_ROWS = 2**20
 _BATCH_CELLS = 200_000
 
 
@@ -164,7 +165,11 @@ def _workbook_rows(data: bytes, sheet_name: str | None) -> Rows:
         for sheet in sheets:
             sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
         rows = _choose_sheet(sheets, sheet_name).iter_rows(values_only=True)
-        return _gather([_sheet_text(value) for value in row] for row in rows)
+        gathered = _gather(
+            [_sheet_text(value) for value in row] for row in itertools.islice(rows, _SHEET_ROWS + 1)
+        )
+    check_size(len(gathered.lengths), _SHEET_ROWS, "rows in a sheet")
+    return gathered
 
 
 def typed_rows(names: Iterable[str], columns: Iterable[Any]) -> Rows:

@@ -44,11 +44,12 @@ class _Sheet:
         rows = np.flatnonzero(self.filled)
         if len(rows) == 0:
             raise ValueError("it is empty")
-        hashed = np.asarray(pc.starts_with(self.cells.take(self.starts[rows]), "#"))
+        hashed = np.asarray(pc.match_substring_regex(self.cells.take(self.starts[rows]), r"^#(\D|$)"))
         if hashed.all():
             return rows
         # A full row is data or a header even if it starts with #, as in "#CHROM" or "#N/A".
-        return rows[~hashed | (self.filled[rows] >= self.usual_filled(rows[~hashed]))]
+        usual = self.usual_filled(rows[~hashed])
+        return rows[~hashed | ((self.lengths[rows] >= usual) & (self.filled[rows] >= min(usual, 2)))]
 
     def usual_filled(self, rows: np.ndarray) -> int:
         counts = np.sort(self.filled[rows[:_ROWS_SEARCHED]])

@@ -101,6 +101,10 @@ class Table:
             raise ValueError(f"{self.source} has no column {name!r}. {hint}")
         return places[0]
 
+    def spells(self, name: str) -> bool:
+        """Whether a column has exactly this name."""
+        return name in self._by_name
+
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column's name."""
         return self.names[self._place(name)]
@@ -240,7 +244,7 @@ def _frame_rows(frame: Any) -> Rows:
 
 def _read_grid(source: Any, options: ReadOptions, matrix: bool = False) -> tuple[str, Grid, ReadOptions]:
     is_path = isinstance(source, str | os.PathLike)
-    name = str(source) if is_path else "The data frame"
+    name = str(source) if is_path else "data frame"
     try:
         rows, typed = (
             read_rows(Path(source), options, spaces=matrix) if is_path else (_frame_rows(source), True)

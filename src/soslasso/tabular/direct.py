@@ -19,7 +19,7 @@ NAMES = {
     "bayesian": "Bayesian lasso",
 }
 # A held-out prediction needs only the posterior mean, which one short chain gives.
-_FOLD_SAMPLER = {"n_chains": 1, "n_draws": 500}
+_FOLD_SAMPLER: dict[str, Any] = {"n_chains": 1, "n_draws": 500}
 
 
 def _estimator(data: Dataset, settings: Settings, train: np.ndarray) -> Any:
@@ -38,7 +38,7 @@ def _estimator(data: Dataset, settings: Settings, train: np.ndarray) -> Any:
         model = sl.ConstrainedLasso(settings.radius or 0.0, **common)
     else:
         bound = (settings.max_rss or 0.0) * weights.sum() / data.weights.sum()
-        if not train.all():
+        if bound and not train.all():
             # A fold gets its share of the bound, or as near to that as its rows allow.
             residuals = y - sl.LinearRegression().fit(X, y, weights).predict(X)
             bound = max(bound, weights @ residuals**2 * (1 + 1e-6))

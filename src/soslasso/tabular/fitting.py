@@ -12,6 +12,7 @@ from soslasso.tabular.settings import Settings
 from soslasso.tuning import Fold, Problem, choose, fit_fold, held_out_loss, parallel_map
 
 _N_ALPHAS = 100
+_N_ALPHAS_RIDGE = 36  # its curve is smooth, and each of its fits is dense
 _N_ALPHAS_TO_GIVEN = 20
 # A repeat, and the folds that one fit holds out.
 Piece = tuple[int, tuple[int, ...]]
@@ -23,7 +24,6 @@ class Curve:
 
     alphas: np.ndarray
     losses: np.ndarray
-    chosen_penalty: int
 
 
 @dataclass
@@ -59,17 +59,17 @@ def make_problem(data: Dataset, settings: Settings, train: np.ndarray) -> Proble
 def alphas_down_to(alpha: float, top: float) -> np.ndarray:
     """A short path that ends at a given alpha."""
     if alpha >= top:
-        return np.array([alpha])
+        return np.array([2 * alpha or 1, alpha])
     above = np.geomspace(top, max(alpha, 1e-4 * top), _N_ALPHAS_TO_GIVEN)[:-1]
     return np.append(above, alpha)
 
 
-def _grid(data: Dataset, settings: Settings, problem: Problem, penalty: Any) -> dict[str, np.ndarray]:
+def _grid(data: Dataset, settings: Settings, problem: Problem, penalty: Any) -> dict[str, Any]:
     if settings.alpha is not None:
         return {"alphas": alphas_down_to(settings.alpha, problem.alpha_grid(penalty, n_alphas=2)[0])}
     # Fractions of each fit's own largest alpha, so that held-out rows have no say in the grid.
     if settings.penalty == "ridge" or (settings.penalty == "elastic-net" and set(settings.l1_ratio) == {0}):
-        return {"fractions": np.geomspace(10, 1e-6, _N_ALPHAS)}
+        return {"fractions": np.geomspace(10, 1e-6, _N_ALPHAS_RIDGE)}
     wide = data.X.shape[1] > min(map(len, data.task_rows))
     return {"fractions": np.geomspace(1, 0.01 if wide else 1e-4, _N_ALPHAS)}
 
@@ -140,8 +140,8 @@ class _Validation:
             losses = [held_out_loss(problem, fold.test, fit.margins) for fit in fits]
             return losses, [fit.support for fit in fits], not fits[which].converged[index]
 
-        results = parallel_map(test, self.outer, self.settings.jobs, description="Testing")
-        losses, support, short = zip(*results, strict=True)
+        tested = parallel_map(test, self.outer, self.settings.jobs, description="Testing")
+        losses, support, short = zip(*tested, strict=True)
         return margins, np.array(losses), np.array(support), sum(short)
 
 
@@ -167,5 +167,5 @@ def fit_path(data: Dataset, settings: Settings, repeats: list[np.ndarray], penal
         penalty=penalties[which],
         path=path,
         index=index,
-        curve=Curve(path.alphas, losses, which),
+        curve=Curve(path.alphas, losses),
     )

@@ -2,12 +2,13 @@
 
 import os
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from soslasso.formats.labels import listing
+from soslasso.formats.labels import listing, name_key
 from soslasso.formats.models import load
 from soslasso.formats.tables import ReadOptions
 from soslasso.tabular.columns import Column, column_of_feature, encode, feature_names, level_codes
@@ -174,11 +175,18 @@ class TableModel:
 
     def _check_columns(self, source: Source, needed: list[str], turned: bool) -> None:
         name = source.features.source
-        if absent := [column for column in needed if column not in source]:
+        keys = Counter(name_key(column.name) for column in self.columns)
+
+        def lacks(column: str) -> bool:
+            # Of two columns that differ only in case, neither may stand in for the other.
+            table = source.owner(column)
+            return not table.spells(column) and (keys[name_key(column)] > 1 or column not in table)
+
+        if absent := list(filter(lacks, needed)):
             other_way = "--features-in-columns" if turned else "--features-in-rows"
             hint = (
                 f" If it is turned the other way, give {other_way}." if len(absent) == len(needed) > 1 else ""
             )
             raise ValueError(f"{name} lacks columns that the model needs: {listing(absent, 50)}.{hint}")
-        if absent := [column.name for column in self.columns if column.name not in source]:
+        if absent := [column.name for column in self.columns if lacks(column.name)]:
             warnings.warn(f"{name} lacks {listing(absent)}, which the model does not need.", stacklevel=3)

@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from soslasso.report import render_page, versions
@@ -32,7 +33,7 @@ def render_report(fit: "TableFit") -> str:
         "path": fit.path is not None and pictures.path_figure,
         "tuning": fit.curve is not None and pictures.tuning_figure,
         "predictions": not summary["classes"] and pictures.predictions_figure,
-        "intervals": "lower" in table and table["lower"].notna().any() and pictures.intervals_figure,
+        "intervals": "lower" in table and np.isfinite(table["lower"]).any() and pictures.intervals_figure,
         "stability": "stability" in summary and pictures.stability_figure,
     }
     tasks = [(task, scores["test_score"]) for task, scores in summary.get("tasks", {}).items()]
@@ -41,12 +42,13 @@ def render_report(fit: "TableFit") -> str:
         return render_page(
             "soslasso.tabular",
             "report.html",
-            title=f"What predicts {summary['target']} in {Path(summary['table']).name}",
+            title=f"What predicts {summary['target']} ({Path(summary['table']).name})",
             summary=summary,
             settings=summary["settings"],
             text=fit.sentences(),
             metric=TITLES[summary["metric"]],
-            selected=fit.selected.drop(columns=["sd", "standard_error"], errors="ignore"),
+            selected=fit.brief(),
+            is_sparse=fit.is_sparse,
             tests=table.nsmallest(25, "p_value") if "debiasing" in summary else None,
             figures={name: draw(fit) for name, draw in drawn.items() if draw},
             confusion=_confusion(fit),

@@ -72,7 +72,6 @@ def build_penalties(data: Dataset, settings: Settings) -> tuple[list[Any], str]:
         raise ValueError("Every column is unpenalised. Use --penalty least-squares, or --alpha 0, instead.")
     weights = (~free)[column_of_feature(data.columns)].astype(float) if free.any() else None
     ratios, method = settings.l1_ratio or (0.5,), settings.penalty
-    shape = {name: value for name in ("gamma", "q") if (value := getattr(settings, name)) is not None}
     if method == "sos":
         sets = feature_sets(data, settings.sets)
         return [penalties.SOS(sets, ratio, weights=weights) for ratio in ratios], "SOS Lasso"
@@ -82,9 +81,15 @@ def build_penalties(data: Dataset, settings: Settings) -> tuple[list[Any], str]:
         return [penalties.L1L2(ratio, weights=weights) for ratio in ratios], "elastic net"
     if method == "ridge":
         return [penalties.L1L2(0.0, weights=weights)], "ridge"
-    if method in ("scad", "mcp", "lq"):
-        kind = {"scad": penalties.SCAD, "mcp": penalties.MCP, "lq": penalties.Lq}[method]
-        return [kind(**shape, weights=weights)], kind.__name__
+    if method in ("scad", "mcp"):
+        kind = penalties.SCAD if method == "scad" else penalties.MCP
+        # The log loss curves a quarter as much as the squared loss. With the usual gamma the penalty would
+        # curve more than that, and each feature would leap from zero to its unpenalised size.
+        gamma = kind().gamma * (4 if data.classes else 1) if settings.gamma is None else settings.gamma
+        return [kind(gamma, weights=weights)], f"{kind.__name__} (gamma = {gamma:g})"
+    if method == "lq":
+        q = penalties.Lq().q if settings.q is None else settings.q
+        return [penalties.Lq(q, weights=weights)], f"Lq (q = {q:g})"
     if method == "lasso" and any(
         len(c.features) > 1 and c.name not in data.unpenalized for c in data.columns
     ):

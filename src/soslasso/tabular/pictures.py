@@ -24,12 +24,16 @@ def _labels(table: pd.DataFrame) -> list[str]:
 
 def path_figure(fit: "TableFit") -> Figure:
     """Coefficients per standard deviation, so that features in different units can share an axis."""
-    figure, chosen = new_figure(), fit.summary["alpha"]
-    coef = fit.path.coef.multiply(fit.coefficients["sd"].to_numpy())
+    figure, chosen = new_figure(8), fit.summary["alpha"]
+    # Far past the chosen alpha, coefficients can grow until they flatten the part that matters.
+    shown = np.flatnonzero(fit.path.alphas >= chosen / 10)
+    coef = fit.path.coef[shown].multiply(fit.coefficients["sd"].to_numpy())
     ax = plots.plot_path(
-        fit.path.alphas, coef, _labels(fit.coefficients), figure.subplots(), chosen=chosen or None
+        fit.path.alphas[shown], coef, _labels(fit.coefficients), figure.subplots(), chosen=chosen or None
     )
     ax.set_ylabel("coefficient per standard deviation")
+    if legend := ax.get_legend():
+        legend.set_bbox_to_anchor((1, 1))
     return figure
 
 
@@ -55,11 +59,19 @@ def predictions_figure(fit: "TableFit") -> Figure:
 
 
 def intervals_figure(fit: "TableFit") -> Figure:
-    table = fit.coefficients.dropna(subset=["lower", "upper"])
+    table = fit.coefficients[np.isfinite(fit.coefficients["lower"])]
     figure = new_figure(height=1.2 + 0.22 * min(len(table), _MOST_BARS))
     centre = "debiased" if "debiased" in table else "coefficient"
-    scaled = (table[name] * table["sd"] for name in (centre, "lower", "upper"))
-    ax = plots.plot_intervals(*scaled, _labels(table), figure.subplots(), max_features=_MOST_BARS)
+    if centre == "debiased":
+        table = table.nsmallest(_MOST_BARS, "p_value")
+    estimate, lower, upper = (table[name] * table["sd"] for name in (centre, "lower", "upper"))
+    ax = plots.plot_intervals(
+        estimate, lower, upper, _labels(table), figure.subplots(), max_features=_MOST_BARS
+    )
+    if centre == "debiased":  # among thousands of intervals, many exclude zero by chance
+        colours = np.where(table["p_holm"] <= 1 - fit.summary["settings"]["level"], "C0", "0.55").tolist()
+        for marks in ax.collections:
+            marks.set_color(colours)
     ax.set_xlabel(ax.get_xlabel().replace("coefficient", "coefficient per standard deviation"))
     return figure
 
@@ -67,7 +79,7 @@ def intervals_figure(fit: "TableFit") -> Figure:
 def stability_figure(fit: "TableFit") -> Figure:
     table = fit.coefficients.drop(columns="class", errors="ignore")
     table = table.drop_duplicates([name for name in ("feature", "task") if name in table])
-    table = table.nlargest(_MOST_BARS, "frequency")
+    table = table.nlargest(np.clip((table["frequency"] > 0).sum(), 1, _MOST_BARS), "frequency")
     figure = new_figure(height=1.2 + 0.22 * len(table))
     ax, places = figure.subplots(), np.arange(len(table))
     ax.barh(places, table["frequency"], color=np.where(table["stable"], "C0", "0.7"))

@@ -89,6 +89,16 @@ class TableFit:
         chosen = self.coefficients[self.coefficients["coefficient"] != 0]
         return chosen.sort_values("standardized", key=abs, ascending=False, kind="stable")
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the method sets coefficients to zero, so that "selected" means something."""
+        return self.summary["settings"]["penalty"] not in ("ridge", "least-squares", "bayesian")
+
+    def brief(self) -> pd.DataFrame:
+        """`selected`, with only the columns that are read at a glance."""
+        debiasing = ["debiased", "lower", "upper", "p_value", "p_bh"] if "debiasing" in self.summary else []
+        return self.selected.drop(columns=["sd", "standard_error", "stable", *debiasing], errors="ignore")
+
     def sentences(self) -> dict[str, str]:
         """The findings in words, by topic."""
         summary, settings = self.summary, self.summary["settings"]
@@ -124,15 +134,12 @@ class TableFit:
         return text
 
     def __repr__(self) -> str:
-        text, selected = self.sentences(), self.selected
+        text, selected = self.sentences(), self.brief()
         lines = [text.pop("data"), *self.summary["notes"], text.pop("method"), ""]
-        lines.append(
-            f"Selected {len(self.summary['selected']):,} of {self.summary['n_features']:,} features."
-        )
+        count = f"{len(self.summary['selected']):,} of {self.summary['n_features']:,}"
+        lines.append(f"Selected {count} features." if self.is_sparse else "This method keeps every feature.")
         if len(selected):
-            shown = selected.head(_ROWS_PRINTED).drop(
-                columns=["sd", "standard_error", "p_bh", "stable"], errors="ignore"
-            )
+            shown = selected.head(_ROWS_PRINTED)
             lines.append(shown.to_string(index=False, float_format="{:.4g}".format, na_rep=""))
         if len(selected) > _ROWS_PRINTED:
             lines.append(f"... and {len(selected) - _ROWS_PRINTED:,} smaller coefficients.")

@@ -89,7 +89,7 @@ def assign_roles(source: Source, settings: Settings, drop: list[str]) -> Roles:
     roles, table = Roles(), source.features
     names = [name for name in dict.fromkeys([*table.names, *asked]) if name not in taken]
     own = [name for name in names if name in table]
-    empty = {name for name, gone in zip(own, table.missing(own).all(axis=0), strict=True) if gone}
+    empty = {own[place] for place in np.flatnonzero(table.missing(own).all(axis=0))}
     counters = _row_counters(table, own)
     for name in names:
         owner = source.owner(name)

@@ -26,9 +26,9 @@ class Source:
 
     def owner(self, name: str) -> Table:
         """The table to ask for a column."""
-        if self.samples is not None and (name in self.samples or name not in self.features):
-            return self.samples
-        return self.features
+        if self.samples is None or self.features.spells(name):
+            return self.features
+        return self.features if name in self.features and name not in self.samples else self.samples
 
     def by_owner(self, names: Sequence[str]) -> list[tuple[Table, list[int]]]:
         """Each table that holds some of `names`, with their positions in that list."""
