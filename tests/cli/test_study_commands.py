@@ -42,7 +42,8 @@ def test_the_demo_runs_twice_and_sos_lasso_finds_more(tmp_path):
     assert results(out) == before
     sos, lasso = recoveries.values()
     assert sos.accuracy > lasso.accuracy + 0.05
-    assert sos.found > 2 * lasso.found
+    assert sos.found > lasso.found + 0.2
+    assert sos.on_top > lasso.on_top
 
 
 def test_the_demo_keeps_out_of_a_folder_in_use(tmp_path):

@@ -157,6 +157,11 @@ def test_nan_trials_and_voxels_are_dropped_and_counted(lab):
     refused(lab.study(IMAGES), r"Subject s1: most features of .*s1\.nii\.gz have NaN.*s1\.tsv, row 11")
 
 
+def test_a_subject_without_any_signal_in_its_mask_is_refused(lab):
+    lab.X["s2"][:] = 0
+    refused(lab.study(IMAGES), r"Subject s2: every feature of .*s2\.nii\.gz is constant")
+
+
 def test_a_class_needs_three_folds_but_not_every_fold(lab):
     samples = lab.samples["s2"]
     samples.loc[samples.run == 1, "label"] = "face"

@@ -112,6 +112,7 @@ def test_damaged_checkpoints_are_computed_again(lab):
     content[120] ^= 1
     flipped.write_bytes(content)
     swapped.write_bytes(other.read_bytes())
+    (out / "summary.json").unlink()
     assert lab.run(out=out).n_reused == first.n_fits - 4
     assert results(out) == expected
 

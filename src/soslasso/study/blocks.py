@@ -1,10 +1,12 @@
 """Noticing a block design that the study file does not name."""
 
 import numpy as np
+from scipy.linalg import orth
 
 # Standard errors. Chance passes this in about one subject of 4,000.
 _CLEAR = 3.5
 _FEWEST_STRETCHES = 6
+_FEATURES_SAMPLED = 2000
 
 
 def codes(*columns: np.ndarray) -> np.ndarray:
@@ -62,17 +64,16 @@ def find_blocks(labels: np.ndarray, runs: np.ndarray, kept: np.ndarray) -> np.nd
 
 def share_noise(X: np.ndarray, labels: np.ndarray, runs: np.ndarray, blocks: np.ndarray) -> bool:
     """Whether neighbours in a block are more alike than their class and their run explain."""
-    effects = np.hstack([np.eye(group.max() + 1)[group] for group in (codes(labels), codes(runs))])
-    remove_effects = np.eye(len(X)) - effects @ np.linalg.pinv(effects)
-    residuals = remove_effects @ X[:, :: max(1, X.shape[1] // 2000)]
+    effects = orth(np.hstack([group[:, None] == np.unique(group) for group in (labels, runs)]).astype(float))
+    sample = X[:, :: max(1, X.shape[1] // _FEATURES_SAMPLED)].astype(float)
+    sample = sample[:, np.ptp(sample, axis=0) > 0]
+    residuals = sample - effects @ (effects.T @ sample)
     residuals /= np.maximum(residuals.std(axis=0), np.finfo(float).tiny)
     order = np.argsort(blocks, kind="stable")
     neighbours = blocks[order[1:]] == blocks[order[:-1]]
     before, after = order[:-1][neighbours], order[1:][neighbours]
-    # Independent rows have residuals whose covariance is proportional to that same projection.
-    expected = (
-        remove_effects[before, after] * np.mean(residuals**2) / max(remove_effects.diagonal().mean(), 1e-12)
-    )
+    # Taking the effects out leaves even independent rows with this small negative correlation.
+    expected = -np.sum(effects[before] * effects[after], axis=1) * len(X) / max(len(X) - effects.shape[1], 1)
     excess = np.mean(residuals[before] * residuals[after], axis=1) - expected
     return bool(excess.mean() > _CLEAR * excess.std() / np.sqrt(len(excess)))
 

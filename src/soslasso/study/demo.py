@@ -2,28 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from matplotlib.colors import ListedColormap
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from soslasso.datasets import SimulatedStudy, simulate_study
 from soslasso.formats.atomic import atomic_file, atomic_folder, check_folder
 from soslasso.report import new_figure
+from soslasso.study.figures import strongest
 from soslasso.study.result import StudyResult
 from soslasso.study.schema import read_settings
 from soslasso.study.workflow import Study
 
-_MAP_PERMUTATIONS = 99
+_N_ALPHAS, _MAP_PERMUTATIONS = 10, 99
 _SUBJECTS_SHOWN = 4
-_COLOURS = {
-    "": "#ffffff",
-    "brain": "#e3e6ec",
-    "positive": "#d6301f",
-    "negative": "#1f66c1",
-    "noise": "#4a4f59",
-}
+_SIGNED = LinearSegmentedColormap.from_list("signed", ["#1150a8", "#e6e8ed", "#c4200f"])
 
 
 @dataclass(frozen=True)
@@ -49,9 +45,11 @@ class Recovery:
         return float(np.mean(self.weights[self.truth != 0] != 0))
 
     @property
-    def on_target(self) -> float:
-        """The share of all the absolute weight that lies on informative voxels."""
-        return float(np.abs(self.weights[self.truth != 0]).sum() / (np.abs(self.weights).sum() or 1))
+    def on_top(self) -> float:
+        """The same share, keeping only as many of a subject's largest weights as it has such voxels."""
+        ranks = np.argsort(np.argsort(-np.abs(self.weights), axis=1), axis=1)
+        largest = (ranks < np.count_nonzero(self.truth, axis=1, keepdims=True)) & (self.weights != 0)
+        return float(np.mean(largest[self.truth != 0]))
 
 
 def run_demo(out: Path, jobs: int | None = None) -> dict[str, Recovery]:
@@ -60,11 +58,14 @@ def run_demo(out: Path, jobs: int | None = None) -> dict[str, Recovery]:
     if not (data / "study.toml").exists():
         check_folder(out)
         with atomic_folder(data) as partial:
-            simulated.write(partial, permutations={"maps": _MAP_PERMUTATIONS})
+            simulated.write(partial, model={"n_alphas": _N_ALPHAS}, permutations={"maps": _MAP_PERMUTATIONS})
     settings = read_settings(data / "study.toml").model_dump(exclude_unset=True)
     studies = {
         "SOS Lasso": (settings, out),
-        "Lasso per subject": (settings | {"model": {"penalty": "lasso"}}, out / "lasso"),
+        "Lasso per subject": (
+            settings | {"model": settings.get("model", {}) | {"penalty": "lasso"}},
+            out / "lasso",
+        ),
     }
     recoveries = {
         name: Recovery.of(Study(own, data).run(folder, jobs=jobs, overwrite=True), simulated)
@@ -77,44 +78,52 @@ def run_demo(out: Path, jobs: int | None = None) -> dict[str, Recovery]:
 
 def describe(recoveries: dict[str, Recovery]) -> str:
     """The comparison, as a table."""
-    lines = [f"{'':<18}{'held-out accuracy':>19}{'true voxels found':>19}{'weight on true voxels':>23}"]
-    for name, own in recoveries.items():
-        lines.append(f"{name:<18}{own.accuracy:>19.3f}{own.found:>19.0%}{own.on_target:>23.0%}")
-    return "\n".join(lines)
+    columns = {
+        name: {
+            "Held-out accuracy": f"{own.accuracy:.3f}",
+            "True voxels found": f"{own.found:.0%}",
+            "True voxels among the largest weights": f"{own.on_top:.0%}",
+            "Voxels with a weight, per subject": f"{np.count_nonzero(own.weights) / len(own.weights):.0f}",
+        }
+        for name, own in recoveries.items()
+    }
+    return pd.DataFrame(columns).to_string()
 
 
 def _picture(simulated: SimulatedStudy, recoveries: dict[str, Recovery]) -> Figure:
-    truth = np.array(simulated.truth)
-    rows = {"Truth": truth} | {
-        f"{name}\naccuracy {own.accuracy:.2f}\nfound {own.found:.0%}": own.weights
-        for name, own in recoveries.items()
-    }
-    figure = new_figure(9.5, 6.4)
+    rows = {"Truth": np.array(simulated.truth)}
+    rows |= {f"{name}\naccuracy {own.accuracy:.3f}": own.weights for name, own in recoveries.items()}
+    figure = new_figure(9.5, 6.3)
     axes = figure.subplots(len(rows), _SUBJECTS_SHOWN + 1)
-    outline, volume = simulated.mask.any(axis=2).T, np.zeros(simulated.mask.shape)
-    palette = ListedColormap(list(_COLOURS.values()))
+    outside, volume = ~simulated.mask.any(axis=2).T, np.zeros(simulated.mask.shape)
     for row, (label, weights) in zip(axes, rows.items(), strict=True):
-        for ax, own, true in zip(row[:-1], weights, truth, strict=False):
-            # Ranked so that, looking down through the slices, a true voxel shows over a false one.
-            volume[simulated.mask] = np.select([own == 0, true == 0, own > 0], [0, 1, 2], 3)
-            colours = np.array([1, 4, 2, 3])[volume.max(axis=2).T.astype(int)] * outline
-            ax.imshow(colours, cmap=palette, vmin=0, vmax=4, origin="lower")
-        volume[simulated.mask] = (
-            np.abs(weights) / np.abs(weights).sum(axis=1, keepdims=True).clip(1e-300)
-        ).sum(axis=0)
-        row[-1].imshow(np.ma.array(volume.sum(axis=2).T, mask=~outline), cmap="magma", origin="lower")
+        weights = weights / np.abs(weights).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+        for ax, own in zip(row[:-1], weights, strict=False):
+            volume[simulated.mask] = own
+            view = np.ma.array(strongest(volume, 2), mask=outside)
+            signed = ax.imshow(view, cmap=_SIGNED, vmin=-1, vmax=1, origin="lower")
+        volume[simulated.mask] = np.abs(weights).sum(axis=0)
+        total = volume.sum(axis=2).T
+        summed = row[-1].imshow(
+            np.ma.array(total / (total.max() or 1), mask=outside), cmap="magma", origin="lower"
+        )
         row[0].set_ylabel(label, rotation=0, ha="right", va="center", fontsize=11)
-    for ax, title in zip(
-        axes[0], [*simulated.ids[:_SUBJECTS_SHOWN], f"all {len(truth)} subjects"], strict=True
-    ):
+    titles = [*simulated.ids[:_SUBJECTS_SHOWN], f"all {len(simulated.ids)} subjects"]
+    for ax, title in zip(axes[0], titles, strict=True):
         ax.set_title(title, fontsize=11)
     for ax in axes.ravel():
         ax.set(xticks=[], yticks=[], frame_on=False)
-    legend = {
-        "positive": "true voxel, positive",
-        "negative": "true voxel, negative",
-        "noise": "false selection",
-    }
-    handles = [Patch(color=_COLOURS[key], label=label) for key, label in legend.items()]
-    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
+    below: dict[str, Any] = {"location": "bottom", "pad": 0.02}
+    figure.colorbar(
+        signed,
+        ax=axes[:, :-1],
+        label="weight, seen from above",
+        ticks=[-1, 0, 1],
+        shrink=0.4,
+        aspect=24,
+        **below,
+    )
+    figure.colorbar(
+        summed, ax=axes[:, -1], label="summed sizes", ticks=[0, 1], shrink=0.8, aspect=12, **below
+    )
     return figure

@@ -24,7 +24,7 @@ _FAINTEST = 0.03
 _SUBJECTS_PER_ROW, _SUBJECTS_SHOWN = 5, 40
 
 
-def _strongest(volume: np.ndarray, along: int) -> np.ndarray:
+def strongest(volume: np.ndarray, along: int) -> np.ndarray:
     """The value farthest from zero on each line of sight, as an image."""
     return np.take_along_axis(volume, np.abs(volume).argmax(along, keepdims=True), along).squeeze(along).T
 
@@ -43,7 +43,7 @@ def draw_projection(
     placed: dict[str, Any] = {"origin": "lower", "extent": _extent(grid, along), "interpolation": "nearest"}
     placed["aspect"] = "equal" if grid.n_axes > 1 else "auto"
     ax.imshow(covered.any(along).T, cmap=_OUTLINE, vmin=0, vmax=1, **placed)
-    view = np.ma.masked_inside(_strongest(volume, along), -_FAINTEST * peak, _FAINTEST * peak)
+    view = np.ma.masked_inside(strongest(volume, along), -_FAINTEST * peak, _FAINTEST * peak)
     ax.spines[:].set_visible(False)
     colours = "RdBu_r" if signed else "YlOrRd"
     return ax.imshow(view, cmap=colours, vmin=-peak * signed, vmax=peak, **placed)

@@ -10,6 +10,7 @@ from pathlib import Path
 import filelock
 import numpy as np
 
+from soslasso.formats.atomic import atomic_file
 from soslasso.formats.tsv import write_table
 from soslasso.study.analysis import ContrastFindings
 from soslasso.study.images import as_image
@@ -25,35 +26,38 @@ _MAP = re.compile(
     r"(.+_(weights|stability)|group_(maps|weight|sign_agreement|(subject|stable)_count|p_corrected"
     r"|count_[pq]_approximate))\.(nii\.gz|tsv)"
 )
-_LOCK, _STAGING, _PUBLISHING = "lock", "staging", "publishing"
+# The record is a copy of the summary, which says whose results these are while the summary is away.
+_LOCK, _STAGING, _RECORD = "lock", "staging", "results.json"
+
+
+def _origin(out: Path) -> tuple[str, dict[str, int]] | None:
+    """The fingerprint and the numbers of permutations of the results in a folder, if a study wrote them."""
+    for file in (out / SUMMARY, out / CHECKPOINTS / _RECORD):
+        with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            record = json.loads(file.read_text(encoding="utf-8"))
+            return record["fingerprint"], {
+                test: int(record["permutations"][test]) for test in ("maps", "accuracy")
+            }
+    return None
 
 
 def check_output(out: Path, plan: Plan, overwrite: bool) -> None:
     """Refuse to replace anything but this same study's results with as many permutations or fewer."""
     if out.exists() and not out.is_dir():
         raise NotADirectoryError(f"{out} is a file, so results cannot be written in it.")
-    present = _results_in(out)
-    if not present or (out / CHECKPOINTS / _PUBLISHING).exists():
+    if not (present := _results_in(out)):
         return
-    try:
-        earlier = json.loads((out / SUMMARY).read_text(encoding="utf-8"))
-        asked = plan.work.settings.permutations
-        fewer = any(getattr(asked, test) < earlier["permutations"][test] for test in ("maps", "accuracy"))
-        fault = (
-            "other data or settings"
-            if earlier["fingerprint"] != plan.fingerprint
-            else "more permutations" * fewer
-        )
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        if not (out / CHECKPOINTS / _LOCK).exists():
-            raise FileExistsError(
-                f"{out} already holds {present[-1].name}, which no study wrote. Choose another folder."
-            ) from None
-        fault = f"a missing or damaged {SUMMARY}"
-    if fault and not overwrite:
+    if (origin := _origin(out)) is None:
         raise FileExistsError(
-            f"{out} holds the results of a study with {fault}. Choose another folder, or replace them "
-            "with --overwrite (overwrite=True in Python)."
+            f"{out} already holds {present[-1].name}, which no study wrote. Choose another folder."
+        )
+    changed = origin[0] != plan.fingerprint
+    fewer = any(getattr(plan.work.settings.permutations, test) < count for test, count in origin[1].items())
+    if (changed or fewer) and not overwrite:
+        raise FileExistsError(
+            f"{out} holds the results of a study with "
+            f"{'other data or settings' if changed else 'more permutations'}. Choose another folder, or "
+            "replace them with --overwrite (overwrite=True in Python)."
         )
 
 
@@ -67,6 +71,7 @@ def claim(out: Path, plan: Plan, overwrite: bool) -> Iterator[Path]:
     except filelock.Timeout:
         raise FileExistsError(f"Another run is writing to {out}.") from None
     with lock:
+        check_output(out, plan, overwrite)  # another run may have finished meanwhile
         for leftover in (out / CHECKPOINTS).glob("*/.partial-*"):
             leftover.unlink()
         yield out / CHECKPOINTS
@@ -80,12 +85,13 @@ def _results_in(folder: Path) -> list[Path]:
 
 def publish(result: StudyResult, out: Path) -> None:
     """Write all the results aside, and only then move them into place."""
-    staging, marker = out / CHECKPOINTS / _STAGING, out / CHECKPOINTS / _PUBLISHING
+    staging = out / CHECKPOINTS / _STAGING
     shutil.rmtree(staging, ignore_errors=True)
     try:
         staging.mkdir()
         _write_results(result, staging)
-        marker.touch()
+        with atomic_file(out / CHECKPOINTS / _RECORD) as record:
+            shutil.copyfile(staging / SUMMARY, record)
         for old in reversed(_results_in(out)):
             old.unlink()
             if old.parent.parent == out / "maps" and not any(old.parent.iterdir()):
@@ -93,7 +99,6 @@ def publish(result: StudyResult, out: Path) -> None:
         for new in _results_in(staging):
             (place := out / new.relative_to(staging)).parent.mkdir(parents=True, exist_ok=True)
             new.replace(place)
-        marker.unlink()
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 

@@ -40,7 +40,7 @@ def render_report(result: StudyResult) -> str:
             _contrast(result, ids, found) | {"name": name, "summary": summary["contrasts"][name]}
             for name, found in result.contrasts.items()
         ],
-        has_blocks=any(subject.block.max() + 1 < len(subject.y) for subject in plan.subjects),
+        has_blocks=any(subject.has_blocks for subject in plan.subjects),
         has_events=any(entry.events for entry in work.settings.subjects),
         versions=versions("nibabel", "nilearn"),
     )

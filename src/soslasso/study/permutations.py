@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,10 +24,12 @@ FEWEST_ORDERS = 20
 class Exchange:
     """Which of one subject's blocks may trade labels: those of one `stratum`.
 
-    `members` holds each block's rows. `given` holds the orders of a file, as each block's place in them.
+    `rows` lists the rows block by block, and `sizes` says how many each block has. `given` holds the orders
+    of a file, as each block's place in them.
     """
 
-    members: list[np.ndarray]
+    rows: np.ndarray
+    sizes: np.ndarray
     stratum: np.ndarray
     given: np.ndarray | None = None
 
@@ -36,35 +38,32 @@ class Exchange:
         by_block = np.argsort(subject.block, kind="stable")
         members = np.split(by_block, np.flatnonzero(np.diff(subject.block[by_block])) + 1)
         members.sort(key=lambda rows: subject.rows[rows[0]])
-        first = np.array([rows[0] for rows in members])
+        first, sizes = np.array([(rows[0], len(rows)) for rows in members]).T
         runs = subject.labels.get("spanned runs", subject.runs)
         block_runs = np.array(["\n".join(sorted(set(runs[rows]))) for rows in members])
         # A block with several labels hands over their sequence, which needs a block of its own size.
         mixed = is_split(subject.block, subject.y).any()
-        sizes = np.array([len(rows) * mixed for rows in members])
         given = None if orders is None else np.argsort(orders, axis=1)[:, subject.rows[first]]
-        return cls(members, codes(subject.fold[first], block_runs, sizes), given)
-
-    def donors(self, keys: np.ndarray) -> np.ndarray:
-        """The block whose labels each block takes: within a stratum, they line up by `keys`."""
-        donors = np.empty(len(keys), np.int64)
-        donors[np.argsort(self.stratum, kind="stable")] = np.lexsort((keys, self.stratum))
-        return donors
+        return cls(
+            np.concatenate(members), sizes, codes(subject.fold[first], block_runs, sizes * mixed), given
+        )
 
     def permute(self, y: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
-        keys = rng.random(len(self.members)) if self.given is None else self.given[number]
+        """Within each stratum the blocks line up by their keys, and give their labels in that order."""
+        keys = rng.random(len(self.sizes)) if self.given is None else self.given[number]
+        donors = np.empty(len(keys), np.int64)
+        donors[np.argsort(self.stratum, kind="stable")] = np.lexsort((keys, self.stratum))
+        starts, donor = np.cumsum(self.sizes) - self.sizes, np.repeat(donors, self.sizes)
+        position = np.arange(len(y)) - np.repeat(starts, self.sizes)
         moved = np.empty_like(y)
-        for rows, donor in zip(self.members, self.donors(keys), strict=True):
-            source = self.members[donor]
-            moved[rows] = y[source] if len(source) == len(rows) else y[source[0]]
+        moved[self.rows] = y[self.rows[starts[donor] + position % self.sizes[donor]]]
         return moved
 
     def log_orders(self, y: np.ndarray) -> float:
         """The logarithm of the number of distinct arrangements of `y`."""
-        alike: dict[object, int] = defaultdict(int)
-        for stratum, rows in zip(self.stratum, self.members, strict=True):
-            alike[stratum, tuple(y[rows]) if np.ptp(y[rows]) else y[rows[0]]] += 1
-        repeats = np.array(list(alike.values()))
+        blocks = np.split(y[self.rows], np.cumsum(self.sizes)[:-1])
+        contents = (tuple(labels) if np.ptp(labels) else (labels[0].item(),) for labels in blocks)
+        repeats = np.array(list(Counter(zip(self.stratum, contents, strict=True)).values()))
         return float(gammaln(np.bincount(self.stratum) + 1).sum() - gammaln(repeats + 1).sum())
 
 
@@ -106,6 +105,8 @@ def read_orders(
 def check_orders(permutations: Permutations, subjects: Sequence[Subject], target: Target, count: int) -> None:
     """Refuse a test that the design leaves too little room for."""
     rule = "Labels move only among rows (or whole blocks) that share both run and fold"
+    if any(subject.has_blocks for subject in subjects):
+        rule += " (set blocks = false if rows of a class are adjacent only because the table is sorted)"
     for subject in subjects:
         if subject.target_drifts:
             raise ValueError(

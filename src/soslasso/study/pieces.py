@@ -233,9 +233,6 @@ class Stability:
         from soslasso.inference import StabilitySelection
 
         problem = work.problem(self.contrast)
-        starts = np.cumsum([0, *map(len, work.y)])
-        has_blocks = any(blocks.max() + 1 < len(blocks) for blocks in work.blocks)
-        groups = [blocks + start for blocks, start in zip(work.blocks, starts, strict=False)]
         selection = StabilitySelection(
             work.candidates[self.candidate].penalty,
             problem.loss,
@@ -244,7 +241,7 @@ class Stability:
             class_weight=problem.class_weight,
             random_state=work.settings.seed,
             **problem.options,
-        ).fit(work.X, problem.y, groups=groups if has_blocks else None)
+        ).fit(work.X, problem.y, groups=work.blocks)
         for _ in range(self.n_fits):
             tick()
         return {

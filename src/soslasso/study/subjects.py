@@ -43,6 +43,10 @@ class Subject:
     fold: np.ndarray = field(init=False)
 
     @property
+    def has_blocks(self) -> bool:
+        return bool(self.block.max() + 1 < len(self.y))
+
+    @property
     def runs(self) -> np.ndarray:
         return self.labels.get("runs", np.full(len(self.y), ""))
 
@@ -84,6 +88,8 @@ def make_subject(recording: Recording, target: Target, settings: StudyFile) -> S
     if subject.dropped_trials:
         subject.notes.append(f"Trials dropped for being all NaN: {subject.dropped_trials}.")
     _blank_incomplete_features(subject, recording)
+    if not any((part != subject.X[0]).any() for part in _row_chunks(subject.X)):
+        raise ValueError(f"every feature of {recording.file} is constant, or missing. Is the mask right?")
     if settings.average:
         _average(subject, target, settings.average)
     subject.block = np.arange(len(subject.y))
