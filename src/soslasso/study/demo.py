@@ -17,7 +17,7 @@ from soslasso.study.result import StudyResult
 from soslasso.study.schema import read_settings
 from soslasso.study.workflow import Study
 
-_N_ALPHAS, _MAP_PERMUTATIONS = 10, 99
+_N_ALPHAS, _MAP_PERMUTATIONS = 10, 39
 _SUBJECTS_SHOWN = 4
 _SIGNED = LinearSegmentedColormap.from_list("signed", ["#1150a8", "#e6e8ed", "#c4200f"])
 
