@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import inline_kernel, kernel, lean_kernel
 
 
 class Columns(NamedTuple):
@@ -24,7 +24,7 @@ class Columns(NamedTuple):
 
 
 # Unsigned indices spare the test for negative ones, which would stop these loops vectorising.
-@kernel
+@inline_kernel
 def dot(columns: Columns, j: int, vector: Floats) -> float:
     values, rows = columns.values, columns.rows
     start, top, size = np.uint64(columns.start[j]), np.uint64(columns.top[j]), np.uint64(columns.size[j])
@@ -38,7 +38,7 @@ def dot(columns: Columns, j: int, vector: Floats) -> float:
     return total
 
 
-@kernel
+@inline_kernel
 def add(columns: Columns, j: int, amount: float, vector: Floats) -> None:
     """vector += amount * column j."""
     values, rows = columns.values, columns.rows
@@ -51,7 +51,7 @@ def add(columns: Columns, j: int, amount: float, vector: Floats) -> None:
             vector[top + rows[start + i]] += amount * values[start + i]
 
 
-@kernel
+@inline_kernel
 def add_weighted(columns: Columns, j: int, amount: float, weight: Floats, vector: Floats) -> None:
     """vector += amount * weight * column j."""
     values, rows = columns.values, columns.rows
@@ -65,7 +65,7 @@ def add_weighted(columns: Columns, j: int, amount: float, weight: Floats, vector
             vector[row] += amount * weight[row] * values[start + i]
 
 
-@kernel
+@inline_kernel
 def weighted_moments(columns: Columns, j: int, weight: Floats) -> tuple[float, float]:
     """The weighted sums of column j and of its squares."""
     values, rows = columns.values, columns.rows
@@ -91,7 +91,7 @@ def dots(columns: Columns, which: Ints, vector: Floats) -> Floats:
     return out
 
 
-@kernel
+@lean_kernel
 def add_combination(columns: Columns, which: Ints, coef: Floats, vector: Floats) -> None:
     """vector += X[:, which] coef."""
     for at in range(len(which)):

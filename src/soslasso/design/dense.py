@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from soslasso.design.base import Design, read_only
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import lean_kernel
 
 # Entries converted to float64 at a time: few enough to stay in the processor's cache.
 _BLOCK = 1 << 16
 
 
-@kernel
+@lean_kernel
 def _sums_by_row(X: NDArray[Any], weight: Floats, origin: Floats, sums: Floats, squares: Floats) -> None:
     for i in range(X.shape[0]):
         share = weight[i]
@@ -24,7 +24,7 @@ def _sums_by_row(X: NDArray[Any], weight: Floats, origin: Floats, sums: Floats, 
             squares[j] += share * difference * difference
 
 
-@kernel
+@lean_kernel
 def _sums_by_column(XT: NDArray[Any], weight: Floats, origin: Floats, sums: Floats, squares: Floats) -> None:
     for j in range(XT.shape[0]):
         total = square = 0.0
@@ -35,7 +35,7 @@ def _sums_by_column(XT: NDArray[Any], weight: Floats, origin: Floats, sums: Floa
         sums[j], squares[j] = total, square
 
 
-@kernel
+@lean_kernel
 def _gather(X: NDArray[Any], rows: Ints, features: Ints, shift: Floats, factor: Floats, out: Floats) -> None:
     # Bands of rows keep both the reads and the writes in cache, whichever way X is laid out.
     band = len(rows) if abs(X.strides[0]) < abs(X.strides[1]) else 16

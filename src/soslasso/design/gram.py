@@ -1,5 +1,6 @@
 """Products of the working columns through a loss's Hessian."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,10 @@ from numpy.typing import NDArray
 
 from soslasso.design.columns import Columns
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import inline_kernel, kernel, lean_kernel
 
 LANES = 8  # vectors that share one reading of a sparse column
-_DENSE_GROUP = 32  # and of a dense one
+_GROUP = 32  # and of a dense one
 _BAND = 1024  # rows at a time, so that a tile's operands stay in cache
 
 
@@ -26,7 +27,7 @@ class Curvature(NamedTuple):
     width: int
 
 
-@kernel
+@lean_kernel
 def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out: Floats) -> None:
     """out -= H change, on the rows of one part."""
     diagonal, u, width = curvature
@@ -42,24 +43,37 @@ def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out:
                 out[i + k * n] += u[i + k * n] * total
 
 
-@kernel
+@lean_kernel
 def spread(columns: Columns, j: int, own: Floats, left: Floats, right: Floats, lo: int, out: Floats) -> None:
     """out += (diag(own) - left right') column j, where `out` covers the part that starts at row `lo`.
 
     The outer product is across each row's classes, and is skipped when the part has one.
     """
     start, top, n = columns.start[j], columns.top[j], columns.height[j]
-    dense = columns.size[j] == n
-    for at in range(columns.size[j]):
-        i = at if dense else np.int64(columns.rows[start + at])
-        value = columns.values[start + at]
-        out[top - lo + i] += own[top + i] * value
-        if len(out) > n:
-            for k in range(len(out) // n):
-                out[k * n + i] -= left[lo + k * n + i] * right[top + i] * value
+    values, size, own_rows, own_out = columns.values[start:], columns.size[j], own[top:], out[top - lo :]
+    for i in range(n if size == n else 0):
+        own_out[i] += own_rows[i] * values[i]
+    for at in range(0 if size == n else size):
+        row = columns.rows[start + at]
+        own_out[row] += own_rows[row] * values[at]
+    for block in range(0, len(out) if len(out) > n else 0, n):
+        left_rows, right_rows, block_out = left[lo + block :], right[top:], out[block:]
+        for i in range(n if size == n else 0):
+            block_out[i] -= left_rows[i] * right_rows[i] * values[i]
+        for at in range(0 if size == n else size):
+            row = columns.rows[start + at]
+            block_out[row] -= left_rows[row] * right_rows[row] * values[at]
 
 
-@kernel
+@lean_kernel
+def fill_lanes(V: Floats, first: int, lanes: Floats) -> None:
+    """Rows of V from `first` on become the columns of `lanes`."""
+    for i in range(len(lanes)):
+        for lane in range(LANES):
+            lanes[i, lane] = V[min(first + lane, len(V) - 1), i]
+
+
+@inline_kernel
 def sparse_lanes(
     values: Floats, rows: NDArray[np.uint32], start: int, stop: int, lanes: Floats, top: int
 ) -> tuple[float, ...]:
@@ -74,17 +88,18 @@ def sparse_lanes(
     return a, b, c, d, e, f, g, h
 
 
-@kernel
+@inline_kernel
 def _tile(
     values: Floats, starts: tuple[int, ...], V: Floats, r: int, top: int, count: int
 ) -> tuple[tuple[float, ...], ...]:
     """Four dense columns against rows r to r + 3 of V. Sixteen sums share eight loads."""
     p0, p1, p2, p3 = np.uint64(starts[0]), np.uint64(starts[1]), np.uint64(starts[2]), np.uint64(starts[3])
+    r1, r2, r3 = min(r + 1, len(V) - 1), min(r + 2, len(V) - 1), min(r + 3, len(V) - 1)
     a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
     for i in range(np.uint64(count)):
         x0, x1, x2, x3 = values[p0 + i], values[p1 + i], values[p2 + i], values[p3 + i]
         at = np.uint64(top) + i
-        a, b, c, d = V[r, at], V[r + 1, at], V[r + 2, at], V[r + 3, at]
+        a, b, c, d = V[r, at], V[r1, at], V[r2, at], V[r3, at]
         a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
         b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3
         c0, c1, c2, c3 = c0 + c * x0, c1 + c * x1, c2 + c * x2, c3 + c * x3
@@ -93,9 +108,9 @@ def _tile(
 
 
 @kernel
-def _dense_products(columns: Columns, which: Ints, lo: int, V: Floats, count: int, out: Floats) -> None:
-    """out[r, a] = V[r] . column which[a], for the dense columns and the first `count` rows of V."""
-    n, start = columns.height[which[0]], columns.start
+def _fill_products(columns: Columns, which: Ints, lo: int, V: Floats, out: Floats) -> None:
+    """out[r, a] = V[r] . column which[a], where V's columns are whole blocks of rows from `lo` on."""
+    n, start, count = columns.height[which[0]], columns.start, len(V)
     found = np.empty(len(which) + 3, np.int64)
     for top in range(0, V.shape[1], n):
         size = 0
@@ -117,6 +132,32 @@ def _dense_products(columns: Columns, which: Ints, lo: int, V: Floats, count: in
                         for across in range(min(4, size - a)):
                             at = found[a + across]
                             out[r + down, at] = tile[down][across] + (out[r + down, at] if band else 0.0)
+    size = 0
+    for a in range(len(which)):
+        found[size] = a
+        size += columns.size[which[a]] < n
+    lanes = np.empty((V.shape[1] if size else 0, LANES))
+    for first in range(0, count if size else 0, LANES):
+        fill_lanes(V, first, lanes)
+        for at in range(size):
+            j = which[found[at]]
+            totals = sparse_lanes(
+                columns.values, columns.rows, start[j], start[j] + columns.size[j], lanes, columns.top[j] - lo
+            )
+            for r in range(min(LANES, count - first)):
+                out[first + r, found[at]] = totals[r]
+
+
+def products(columns: Columns, spans: Ints, edges: Ints, vectors: Floats) -> Floats:
+    """vectors @ X. Block b has the columns from spans[b], and the rows from edges[b]."""
+    pieces = []
+    for (a, b), (lo, hi) in zip(
+        itertools.pairwise(spans.tolist()), itertools.pairwise(edges.tolist()), strict=True
+    ):
+        pieces.append(np.empty((len(vectors), b - a)))
+        if a < b:
+            _fill_products(columns, np.arange(a, b), lo, np.ascontiguousarray(vectors[:, lo:hi]), pieces[-1])
+    return np.concatenate(pieces, axis=1)
 
 
 @kernel
@@ -125,35 +166,13 @@ def extend_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, 
 
     The columns all belong to the part that starts at row `lo`.
     """
-    if done == len(which):
-        return
     diagonal, u, width = curvature
-    n = columns.height[which[0]]
-    any_sparse = False
-    for j in which:
-        any_sparse |= columns.size[j] < n
-    group = LANES if any_sparse else min(_DENSE_GROUP, (len(which) - done + 3) // 4 * 4)
-    V = np.empty((group, n * width))
-    lanes = np.empty((n * width if any_sparse else 0, LANES))
-    for first in range(done, len(which), group):
-        count = min(group, len(which) - first)
-        for r in range(group):
-            for i in range(n * width):
-                V[r, i] = 0.0
-            if r < count:
-                spread(columns, which[first + r], diagonal, u, u, lo, V[r])
-        _dense_products(columns, which[: first + count], lo, V, count, G[first:])
-        for i in range(len(lanes)):
-            for r in range(LANES):
-                lanes[i, r] = V[r, i]
+    for first in range(done, len(which), _GROUP):
+        count = min(_GROUP, len(which) - first)
+        V = np.zeros((count, columns.height[which[0]] * width))
+        for r in range(count):
+            spread(columns, which[first + r], diagonal, u, u, lo, V[r])
+        _fill_products(columns, which[: first + count], lo, V, G[first:])
         for a in range(first + count):
-            j = which[a]
-            if columns.size[j] < n:
-                start, top = columns.start[j], columns.top[j] - lo
-                totals = sparse_lanes(
-                    columns.values, columns.rows, start, start + columns.size[j], lanes, top
-                )
-                for r in range(count):
-                    G[first + r, a] = totals[r]
             for r in range(max(a - first, 0), count):
                 G[a, first + r] = G[first + r, a]

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from soslasso.design.base import Design, read_only
-from soslasso.design.gram import LANES, sparse_lanes
+from soslasso.design.gram import LANES, fill_lanes, sparse_lanes
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import kernel, lean_kernel
 
 Rows = NDArray[np.uint32]
 
 
-@kernel
+@lean_kernel
 def _moments(data: Floats, rows: Rows, indptr: Ints, weight: Floats, kept: int, out: Floats) -> None:
     for j in range(len(indptr) - 1):
         mean = stored = 0.0
@@ -39,16 +39,14 @@ def _products(data: Floats, rows: Rows, indptr: Ints, factor: Floats, vectors: F
     lanes = np.zeros((vectors.shape[1], LANES))
     for first in range(0, len(vectors), LANES):
         count = min(LANES, len(vectors) - first)
-        for i in range(vectors.shape[1]):
-            for lane in range(count):
-                lanes[i, lane] = vectors[first + lane, i]
+        fill_lanes(vectors, first, lanes)
         for j in range(len(indptr) - 1):
             totals = sparse_lanes(data, rows, indptr[j], indptr[j + 1], lanes, 0)
             for lane in range(count):
                 out[first + lane, j] = totals[lane] * factor[j]
 
 
-@kernel
+@lean_kernel
 def _gather(
     stored: tuple[Floats, Rows, Ints],
     place: Ints,

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from soslasso.design.base import Design
-from soslasso.design.columns import Columns, dots
+from soslasso.design.columns import Columns
+from soslasso.design.gram import products
 from soslasso.runtime.arrays import Floats, Ints
 
 # Values reserved at first. Pages that are never written cost nothing.
@@ -35,7 +36,7 @@ class Stack:
         self.norm = self.per_column([design.spread * design.factor for design in self.blocks], 1.0)
         self.norm *= self.stretch
         fragile = [np.abs(design.shift) > _FRAGILE * design.spread for design in self.blocks]
-        self._fragile = self.per_column(fragile, False) & (self.norm > 0)
+        self._fragile = (self.per_column(fragile, False) & (self.norm > 0)).nonzero()[0]
         self.entries = sum(design.X.size + len(design.rows) for design in self.blocks)
         self._sparse = not all(design.dense for design in designs)
         self._values, self._rows, self._used = np.empty(0), np.empty(0, np.uint32), 0
@@ -57,6 +58,10 @@ class Stack:
 
     def block_of(self, ids: Ints) -> Ints:
         return self.column_edges[1:].searchsorted(ids, side="right")
+
+    def uncopied_entries(self, ids: Ints) -> float:
+        """About how many values `columns` would have to copy for these."""
+        return (len(ids) - np.count_nonzero(self._loaded[ids])) * self.entries / self.n_columns
 
     def columns(self, ids: Ints) -> Columns:
         """The columns with these sorted numbers."""
@@ -112,8 +117,10 @@ class Stack:
                 place[:] = products.reshape(count, -1)
         if isinstance(self.stretch, np.ndarray):
             out *= self.stretch
-        fragile = (self._fragile & self._loaded).nonzero()[0]
+        fragile = self._fragile[self._loaded[self._fragile]]
         if len(fragile):
             columns = self.columns(fragile)
-            out[:, fragile] = [dots(columns, np.arange(len(fragile)), vector) for vector in vectors]
+            out[:, fragile] = products(
+                columns, fragile.searchsorted(self.column_edges), self.row_edges, vectors
+            )
         return out

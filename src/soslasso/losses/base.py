@@ -46,11 +46,13 @@ class Loss(ABC):
         return np.zeros(len(y))
 
     def feasible(self, y: Floats, weight: Floats, residual: Floats, edges: Any, width: int) -> Floats:
-        """The nearest residuals that some model could have."""
+        """The nearest residuals that some model could have. `residual` may be overwritten."""
         low, high = self.mean_range
         if low > -np.inf:
-            residual = np.minimum(residual, weight * (y - low))
-        return np.maximum(residual, weight * (y - high)) if high < np.inf else residual
+            np.minimum(residual, weight * (y - low), out=residual)
+        if high < np.inf:
+            np.maximum(residual, weight * (y - high), out=residual)
+        return residual
 
     def pointwise(self, y: Any, margin: Floats) -> Floats:
         """Each row's loss at each alpha, summed over any responses.

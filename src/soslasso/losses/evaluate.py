@@ -10,7 +10,7 @@ from soslasso.losses.multinomial import multinomial_rows
 from soslasso.losses.poisson import POISSON, poisson_rows
 from soslasso.losses.squared import SQUARED, squared_rows
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import kernel, lean_kernel
 
 
 class Response(NamedTuple):
@@ -42,7 +42,7 @@ def empty_local(response: Response) -> Local:
     return Local(np.empty(n), np.empty(n), np.empty(n), np.empty(n if response.width > 1 else 0))
 
 
-@kernel
+@lean_kernel
 def evaluate_part(response: Response, lo: int, hi: int, margin: Floats, local: Local) -> float:
     """Fill in `local` for one part, and return its weighted loss."""
     y, weight, own = response.y[lo:hi], response.weight[lo:hi], margin[lo:hi]

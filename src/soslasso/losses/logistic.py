@@ -5,21 +5,22 @@ from scipy.special import expit, logit
 
 from soslasso.losses.base import FLAT, Loss, entropy_terms
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import lean_kernel
+from soslasso.runtime.elementary import exp_of_negative, log1p_of_fraction
 
 LOGISTIC = 1
 
 
-@kernel
+@lean_kernel
 def logistic_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
     losses, residual, curvature = out
     for i in range(len(y)):
         # The wrong class's probability keeps its digits where 1 - p would round to 0.
         sign = 2.0 * y[i] - 1.0
-        odds = np.exp(-abs(margin[i]))
+        odds = exp_of_negative(-abs(margin[i]))
         larger = 1.0 / (1.0 + odds)
         wrong = odds * larger if sign * margin[i] > 0 else larger
-        losses[i] = np.log1p(odds) + max(-sign * margin[i], 0.0)
+        losses[i] = log1p_of_fraction(odds) + max(-sign * margin[i], 0.0)
         residual[i] = weight[i] * sign * wrong
         curvature[i] = weight[i] * max(odds * larger * larger, FLAT)
 

@@ -7,10 +7,10 @@ import numpy as np
 from soslasso.penalties.base import Penalty
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.callbacks import address_of, call
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import inline_kernel, kernel
 
 
-@kernel
+@inline_kernel
 def signed_threshold(threshold: int, v: float, a: float, step: float, shape: float) -> float:
     """The scalar prox, from a penalty's `threshold` of abs(v)."""
     if a == 0 or step == 0:

@@ -12,7 +12,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels in these packages call one another across files.
-_ENGINE = ("design", "losses", "penalties", "solvers")
+_ENGINE = ("design", "losses", "penalties", "runtime", "solvers")
 # Sums may be reordered and fused, so that they vectorise. Infinity and NaN keep their meaning.
 FAST_MATH = {"reassoc", "contract", "nsz"}
 
@@ -24,10 +24,10 @@ def _engine_digest() -> str:
     return hashlib.sha1(b"".join(sources), usedforsecurity=False).hexdigest()[:8]
 
 
-def _compile(function: Function, fastmath: set[str] | bool) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     # numba keys its cache on the kernel's own file, so an edited callee would leave callers stale.
     function.__qualname__ += f"_{_engine_digest()}"
-    compiled = numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy")
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -35,9 +35,24 @@ def _compile(function: Function, fastmath: set[str] | bool) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and cache the machine code on disk."""
-    return _compile(function, FAST_MATH)
+    return _compile(function, fastmath=FAST_MATH, _nrt=True)
 
 
 def exact_kernel(function: Function) -> Function:
     """Like `kernel`, but arithmetic happens exactly as written, as compensated sums need."""
-    return _compile(function, False)
+    return _compile(function, fastmath=False, _nrt=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that creates and returns no arrays. It counts no references, which costs more than a short dot."""
+    return _compile(function, fastmath=FAST_MATH, _nrt=False)
+
+
+def inline_kernel(function: Function) -> Function:
+    """A small `lean_kernel` that is compiled into its callers."""
+    return _compile(function, fastmath=FAST_MATH, _nrt=False, forceinline=True)
+
+
+def ordered_inline_kernel(function: Function) -> Function:
+    """An `inline_kernel` whose arithmetic keeps its order."""
+    return _compile(function, fastmath={"contract"}, _nrt=False, forceinline=True)

@@ -9,6 +9,7 @@ from soslasso.solvers.coordinate import Coordinate
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.prox_newton import FINISHED, FULL, MEMORY, Job, Rows, advance
 from soslasso.solvers.quadratic import empty_quadratic
+from soslasso.solvers.screening import new_watch
 from soslasso.solvers.solution import Goal, Point, Run, Solutions, Working, scatter
 from soslasso.solvers.terms import SeparableTerm
 
@@ -22,7 +23,7 @@ class _OutgrownError(Exception):
 
 class _Part:
     def __init__(self, lo: int, hi: int) -> None:
-        self.memory = np.array([(lo, hi, 0, 0, 0, 0, 0, 0.0, np.nan, np.nan, np.nan, np.inf)], MEMORY)
+        self.memory = np.array([(lo, hi, 0, 0, 0, 0, 0, 0.0, np.nan, np.nan, np.nan, np.inf, 0.0)], MEMORY)
         self.record = self.memory[0]
         self.qp, self.candidates = _NO_VARIABLES, np.empty(0, np.int64)
 
@@ -43,7 +44,7 @@ class _Part:
 class ActiveSet:
     """Exact steps on the support. Hands over to coordinate descent once the support is too large."""
 
-    wants_all_columns = False
+    column_share, all_below = 0.1, 1.5e6
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -95,17 +96,18 @@ class ActiveSet:
             for part in self._parts:
                 part.own[:] = working.ids.searchsorted(self._ids[part.own])
         self._ids = working.ids
-        out = Solutions.blank(len(run.alphas), problem, working)
-        z, earlier_z = np.empty((2, len(working.ids)))
+        count, size = len(run.alphas), len(working.ids)
+        watch, coef = new_watch(size, problem.stack.n_rows), np.empty((size + 1, count))
+        coef[0] = 0.0
         job = Job(
-            working.columns, term.table, z, earlier_z, np.zeros(len(z), bool),
-            run.alphas, run.budget, term.penalty.shape,
+            working.columns, term.table, watch, run.alphas, run.budget, term.penalty.shape,
             goal.relative, goal.absolute / len(self._parts), 0.5 * problem.slack,
-            out.coef, out.dual, out.loss,
+            np.zeros(size + 1, np.int64), coef, np.empty((count, problem.stack.n_rows)), np.zeros(count),
         )  # fmt: skip
+        most_iter = np.zeros(count, np.int64)
         for index, part in enumerate(self._parts):
             part.record["first"], part.record["last"] = working.parts[index : index + 2]
-            part.record["at"], job.taken[part.own] = 0, True
+            part.record["at"], watch.due[part.own] = 0, np.inf
             n_iter = np.zeros(len(run.alphas), np.int64)
             status = None
             while status != FINISHED:
@@ -115,6 +117,11 @@ class ActiveSet:
                 if status == FULL:
                     self._check_size(working, part, part.own)
                     part.reserve(2 * len(part.own) + 64)
-            np.maximum(out.n_iter, n_iter, out=out.n_iter)
-        out.penalty = term.value(out.coef, run.alphas[:, None])
-        return out
+            np.maximum(most_iter, n_iter, out=most_iter)
+        used = ((job.slot[:-1] > 0) | (term.weights == 0)).nonzero()[0]
+        working, coef, dual = working.narrow(used), np.ascontiguousarray(coef[job.slot[used]].T), job.dual
+        assert isinstance(working.term, SeparableTerm)
+        if not term.has_gap:  # stationarity is judged by the loss's own residual, not the model's
+            dual = np.array([working.residual(own) for own in coef])
+        penalty = working.term.value(coef, run.alphas[:, None])
+        return Solutions(working, coef, dual, job.loss, penalty, most_iter, np.empty((count, 0)))

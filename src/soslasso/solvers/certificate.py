@@ -12,6 +12,7 @@ from soslasso.solvers.solution import Goal, Working
 from soslasso.solvers.terms import SeparableTerm, Term
 
 ROUNDING = 1e-13  # of the null objective: a gap this small is as good as none
+_PIECE = 12_000  # residuals at a time, so that temporaries stay in cache
 
 
 @kernel
@@ -57,16 +58,18 @@ def gaps(problem: Problem, term: Term, alphas: Floats, objective: Floats, duals:
     """Each objective's distance above a value of the dual. Z holds the duals' products with term's columns."""
     _, _, y, weight, offset, _ = problem.response
     divisor, conjugate = term.conjugate(Z, alphas, problem.slack)
-    duals = duals / divisor[:, None]
-    bound = problem.loss.dual(y, weight, duals) - duals @ offset - conjugate
+    bound, height = -conjugate, 1 + _PIECE // len(y)
+    for top in range(0, len(duals), height):
+        piece = duals[top : top + height] / divisor[top : top + height, None]
+        bound[top : top + height] += problem.loss.dual(y, weight, piece) - piece @ offset
     return np.maximum(objective - np.fmax(bound, 0.0), 0.0)
 
 
-def stationarity(problem: Problem, term: Term, alpha: float, coef: Floats, z: Floats) -> float:
+def stationarity(problem: Problem, term: Term, alphas: Floats, coef: Floats, Z: Floats) -> Floats:
     """The largest change in the margins that thresholding one coordinate makes, beside their natural size."""
     assert isinstance(term, SeparableTerm)
-    largest = (np.abs(term.thresholded(coef, z, alpha, term.step) - coef) * term.norm).max(initial=0.0)
-    return largest and float(largest * np.sqrt(problem.curvature / (2 * max(problem.null_loss, 1e-300))))
+    moves = (np.abs(term.thresholded(coef, Z, alphas, term.step) - coef) * term.norm).max(axis=1, initial=0.0)
+    return moves * np.sqrt(problem.curvature / (2 * max(problem.null_loss, 1e-300)))
 
 
 def distance(
@@ -81,6 +84,6 @@ def distance(
 ) -> float:
     """One solution's error on term's columns, as a multiple of what the goal allows."""
     if not term.has_gap:
-        return stationarity(problem, term, alpha, coef, z) / goal.residual
+        return stationarity(problem, term, np.array([alpha]), coef[None], z[None])[0] / goal.residual
     gap = gaps(problem, term, np.array([alpha]), np.array([objective]), dual[None], z[None])[0]
     return gap and float(gap / (goal.relative * objective + goal.absolute))

@@ -32,7 +32,8 @@ class _Line:
     def __init__(self, fitter: Fitter, fit: Solved, alpha: float) -> None:
         self._fitter, self.fit, self.alpha = fitter, fit, alpha
         used = (fit.point.coef != 0) | (fitter.term.weights[fit.point.ids] == 0)
-        self._working = working = Working(fitter.problem, fitter.term, fit.point.ids[used])
+        ids = fit.point.ids[used]
+        self._working = working = Working(fitter.problem, fitter.term.restrict(ids), ids)
         self._w = fit.point.coef[used]
         self._signs = np.sign(self._w) * working.term.weights
         self.pattern = ((working.ids + 1) * self._signs).tobytes()

@@ -13,13 +13,14 @@ from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.certificate import distance, dual_points
 from soslasso.solvers.newton_system import lower_by_step
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.solution import Goal, Point, Run, Solutions, Working, scatter
+from soslasso.solvers.solution import Goal, Point, Run, Solutions, Working, scatter, strongest
 from soslasso.solvers.sweeps import Model, new_model, start_model
 
 # What a Newton step's calls from Python cost for each part, in multiplications.
 CALL_COST = 3e5
 # The multiplications in one call of the sweeps, after which Python can see an interrupt.
 MOST_WORK = 3e8
+_NARROW_ABOVE = 1.5e5  # entries in the working set
 
 
 class State(NamedTuple):
@@ -57,7 +58,7 @@ class Piece:
 
 
 class Descent(ABC):
-    wants_all_columns = False
+    column_share, all_below = 0.1, 2e4
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -84,30 +85,80 @@ class Descent(ABC):
     def _newton(self, state: State) -> Step | None: ...
 
     def solve(self, working: Working, run: Run, start: Point, goal: Goal) -> Solutions:
-        problem = self.problem
-        self.working, self._goal = working, goal
+        self._goal, term = goal, working.term
+        out = Solutions.blank(len(run.alphas), self.problem, working)
+        narrowing = working.columns.size.sum() > _NARROW_ABOVE and not term.ridge and term.weights.any()
+        if narrowing:
+            z = dots(
+                working.columns, working.all, working.residual(scatter(start.coef, start.ids, working.ids))
+            )
+        else:
+            self._focus(working)
+        for row, alpha in enumerate(run.alphas.tolist()):
+            self.alpha = alpha
+            coef, set_norms = self._guess(working, start)
+            if narrowing:
+                latest = self._solve_narrowly(working, z, coef, set_norms, run.budget[row], out, row)
+            else:
+                out.coef[row], out.set_norms[row] = self._solve_here(
+                    coef, set_norms, run.budget[row], out, row
+                )
+            if run.anchors[row]:
+                start, z = out.point(row), latest if narrowing else None
+            if term.convex:
+                self._trail = [entry for entry in self._trail[-40:] if entry[0] != alpha] + [(alpha, start)]
+        return out
+
+    def _focus(self, working: Working) -> None:
+        problem, self.working = self.problem, working
         self._blocks = problem.stack.block_of(working.ids)
         self._intercepts = working.ids.searchsorted(problem.stack.intercepts)
         # A nonconvex sweep may jump, so its model must lie above the loss everywhere.
         fixed = problem.quadratic or not working.term.convex
         self._fixed = self._model(problem.curvature * problem.response.weight) if fixed else None
-        out = Solutions.blank(len(run.alphas), problem, working)
-        for row, alpha in enumerate(run.alphas.tolist()):
-            self.alpha = alpha
-            coef, set_norms = self._guess(start)
-            state = self._state(coef, self._multipliers(coef, set_norms))
-            state, out.dual[row], out.n_iter[row] = self._descend(state, run.budget[row])
-            out.coef[row], out.loss[row] = state.coef, state.loss
-            out.penalty[row], out.set_norms[row] = self._penalty(state)
-            if run.anchors[row]:
-                start = out.point(working, row)
-            if working.term.convex:
-                self._trail = [entry for entry in self._trail[-40:] if entry[0] != alpha] + [(alpha, start)]
-        return out
 
-    def _guess(self, start: Point) -> tuple[Floats, Floats]:
+    def _solve_here(
+        self, coef: Floats, set_norms: Floats, budget: int, out: Solutions, row: int
+    ) -> tuple[Floats, Floats]:
+        state, out.dual[row], n_iter = self._descend(
+            self._state(coef, self._multipliers(coef, set_norms)), budget
+        )
+        out.loss[row], (out.penalty[row], set_norms) = state.loss, self._penalty(state)
+        out.n_iter[row] += n_iter
+        return state.coef, set_norms
+
+    def _solve_narrowly(
+        self,
+        working: Working,
+        z: Floats,
+        coef: Floats,
+        set_norms: Floats,
+        budget: int,
+        out: Solutions,
+        row: int,
+    ) -> Floats:
+        """Iterate on just the columns near to entering, and then check the rest. Return their gradients."""
+        term, floor = working.term, self.alpha * (0.95 if working.term.convex else 0.7)
+        near = (coef != 0) | (term.weights == 0)
+        while True:
+            levels = term.levels(term.outward(z), floor) * ~near
+            if out.n_iter[row] and (out.n_iter[row] >= budget or not (levels > self.alpha).any()):
+                out.coef[row], out.set_norms[row] = coef, set_norms
+                return z
+            near[strongest(levels, floor, 200 * len(self.problem.stack.blocks) + np.count_nonzero(near))] = (
+                True
+            )
+            own = near.nonzero()[0]
+            self._focus(working.narrow(own))
+            numbers = self.working.term.set_numbers
+            set_norms = scatter(set_norms, term.set_numbers, numbers)
+            coef[own], set_norms = self._solve_here(coef[own], set_norms, budget - out.n_iter[row], out, row)
+            set_norms = scatter(set_norms, numbers, term.set_numbers)
+            z = dots(working.columns, working.all, out.dual[row])
+
+    def _guess(self, working: Working, start: Point) -> tuple[Floats, Floats]:
         """Where the path is heading. A nonconvex one has no trail, and goes on from where it is."""
-        working, term = self.working, self.working.term
+        term = working.term
         above = sorted(
             (entry for entry in self._trail if entry[0] >= self.alpha), key=lambda entry: entry[0]
         )[:2]
@@ -167,7 +218,9 @@ class Descent(ABC):
         """How many times the goal the error is, and the dual point that shows it."""
         problem, working = self.problem, self.working
         dual = (
-            dual_points(problem, working, state.coef[None], guess[None])[0] if working.term.has_gap else guess
+            dual_points(problem, working, state.coef[None], np.array([guess]))[0]
+            if working.term.has_gap
+            else guess
         )
         z = dots(working.columns, working.all, dual)
         objective = state.loss + self._penalty(state)[0]

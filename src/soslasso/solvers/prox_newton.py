@@ -13,10 +13,11 @@ from soslasso.design.columns import Columns, add_combination, dot
 from soslasso.design.gram import Curvature, extend_gram, subtract_curved
 from soslasso.losses.evaluate import Local, Response, evaluate_part
 from soslasso.losses.squared import SQUARED
-from soslasso.runtime.arrays import Bools, Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import kernel, lean_kernel
 from soslasso.solvers.cholesky import DAMPING
-from soslasso.solvers.quadratic import Quadratic, gain, minimise, refactor
+from soslasso.solvers.quadratic import Quadratic, minimise, refactor
+from soslasso.solvers.screening import Watch, scan, travel, wanted
 
 FINISHED, PAUSED, FULL = 0, 1, 2
 _WORK_PER_CALL = 3e8  # multiplications before Python can see an interrupt
@@ -25,7 +26,7 @@ _BLOCK_SPEED = 8.0  # of a matrix product, beside a product with one vector
 # What one part remembers between calls.
 MEMORY = np.dtype(
     [(name, np.int64) for name in ("lo", "hi", "first", "last", "count", "free", "at")]
-    + [(name, np.float64) for name in ("loss", "alpha", "earlier_alpha", "factored_alpha", "debt")]
+    + [(name, np.float64) for name in ("loss", "alpha", "earlier_alpha", "factored_alpha", "debt", "stride")]
 )
 
 
@@ -42,64 +43,41 @@ class Rows(NamedTuple):
 
 
 class Job(NamedTuple):
-    """One run: its columns with their `table` (see `Term`) and latest gradients, and where results go."""
+    """One run: its columns with their `table` (see `Term`), and where its results go.
+
+    Column j's coefficients are row slot[j] of `coef`. Rows are given out from 1 on; slot[-1] counts them.
+    """
 
     columns: Columns
     table: Floats
-    z: Floats
-    earlier_z: Floats
-    taken: Bools
+    watch: Watch
     alphas: Floats
     budget: Ints
     ratio: float
     relative: float
     absolute: float
     slack: float
+    slot: Ints
     coef: Floats
     dual: Floats
     loss: Floats
 
 
-@kernel
-def _wanted(job: Job, first: int, last: int, l1: float, lead: float, most: int) -> Ints:
-    """At most `most` of the other columns whose gradients, `lead` steps ahead, would beat `l1`."""
-    found, score = np.empty(last - first, np.int64), np.empty(last - first)
-    size, low, high = 0, 0.0, 0.0
-    for j in range(first, last):
-        if not job.taken[j]:
-            z = job.z[j] + lead * (job.z[j] - job.earlier_z[j])
-            slope = abs(gain(0.0, z, l1 * job.table[0, j], job.table[1, j], job.table[2, j]))
-            if slope > job.slack * job.table[3, j]:
-                found[size], score[size] = j, slope / job.table[3, j]
-                size, high = size + 1, max(high, score[size])
-    for _ in range(20 if size > most else 0):
-        middle, above = 0.5 * (low + high), 0
-        for at in range(size):
-            above += score[at] > middle
-        low, high = (middle, high) if above >= most else (low, middle)
-    kept = 0
-    for at in range(size):
-        if score[at] > low and kept < most:
-            found[kept] = found[at]
-            kept += 1
-    return found[:kept]
-
-
-@kernel
-def _prune(job: Job, qp: Quadratic, candidates: Ints, count: int) -> int:
+@lean_kernel
+def _prune(watch: Watch, qp: Quadratic, candidates: Ints, count: int, alpha: float, now: float) -> int:
     """Forget the candidates that are far from entering."""
     kept = 0
     for c in range(count):
         j = candidates[c]
         if qp.w[c] == 0 and abs(qp.pull[c]) < 0.9 * qp.l1[c]:
-            job.taken[j], job.z[j], job.earlier_z[j] = False, qp.pull[c], qp.pull[c]
+            watch.due[j], watch.level[j], watch.seen[j] = -np.inf, qp.pull[c] / alpha, now
         else:
             candidates[kept], qp.w[kept] = j, qp.w[c]
             kept += 1
     return kept
 
 
-@kernel
+@lean_kernel
 def _penalty(qp: Quadratic, l2: Floats) -> float:
     total = 0.0
     for c in range(len(l2)):
@@ -107,7 +85,7 @@ def _penalty(qp: Quadratic, l2: Floats) -> float:
     return total
 
 
-@kernel
+@lean_kernel
 def _correct_ridge(qp: Quadratic, l2: Floats, before: Floats) -> float:
     """Undo the factor's ridge, where it is not the penalty's. Return the gap that this uncovers."""
     gap = 0.0
@@ -119,7 +97,7 @@ def _correct_ridge(qp: Quadratic, l2: Floats, before: Floats) -> float:
     return gap
 
 
-@kernel
+@lean_kernel
 def _mismatch(rows: Rows, lo: int, hi: int, dual: Floats) -> float:
     """About the loss's share of the duality gap."""
     total, residual, diagonal = 0.0, rows.local.residual, rows.local.diagonal
@@ -129,17 +107,29 @@ def _mismatch(rows: Rows, lo: int, hi: int, dual: Floats) -> float:
     return total
 
 
-@kernel
+@lean_kernel
 def _combine(lo: int, hi: int, a: Floats, amount: float, b: Floats, out: Floats) -> None:
     """out = a + amount * b, on one part's rows."""
     for i in range(np.uint64(lo), np.uint64(hi)):
         out[i] = a[i] + amount * b[i]
 
 
-@kernel
+@lean_kernel
 def _copy(lo: int, hi: int, source: Floats, out: Floats) -> None:
     for i in range(np.uint64(lo), np.uint64(min(hi, len(out)))):
         out[i] = source[i]
+
+
+@lean_kernel
+def _record(job: Job, candidates: Ints, w: Floats, at: int) -> None:
+    slot, coef = job.slot, job.coef
+    for c in range(len(candidates)):
+        j = candidates[c]
+        if w[c] != 0 and slot[j] == 0:
+            slot[j] = slot[-1] = slot[-1] + 1
+            for k in range(coef.shape[1]):
+                coef[slot[j], k] = 0.0
+        coef[slot[j], at] = w[c]
 
 
 @kernel
@@ -153,13 +143,15 @@ def advance(
     n_iter: Ints,
 ) -> int:
     """Solve the run's alphas from memory["at"] on. Return why it stopped; it can always be resumed."""
-    part, columns, table = memory[0], job.columns, job.table
+    part, columns, table, watch, r = memory[0], job.columns, job.table, job.watch, job.ratio
     lo, hi, first, last = part.lo, part.hi, part.first, part.last
-    quadratic, work, scan = response.code == SQUARED, 0.0, 20.0 * (hi - lo)
-    for j in range(first, last):
-        scan += columns.size[j]
+    quadratic = response.code == SQUARED
     part.loss = evaluate_part(response, lo, hi, rows.margin, rows.local)
-    fresh = True  # nothing is known yet of the other columns' gradients
+    travel(
+        watch, lo, hi, rows.local.residual, response.weight, part.alpha if part.alpha > 0 else job.alphas[0]
+    )
+    now, clock, speed, exact_pulls = 0.0, 0.0, 0.0, 0
+    n_read, _, work = scan(watch, columns, table, first, last, r, now, clock, np.inf)
     while part.at < len(job.alphas):
         alpha, dual = job.alphas[part.at], job.dual[part.at]
         fall = np.log(part.alpha / alpha)
@@ -173,44 +165,64 @@ def advance(
             _combine(lo, hi, rows.margin, lead, rows.change, rows.trial)
             evaluate_part(response, lo, hi, rows.trial, rows.local)
             _combine(lo, hi, rows.margin, -1.0, rows.trial, rows.change)
-        for j in range(first, last if fresh else first):
-            job.z[j] = job.earlier_z[j] = 0.0 if job.taken[j] else dot(columns, j, rows.local.residual)
-        reach = alpha * job.ratio * (1 - 0.2 * min(max(fall, 0.0), 0.3))
-        new = _wanted(job, first, last, reach, lead, 32 + part.count // 2)
-        _copy(first, last, job.z, job.earlier_z)
-        fresh, last_error, stalls = False, np.inf, 0
+        margin = (0.25 if now > 0 else 1.0) * min(fall, 0.3) if fall > 0 else 0.0
+        n_new = wanted(
+            watch,
+            table,
+            n_read,
+            r * (1 - margin),
+            lead * part.stride,
+            job.slack / alpha,
+            32 + part.count // 2,
+        )
+        if (
+            0 < n_new < 16 and hi - lo > 20 * part.count
+        ):  # one pass over tall columns admits many as cheaply as one
+            n_new = wanted(watch, table, n_read, 0.7 * r, lead * part.stride, job.slack / alpha, 32)
+        began, last_error, stalls = now, np.inf, 0
         while True:
             count = part.count
-            if count + len(new) > len(candidates) or work > _WORK_PER_CALL:
+            if count + n_new > len(candidates) or work > _WORK_PER_CALL:
                 return PAUSED if work > _WORK_PER_CALL else FULL
-            factor_cost = part.free**3 / (3 * _BLOCK_SPEED)
-            gram_cost = factor_cost + count * count * scan / (2 * _BLOCK_SPEED * max(last - first, 1))
-            renew = part.debt == np.inf or (not quadratic and part.debt + 0.3 * scan > gram_cost)
+            entries = 0.0
+            for c in range(count):
+                entries += columns.size[candidates[c]]
+            step_cost = 2 * entries + 30.0 * (hi - lo) + 4.0 * count * count + (last - first)
+            renewal = (part.free**3 / 1.5 + count * entries / 2) / _BLOCK_SPEED
+            renew = part.debt == np.inf or (not quadratic and part.debt + 0.3 * step_cost > renewal)
             if renew:
-                count, part.debt, work = _prune(job, qp, candidates, count), 0.0, work + gram_cost
+                count, part.debt, work, exact_pulls = (
+                    _prune(watch, qp, candidates, count, alpha, now),
+                    0.0,
+                    work + renewal,
+                    0,
+                )
                 _copy(lo, hi, rows.local.diagonal, rows.curvature.diagonal)
                 _copy(lo, hi, rows.local.coupling, rows.curvature.coupling)
             known = 0 if renew else count
-            for j in new:
-                candidates[count], qp.w[count], qp.sign[count], job.taken[j] = j, 0.0, 0.0, True
+            for j in watch.found[:n_new]:
+                candidates[count], qp.w[count], qp.sign[count], watch.due[j] = j, 0.0, 0.0, np.inf
                 count += 1
             part.count, own = count, candidates[:count]
             extend_gram(columns, own, known, rows.curvature, lo, qp.G)
+            work += step_cost + n_new * entries / _BLOCK_SPEED
 
             _copy(lo, hi, rows.local.residual, rows.target)
             if guessed:
                 subtract_curved(rows.curvature, lo, hi, rows.change, rows.target)
             l2, old, before = np.empty(count), np.empty(count), np.empty(count)
             for c, j in enumerate(own):
-                qp.l1[c], l2[c] = alpha * job.ratio * table[0, j], alpha * (1 - job.ratio) * table[0, j]
+                qp.l1[c], l2[c] = alpha * r * table[0, j], alpha * (1 - r) * table[0, j]
                 qp.lower[c], qp.upper[c], qp.slack[c] = table[1, j], table[2, j], job.slack * table[3, j]
-                qp.pull[c] = dot(columns, j, rows.target) - l2[c] * qp.w[c]
+                qp.pull[c] = (qp.pull[c] if c < exact_pulls else dot(columns, j, rows.target)) - l2[c] * qp.w[
+                    c
+                ]
                 old[c] = before[c] = qp.w[c]
             objective = part.loss + _penalty(qp, l2)
             goal = job.relative * objective + job.absolute
 
             # The factor keeps an earlier alpha's ridge while correcting for it is cheaper than a new one.
-            drift = abs(np.log(part.factored_alpha / alpha)) if job.ratio < 1 else 0.0
+            drift = abs(np.log(part.factored_alpha / alpha)) if r < 1 else 0.0
             redo = (
                 renew or drift > min(0.3, 0.002 * (part.free - 40.0)) > 0 or (drift > 0 and part.free <= 40)
             )
@@ -229,7 +241,10 @@ def advance(
                 if _correct_ridge(qp, l2, before) <= 0.01 * goal or not solved:
                     break
             n_iter[part.at] += max(rounds, 1)
-            work += scan + (rounds + 1) * 10.0 * count * count
+            work += rounds * 10.0 * count * count
+            for c in range(count):
+                qp.pull[c] += l2[c] * qp.w[c]
+            exact_pulls = count if quadratic else 0  # the model is the loss, so it tracks the gradient
 
             length = 1.0
             for attempt in range(60):
@@ -249,23 +264,24 @@ def advance(
             if not exact:
                 subtract_curved(rows.curvature, lo, hi, rows.change, dual)
             error = np.inf if length < 1 else _mismatch(rows, lo, hi, dual)
-            for j in range(first, last):
-                if not job.taken[j]:
-                    job.z[j] = dot(columns, j, dual)
-            new = _wanted(job, first, last, alpha * job.ratio, 0.0, 32 + count // 2)
+            stride = travel(watch, lo, hi, dual, response.weight, alpha)
+            now, clock = now + stride, clock + speed * stride
+            horizon = clock + speed * stride if speed > 0 else np.inf
+            n_read, fastest, read = scan(watch, columns, table, first, last, r, now, clock, horizon)
+            speed, work = max(1.5 * fastest, 0.97 * speed), work + read
+            n_new = wanted(watch, table, n_read, r, 0.0, job.slack / alpha, 32 + count // 2)
             part.loss, guessed = loss, False
 
-            stalls += renew and not len(new) and progress <= 1e-14 * objective and error >= 0.5 * last_error
-            done = solved and not len(new) and (error <= goal or objective - progress <= job.absolute)
+            stalls += renew and not n_new and progress <= 1e-14 * objective and error >= 0.5 * last_error
+            done = solved and not n_new and (error <= goal or objective - progress <= job.absolute)
             if length < 1 or (error > 0.3 * last_error and error > goal):
                 part.debt = np.inf
             elif error > goal:
-                part.debt += scan
+                part.debt += step_cost
             last_error = error
             if done or stalls > 1 or n_iter[part.at] >= job.budget[part.at]:
                 break
-        for c in range(part.count):
-            job.coef[part.at, candidates[c]] = qp.w[c]
+        _record(job, candidates[: part.count], qp.w, part.at)
         job.loss[part.at] += part.loss
-        part.at += 1
+        part.at, part.stride = part.at + 1, now - began
     return FINISHED

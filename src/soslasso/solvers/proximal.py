@@ -42,7 +42,7 @@ class Proximal:
 
 
 class ProximalGradient:
-    wants_all_columns = True
+    column_share, all_below = 1.0, np.inf
 
     def __init__(self, problem: Problem, settings: Proximal) -> None:
         if problem.loss.curvature_bound is None and not settings.backtracking and settings.step is None:
@@ -69,7 +69,7 @@ class ProximalGradient:
             self._alpha = alpha
             norms = scatter(start.set_norms, start.set_numbers, term.set_numbers)
             self._descend(scatter(start.coef, start.ids, working.ids), norms, run.budget[row], goal, out, row)
-            start = out.point(working, row) if run.anchors[row] else start
+            start = out.point(row) if run.anchors[row] else start
         return out
 
     def _lipschitz(self) -> float:
@@ -93,7 +93,7 @@ class ProximalGradient:
             coef, eta = latent.shrink(term.sets, v, alpha * term.ratio * term.weights, tau, step, start)
             return coef, latent.split_norms(term.sets, coef, eta)
         assert isinstance(term, SeparableTerm)
-        return term.thresholded(point, z, alpha, step), norms
+        return term.thresholded(point[None], z[None], np.array([alpha]), step)[0], norms
 
     def _loss(self, coef: Floats) -> tuple[float, Floats, Floats]:
         margin = self._working.margin(coef)
@@ -130,7 +130,9 @@ class ProximalGradient:
         for n_iter in range(budget + 1):
             if n_iter % _CHECK_EVERY == 0 or n_iter == budget:
                 dual = (
-                    dual_points(problem, working, coef[None], residual[None])[0] if term.has_gap else residual
+                    dual_points(problem, working, coef[None], np.array([residual]))[0]
+                    if term.has_gap
+                    else residual
                 )
                 z = dots(working.columns, working.all, dual)
                 if (
@@ -157,8 +159,8 @@ class ProximalGradient:
         """Take the best one-coordinate jump that the short common step would never make."""
         term = self._working.term
         assert isinstance(term, SeparableTerm) and self._step is not None
-        alone = term.thresholded(coef, z, self._alpha, term.step)
-        together = term.thresholded(coef, z, self._alpha, self._step * self._metric)
+        alone = self._prox(coef, z, term.step, coef[:0])[0]
+        together = self._prox(coef, z, self._step * self._metric, coef[:0])[0]
         size = np.abs(alone - coef) * term.norm
         best = size.argmax()
         if size[best] * self._step <= 100 * term.step[best] * (np.abs(together - coef) * term.norm).max():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import inline_kernel, kernel
 from soslasso.solvers.cholesky import append, backward, delete, forward
 
 
@@ -37,7 +37,7 @@ def empty_quadratic(G: Floats) -> Quadratic:
     return Quadratic(G, np.empty_like(G), np.empty(len(G), np.int64), *np.zeros((8, len(G))))
 
 
-@kernel
+@inline_kernel
 def gain(w: float, pull: float, l1: float, lower: float, upper: float) -> float:
     """The steepest fall in the objective that one variable offers, signed by its direction, or 0."""
     up = pull - (l1 if w >= 0 else -l1)

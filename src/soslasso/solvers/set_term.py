@@ -8,11 +8,11 @@ import numpy as np
 from soslasso.penalties import latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import inline_kernel, kernel
 from soslasso.solvers.terms import Term
 
 
-@kernel
+@inline_kernel
 def _set_level(sets: Memberships, g: int, size: Floats, r: float, floor: float) -> float:
     """The alpha at which set g's constraint holds with equality, or `floor` if that is larger."""
     level, rate = floor, (1 - r) * sets.weight[g]

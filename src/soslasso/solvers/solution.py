@@ -26,20 +26,34 @@ def scatter(values: Floats, own: Ints, wanted: Ints) -> Floats:
     if own is wanted:
         return values.copy()
     if not len(own):
-        return np.zeros(len(wanted))
+        return np.zeros((*values.shape[:-1], len(wanted)))
     place = np.minimum(own.searchsorted(wanted), len(own) - 1)
-    return np.where(own[place] == wanted, values[place], 0.0)
+    return np.where(own[place] == wanted, values.take(place, axis=-1), 0.0)
+
+
+def strongest(levels: Floats, floor: float, room: int) -> Ints:
+    """About `room` of the highest levels above `floor`. Ties are kept, so that no set is cut in two."""
+    found = (levels > floor).nonzero()[0]
+    if len(found) > room:
+        levels = levels[found]
+        found = found[levels >= np.partition(levels, -room)[-room]]
+    return found
 
 
 class Working:
     """The problem cut down to some columns."""
 
     def __init__(self, problem: Problem, term: Term, ids: Ints) -> None:
-        self.ids, self.term = ids, term.restrict(ids)
+        """`term` is already restricted to `ids`."""
+        self.ids, self.term = ids, term
         self.columns: Columns = problem.stack.columns(ids)
         self.all = np.arange(len(ids))
         self.parts: Ints = ids.searchsorted(problem.part_columns)
-        self._response = problem.response
+        self._problem, self._response = problem, problem.response
+
+    def narrow(self, own: Ints) -> "Working":
+        """Just the columns at these places."""
+        return Working(self._problem, self.term.restrict(own), self.ids[own])
 
     def margin(self, coef: Floats) -> Floats:
         margin = self._response.offset.copy()
@@ -68,8 +82,11 @@ class Goal(NamedTuple):
 
 @dataclass
 class Solutions:
-    """One row for each alpha solved. `dual` is the solver's best guess at the dual optimum."""
+    """One row for each alpha solved. `coef` is on the columns of `working`, which may be fewer than were given.
 
+    `dual` is the solver's best guess at the dual optimum."""
+
+    working: Working
     coef: Floats
     dual: Floats
     loss: Floats
@@ -82,14 +99,17 @@ class Solutions:
     def blank(cls, count: int, problem: Problem, working: Working) -> "Solutions":
         coef, dual = np.zeros((count, len(working.ids))), np.empty((count, problem.stack.n_rows))
         set_norms = np.zeros((count, len(working.term.set_numbers)))
-        return cls(coef, dual, np.zeros(count), np.zeros(count), np.zeros(count, np.int64), set_norms)
+        return cls(
+            working, coef, dual, np.zeros(count), np.zeros(count), np.zeros(count, np.int64), set_norms
+        )
 
-    def point(self, working: Working, row: int) -> Point:
-        return Point(working.ids, self.coef[row], working.term.set_numbers, self.set_norms[row])
+    def point(self, row: int) -> Point:
+        return Point(self.working.ids, self.coef[row], self.working.term.set_numbers, self.set_norms[row])
 
 
 class InnerSolver(Protocol):
-    wants_all_columns: bool
+    column_share: float  # of all the columns, how many it pays to work on, to be spared passes over X
+    all_below: float  # the number of entries in X up to which it pays to work on every column
 
     def retained(self) -> Ints:
         """Columns that must stay in the working set."""

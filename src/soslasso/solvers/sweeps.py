@@ -9,7 +9,7 @@ import numpy as np
 
 from soslasso.design.columns import Columns, add_weighted, dot, weighted_moments
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import inline_kernel, kernel, lean_kernel
 from soslasso.solvers.terms import bounded_threshold
 
 
@@ -54,7 +54,7 @@ def new_model(columns: Columns, block: Ints, edges: Ints, intercepts: Ints, diag
     )
 
 
-@kernel
+@lean_kernel
 def start_model(columns: Columns, model: Model, intercepts: Ints, residual: Floats) -> None:
     for i in range(len(residual)):
         model.residual[i] = residual[i]
@@ -62,18 +62,18 @@ def start_model(columns: Columns, model: Model, intercepts: Ints, residual: Floa
         model.fall[b] = -dot(columns, j, residual) * model.inverse_total[b]
 
 
-@kernel
+@inline_kernel
 def gradient(columns: Columns, model: Model, j: int) -> float:
     return dot(columns, j, model.residual) + model.fall[model.block[j]] * model.mass[j]
 
 
-@kernel
-def move(columns: Columns, model: Model, j: int, amount: float) -> None:
-    add_weighted(columns, j, -amount, model.diagonal, model.residual)
+@inline_kernel
+def follow(model: Model, j: int, amount: float) -> None:
+    """Move the intercept, as column j's coefficient has moved by `amount`."""
     model.fall[model.block[j]] += amount * model.mass[j] * model.inverse_total[model.block[j]]
 
 
-@kernel
+@lean_kernel
 def sweep(columns: Columns, model: Model, rule: Rule, w: Floats, z: Floats, entering: bool) -> float:
     """Minimise along each column in turn; only along the support unless `entering`.
 
@@ -88,13 +88,14 @@ def sweep(columns: Columns, model: Model, rule: Rule, w: Floats, z: Floats, ente
             v = step * (curve * w[j] + z[j])
             amount = bounded_threshold(threshold, v, a[j], step, shape, table[1, j], table[2, j]) - w[j]
             if amount != 0:
-                move(columns, model, j, amount)
+                add_weighted(columns, j, -amount, model.diagonal, model.residual)
+                follow(model, j, amount)
                 w[j], z[j] = min(max(w[j] + amount, table[1, j]), table[2, j]), z[j] - curve * amount
                 change += curve * amount * amount
     return change
 
 
-@kernel
+@lean_kernel
 def hopeless(change: float, last_change: float, tolerance: float, sweeps_left: int) -> bool:
     """Whether, at the present rate, the sweeps that are left would not reach the tolerance."""
     return not change * (change / last_change) ** float(sweeps_left) <= tolerance

@@ -11,7 +11,17 @@ from soslasso.penalties import Separable
 from soslasso.penalties.separable import signed_threshold
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import address_of
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import inline_kernel, kernel
+
+
+@kernel
+def _largest_sizes(Z: Floats, scale: Floats) -> Floats:
+    out = np.zeros(Z.shape[1])
+    for k in range(len(Z)):
+        for j in range(Z.shape[1]):
+            size = abs(Z[k, j]) * scale[k]
+            out[j] = out[j] if size <= out[j] else size
+    return out
 
 
 @dataclass
@@ -74,6 +84,18 @@ class Term(ABC):
             z = z * np.where(z > 0, self.upper > self.origin, self.lower < self.origin)
         return np.abs(z)
 
+    def largest_outward(self, Z: Floats, scale: Floats) -> Floats:
+        """The most that `outward` is for any row of Z times its scale."""
+        if self.bounded:
+            return (self.outward(Z) * scale[:, None]).max(axis=0)
+        return _largest_sizes(Z, scale)
+
+    @cached_property
+    def typical_threshold(self) -> float:
+        """The gradient over the norm at which a typical column enters, at alpha 1."""
+        top = self.levels(self.norm, 0.0)
+        return float(np.count_nonzero(top) / top.sum()) ** (1 / self.entry_power) if top.any() else 0.0
+
     def restrict(self, ids: Ints) -> Self:
         return replace(self, table=self.table.take(ids, axis=1))
 
@@ -116,7 +138,7 @@ def _elastic_conjugate(
     return out
 
 
-@kernel
+@inline_kernel
 def bounded_threshold(
     threshold: int, v: float, a: float, step: float, shape: float, lower: float, upper: float
 ) -> float:
@@ -125,14 +147,15 @@ def bounded_threshold(
 
 @kernel
 def _thresholded(
-    threshold: int, shape: float, table: Floats, step: Floats, w: Floats, z: Floats, alpha: float
+    threshold: int, shape: float, table: Floats, step: Floats, W: Floats, Z: Floats, alphas: Floats
 ) -> Floats:
-    out = np.zeros(len(w))
-    for j in range(len(w)):
-        v = w[j] + step[j] * z[j]
-        out[j] = bounded_threshold(
-            threshold, v, alpha * table[0, j], step[j], shape, table[1, j], table[2, j]
-        )
+    out = np.empty(W.shape)
+    for k, alpha in enumerate(alphas):
+        for j in range(len(step)):
+            v = W[k, j] + step[j] * Z[k, j]
+            out[k, j] = bounded_threshold(
+                threshold, v, alpha * table[0, j], step[j], shape, table[1, j], table[2, j]
+            )
     return out
 
 
@@ -178,7 +201,7 @@ class SeparableTerm(Term):
             # Away from zero the ridge term holds a coefficient to its bound too.
             slope = self.penalty.derivatives(np.abs(self.origin), self.weights)[0]
             return np.divide(size, slope, size * self._entry, where=slope > 0)
-        return (size * self._entry) ** self.penalty.entry_power
+        return size * self._entry if self.convex else (size * self._entry) ** self.penalty.entry_power
 
     def conjugate(self, Z: Floats, alphas: Floats, slack: float) -> tuple[Floats, Floats]:
         divisor, value = _elastic_conjugate(Z, alphas, self.penalty.shape, self.table, self.bounded, slack)
@@ -187,8 +210,8 @@ class SeparableTerm(Term):
     def value(self, coef: Floats, alpha: Floats | float) -> Floats:
         return self.penalty.scalar_value(np.abs(coef), alpha * self.weights).sum(axis=-1)
 
-    def thresholded(self, coef: Floats, z: Floats, alpha: float, step: Floats) -> Floats:
-        """Where a thresholding step of the given length takes each coordinate."""
+    def thresholded(self, coef: Floats, Z: Floats, alphas: Floats, step: Floats) -> Floats:
+        """Where a thresholding step of the given length takes each coordinate, a row for each alpha."""
         return _thresholded(
-            address_of(self.penalty.threshold), self.penalty.shape, self.table, step, coef, z, alpha
+            address_of(self.penalty.threshold), self.penalty.shape, self.table, step, coef, Z, alphas
         )

@@ -8,13 +8,14 @@ import numpy as np
 from soslasso.losses.evaluate import evaluate
 from soslasso.runtime.arrays import Bools, Floats, Ints
 from soslasso.solvers.certificate import ROUNDING, dual_points, gaps, stationarity
+from soslasso.solvers.gradients import Gradients, gradients
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.solution import Goal, InnerSolver, Point, Run, Solutions, Working, scatter
+from soslasso.solvers.solution import Goal, InnerSolver, Point, Run, Solutions, Working, scatter, strongest
 from soslasso.solvers.terms import SeparableTerm, Term
 
-_FEW_COLUMNS = 250  # up to this many are all taken, and every alpha is solved in one run
-_RUN_VALUES = 4_000_000  # the most gradients or residuals that a run may hold
-_RUN_FALL = 0.5  # a run ends above this fraction of the alpha that it starts from
+_RUN_VALUES = 8_000_000  # the most gradients or residuals that a run may hold
+_SHARED_ENTRIES = 5e7  # a solver's share is of at most this much of X, which bounds the copies
+_FIRST_REACH = 1.1  # how far a run takes log alpha; it shrinks after a miss, and grows otherwise
 _RETRIES = 2
 
 
@@ -29,6 +30,15 @@ class Solved(NamedTuple):
     converged: bool
     n_iter: int
     history: Floats | None
+
+
+class _Verdict(NamedTuple):
+    """A run's gaps and errors, and the gradients behind them, with the term on those columns."""
+
+    gap: Floats
+    error: Floats
+    gradients: Gradients
+    term: Term
 
 
 class Walk:
@@ -51,12 +61,14 @@ class Walk:
             tol,
             max_iter,
         )
-        self.point, self.z = point, z
-        self.alpha = np.inf
+        self.point, self.z, self.alpha = point, z, np.inf
+        self._reach = _FIRST_REACH
         self._trend: Floats | None = None  # how z changes as alpha falls
-        self._always = np.append(
-            term.unpenalised, term.origin.nonzero()[0] if term.bounded else point.ids[:0]
+        self._ahead: Floats | None = None  # the largest gradients over alpha in a run that missed columns
+        self._always = (
+            np.append(term.unpenalised, term.origin.nonzero()[0]) if term.bounded else term.unpenalised
         )
+        self._whole = solver.column_share == 1
 
     def solve(
         self,
@@ -68,59 +80,36 @@ class Walk:
     ) -> list[Solved]:
         """Solve falling alphas in turn, aiming for an error of `aim`, and return the wanted ones' results."""
         results: list[Solved] = []
-        spent = np.zeros(len(alphas), np.int64)
+        spent, checked = np.zeros(len(alphas), np.int64), wanted | (not self.term.convex)
         done, retries, kept = 0, 0, self._always
         while done < len(alphas):
             count, ids = self._plan(alphas[done:], kept)
-            span = slice(done, done + count)
-            working, tighter = (
-                Working(self.problem, self.term, ids),
-                (1.0 if self._solver.wants_all_columns else 0.1) * 0.9 * 1e-3**retries,
-            )
-            goal = self._goal(aim, tighter)
+            span, working = slice(done, done + count), self._working(ids)
             run = Run(alphas[span], anchors[span], np.maximum(self._max_iter - spent[span], 1))
-            found = self._solver.solve(working, run, self.point, goal)
-            Z, gap, error = self._certify(working, run.alphas, found)
-            accepted, kept = 0, self._always
-            for row in range(count):
-                spent[done + row] += found.n_iter[row]
-                if not error[row] <= aim and (wanted[done + row] or not self.term.convex):
-                    missed = self._missed(ids, Z[row:], run.alphas[row:])
-                    again = retries < _RETRIES and not self._solver.wants_all_columns
-                    if spent[done + row] < self._max_iter and (len(missed) or again):
-                        retries, kept = 0 if len(missed) else retries + 1, np.append(ids, missed)
-                        break
-                accepted, retries = row + 1, 0
-                if wanted[done + row]:
-                    results.append(self._solved(working, found, row, gap[row], error[row], spent[done + row]))
-            if accepted:
-                self._move(working, run, found, Z, accepted)
-                done += accepted
-                if advance:
-                    advance(accepted)
+            found = self._solver.solve(working, run, self.point, self._goal(aim, retries))
+            verdict = self._certify(run.alphas, found)
+            used = spent[span] + found.n_iter
+            accepted, kept = count, self._always
+            for row in (
+                (~(verdict.error <= aim) & checked[span] & (used < self._max_iter)).nonzero()[0].tolist()
+            ):
+                missed, retries = self._missed(ids, verdict, row, run.alphas[row]), 0 if row else retries
+                if len(missed) or (retries < _RETRIES and not self._whole):
+                    accepted, retries = row, retries + (not len(missed))
+                    kept = np.concatenate(
+                        [kept, missed, found.working.ids[found.coef[row:].any(axis=0)] if row else ids]
+                    )
+                    break
+            else:
+                retries = 0
+            spent[done : done + min(accepted + 1, count)] = used[: accepted + 1]
+            rows = wanted[done : done + accepted].nonzero()[0]
+            results += self._results(found, verdict, rows, used)
+            self._move(run, found, verdict.gradients, accepted)
+            done += accepted
+            if advance:
+                advance(accepted)
         return results
-
-    def _goal(self, aim: float, tighter: float) -> Goal:
-        null = self.problem.null_loss
-        if self.term.has_gap:
-            return Goal(aim * tighter, ROUNDING * null * tighter, 0.0)
-        residual = max(aim * tighter, 1e-14)
-        return Goal(0.0, 0.01 * residual**2 * null, residual)
-
-    def _solved(
-        self, working: Working, found: Solutions, row: int, gap: float, error: float, n_iter: int
-    ) -> Solved:
-        loss, history = found.loss[row], found.history[row] if found.history else None
-        point = found.point(working, row)
-        return Solved(
-            point, loss, loss + found.penalty[row], gap, error, bool(error <= self._tol), n_iter, history
-        )
-
-    def _here(self) -> tuple[Working, Floats, float, Floats]:
-        working = Working(self.problem, self.term, np.union1d(self.point.ids, self._always))
-        coef = scatter(self.point.coef, self.point.ids, working.ids)
-        loss, local = evaluate(self.problem.response, working.margin(coef))
-        return working, coef, loss, local.residual
 
     def measure(self) -> None:
         """Find the gradients at a starting point that came from elsewhere."""
@@ -133,96 +122,120 @@ class Walk:
         found.coef[:], found.loss[:], found.dual[:] = coef, loss, residual
         if isinstance(working.term, SeparableTerm):
             found.penalty = working.term.value(found.coef, alphas[:, None])
-        _, gap, error = self._certify(working, alphas, found)
-        return [self._solved(working, found, row, gap[row], error[row], 0) for row in range(len(alphas))]
+        verdict = self._certify(alphas, found)
+        return self._results(found, verdict, np.arange(len(alphas)), found.n_iter)
 
-    def _move(self, working: Working, run: Run, found: Solutions, Z: Floats, accepted: int) -> None:
-        last = accepted - 1
-        earlier = (run.alphas[last - 3], Z[last - 3]) if last > 2 else (self.alpha, self.z)
-        fall = earlier[0] - run.alphas[last]
-        self._trend = (Z[last] - earlier[1]) / fall if 0 < fall < np.inf else None
-        self.alpha, self.z = run.alphas[last], Z[last]
+    def _working(self, ids: Ints) -> Working:
+        whole = len(ids) == self.problem.stack.n_columns
+        return Working(self.problem, self.term if whole else self.term.restrict(ids), ids)
+
+    def _here(self) -> tuple[Working, Floats, float, Floats]:
+        working = self._working(np.union1d(self.point.ids, self._always))
+        coef = scatter(self.point.coef, self.point.ids, working.ids)
+        loss, local = evaluate(self.problem.response, working.margin(coef))
+        return working, coef, loss, local.residual
+
+    def _goal(self, aim: float, retries: int) -> Goal:
+        null, share = self.problem.null_loss, (0.9 if self._whole else 0.3) * 1e-3**retries
+        if self.term.has_gap:
+            return Goal(aim * share, ROUNDING * null * share, 0.0)
+        residual = max(aim * share, 1e-14)
+        return Goal(0.0, 0.01 * residual**2 * null, residual)
+
+    def _results(self, found: Solutions, verdict: _Verdict, rows: Ints, n_iter: Ints) -> list[Solved]:
+        # Only the columns in use are kept, so that a long path does not hold every working set.
+        working, coef = found.working, found.coef[rows]
+        numbers = working.term.set_numbers
+        used = coef.any(axis=0)
+        ids, error = working.ids[used], verdict.error[rows]
+        points = [
+            Point(ids, own, numbers, norms)
+            for own, norms in zip(coef[:, used], found.set_norms[rows], strict=True)
+        ]
+        figures = (
+            found.loss[rows],
+            (found.loss + found.penalty)[rows],
+            verdict.gap[rows],
+            error,
+            error <= self._tol,
+            n_iter[rows],
+        )
+        history = [found.history[row] for row in rows] if found.history else [None] * len(rows)
+        return list(map(Solved, points, *(figure.tolist() for figure in figures), history))
+
+    def _move(self, run: Run, found: Solutions, seen: Gradients, accepted: int) -> None:
+        """Stand at the last accepted anchor, and learn from the gradients how to plan the next run."""
+        missed = accepted < len(run.alphas)
+        self._reach = max(0.7 * self._reach, 0.1) if missed else min(1.15 * self._reach, 2.0)
+        alphas, passed = run.alphas[seen.nodes], int(seen.nodes.searchsorted(accepted))
+        self._ahead = (
+            self.term.largest_outward(seen.at_nodes[passed:], 1 / alphas[passed:]) if missed else None
+        )
+        if passed:
+            last = passed - 1
+            alpha, z = (alphas[last - 1], seen.at_nodes[last - 1]) if last else (self.alpha, self.z)
+            self.alpha, self.z, fall = alphas[last], seen.at_nodes[last], alpha - alphas[last]
+            self._trend = (self.z - z) / fall if 0 < fall < np.inf else None
         for row in run.anchors[:accepted].nonzero()[0][-1:]:
-            self.point = found.point(working, row)
+            self.point = found.point(row)
 
     def _room(self, support: int) -> int:
-        """How many columns may join at once."""
-        return 150 * len(self.problem.stack.blocks) + 3 * support
+        """How many columns it pays to work on, beyond the support."""
+        stack = self.problem.stack
+        share = self._solver.column_share * stack.n_columns * min(1.0, _SHARED_ENTRIES / stack.entries)
+        return int(share) + 100 * len(stack.blocks) + 2 * support
 
-    def _strongest(self, levels: Floats, floor: float, support: int) -> Ints:
-        found, room = (levels > floor).nonzero()[0], self._room(support)
-        if len(found) > room:  # by value, so that no set is cut in two
-            found = found[levels[found] >= np.partition(levels[found], -room)[-room]]
-        return found
-
-    def _missed(self, ids: Ints, Z: Floats, alphas: Floats) -> Ints:
-        """Columns outside the working set that the first alpha needs, and then those the later ones do."""
-        if len(ids) == self.problem.stack.n_columns:
-            return ids[:0]
-        levels = self.term.levels(self.term.outward(Z[0]), alphas[0])
-        levels[ids] = 0.0
-        if not (levels > alphas[0]).any():
-            return ids[:0]
-        levels = self.term.levels(
-            (self.term.outward(Z[:8]) / alphas[:8, None]).max(axis=0) * alphas[0], 0.97 * alphas[0]
-        )
-        levels[ids] = 0.0
-        return self._strongest(levels, 0.97 * alphas[0], len(ids))
+    def _missed(self, ids: Ints, verdict: _Verdict, row: int, alpha: float) -> Ints:
+        """Columns outside the working set that this alpha needs."""
+        term, seen = verdict.term, verdict.gradients
+        levels = term.levels(term.outward(seen.Z[row]), alpha)
+        levels[scatter(np.ones(len(ids)), ids, seen.ids) > 0] = 0.0
+        return seen.ids[strongest(levels, alpha, self._room(0))]
 
     def _plan(self, alphas: Floats, kept: Ints) -> tuple[int, Ints]:
         """How many alphas to solve next, and on which columns."""
         stack, term = self.problem.stack, self.term
-        count = min(len(alphas), max(4, _RUN_VALUES // max(stack.n_columns, stack.n_rows)))
-        chosen = np.zeros(stack.n_columns, bool)
-        chosen[kept], chosen[self._solver.retained()], chosen[self.point.ids[self.point.coef != 0]] = (
-            True,
-            True,
-            True,
+        count = (
+            1
+            if self._whole
+            else min(len(alphas), max(4, _RUN_VALUES // max(stack.n_columns, 4 * stack.n_rows)))
         )
-        if (
-            self._solver.wants_all_columns
-            or stack.n_columns <= _FEW_COLUMNS * len(stack.blocks)
-            or term.ridge
-        ):
-            return 1 if self._solver.wants_all_columns else count, (chosen | (term.norm > 0)).nonzero()[0]
+        support = self.point.ids[self.point.coef != 0]
+        room = self._room(len(support))
+        if stack.entries <= self._solver.all_below or stack.n_columns <= room + len(support) or term.ridge:
+            chosen = term.norm > 0
+            chosen[kept] = True
+            return count, chosen.nonzero()[0]
+        chosen = np.zeros(stack.n_columns, bool)
+        chosen[kept], chosen[self._solver.retained()], chosen[support] = True, True, True
         here = self.alpha if alphas[0] <= self.alpha < np.inf else alphas[0]
-        count = min(count, max(1, int(np.count_nonzero(alphas > _RUN_FALL * here))))
-        support, now = np.count_nonzero(self.point.coef), term.outward(self.z)
+        count = min(count, max(1, int(np.count_nonzero(alphas > alphas[0] * np.exp(-self._reach)))))
         while True:
-            end = alphas[count - 1]
-            size = (
-                now
-                if self._trend is None
-                else np.maximum(now, term.outward(self.z + (here - end) * self._trend))
-            )
-            floor = end * (end / here) ** 0.4 * 0.98
+            end, size = alphas[count - 1], term.outward(self.z)
+            if self._trend is not None:  # gradients shrink with alpha; their trend says which shrink least
+                size = np.maximum(size * (end / here), term.outward(self.z + (here - end) * self._trend))
+            if self._ahead is not None:
+                size = np.maximum(size, self._ahead * end)
+            floor = end * max(0.9 * (end / here) ** 1.2, 0.2)
             levels = term.levels(size, floor)
             levels[chosen] = 0.0
-            if count == 1 or np.count_nonzero(levels > floor) <= self._room(support):
+            if count == 1 or self._trend is None or np.count_nonzero(levels > end) <= 0.5 * room:
                 break
             count = count * 2 // 3
-        chosen[self._strongest(levels, floor, support)] = True
+        chosen[strongest(levels, floor, room)] = True
         return count, chosen.nonzero()[0]
 
-    def _certify(self, working: Working, alphas: Floats, found: Solutions) -> tuple[Floats, Floats, Floats]:
-        """Gradients on all the columns, with each alpha's gap and error."""
-        problem, term, objective = self.problem, self.term, found.loss + found.penalty
+    def _certify(self, alphas: Floats, found: Solutions) -> _Verdict:
+        problem, working, objective = self.problem, found.working, found.loss + found.penalty
+        duals = dual_points(problem, working, found.coef, found.dual) if self.term.has_gap else found.dual
+        needed = np.append(working.ids[found.coef.any(axis=0)], self._always)
+        seen = gradients(problem, self.term, needed, alphas, duals)
+        term = self.term.restrict(seen.ids)
         if term.has_gap:
-            duals = dual_points(problem, working, found.coef, found.dual)
-            Z = problem.stack.correlate(duals)
-            gap = gaps(problem, term, alphas, objective, duals, Z)
+            gap = gaps(problem, term, alphas, objective, duals, seen.Z)
             error = np.divide(
                 gap, objective, np.zeros(len(gap)), where=~(gap <= ROUNDING * problem.null_loss)
             )
-            return Z, gap, error
-        Z = problem.stack.correlate(np.array([working.residual(coef) for coef in found.coef]))
-        gate = (term.outward(Z) * (alphas[-1] / alphas[:, None]) ** (1 / term.entry_power)).max(axis=0)
-        suspect = term.levels(gate, alphas[-1]) > alphas[-1]
-        suspect[working.ids] = True
-        ids = suspect.nonzero()[0]
-        near = term.restrict(ids)
-        residuals = [
-            stationarity(problem, near, alpha, scatter(coef, working.ids, ids), z[ids])
-            for alpha, coef, z in zip(alphas, found.coef, Z, strict=True)
-        ]
-        return Z, np.full(len(alphas), np.nan), np.array(residuals)
+            return _Verdict(gap, error, seen, term)
+        error = stationarity(problem, term, alphas, scatter(found.coef, working.ids, seen.ids), seen.Z)
+        return _Verdict(np.full(len(alphas), np.nan), error, seen, term)

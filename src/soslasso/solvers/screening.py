@@ -1,0 +1,100 @@
+"""Watching the working columns that are not yet candidates, without reading them all at every step.
+
+A column's gradient moves no faster than the residual does, and in practice far slower. So each is read
+again only when the residual has travelled far enough to bring it near to entering. The speed is
+estimated, not proven: the path loop's certificate catches whatever this misses.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from soslasso.design.columns import Columns, dot
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import lean_kernel
+from soslasso.solvers.quadratic import gain
+
+
+class Watch(NamedTuple):
+    """`level` is a column's gradient over alpha when the distance was `seen`, and `trend` its rate of change.
+
+    It is read again when the clock passes `due`, which is infinite for a candidate. `read` lists the columns
+    of the latest scan, and `last` is the latest residual over alpha. `score` and `found` are scratch.
+    """
+
+    level: Floats
+    trend: Floats
+    seen: Floats
+    due: Floats
+    score: Floats
+    found: Ints
+    read: Ints
+    last: Floats
+
+
+def new_watch(n_columns: int, n_rows: int) -> Watch:
+    return Watch(*np.zeros((5, n_columns)), *np.empty((2, n_columns), np.int64), np.zeros(n_rows))
+
+
+@lean_kernel
+def travel(watch: Watch, lo: int, hi: int, residual: Floats, weight: Floats, alpha: float) -> float:
+    """How far the residual over alpha has moved since the last call."""
+    square, last = 0.0, watch.last
+    for i in range(np.uint64(lo), np.uint64(hi)):
+        now = residual[i] * (1 / alpha)
+        square += (now - last[i]) ** 2 / weight[i]
+        last[i] = now
+    return np.sqrt(square)
+
+
+@lean_kernel
+def scan(
+    watch: Watch,
+    columns: Columns,
+    table: Floats,
+    first: int,
+    stop: int,
+    r: float,
+    now: float,
+    clock: float,
+    horizon: float,
+) -> tuple[int, float, float]:
+    """Read the columns that are due before `horizon`. Return their number, their top speed, and the work."""
+    level, trend, seen, due, _, _, read, last = watch
+    count, fastest, work = 0, 0.0, 0.0
+    for j in range(np.uint64(first), np.uint64(stop)):
+        read[np.uint64(count)] = j
+        count += due[j] < horizon
+    for at in range(count):
+        j = np.uint64(read[at])
+        value, reach = dot(columns, j, last), 1 / table[3, j]
+        trend[j] = (value - level[j]) / (now - seen[j]) if now > seen[j] else 0.0
+        level[j], seen[j], due[j] = value, now, clock + (r * table[0, j] - abs(value)) * reach
+        speed = abs(trend[j]) * reach
+        fastest, work = speed if speed > fastest else fastest, work + columns.size[j]
+    return count, fastest, work
+
+
+@lean_kernel
+def wanted(watch: Watch, table: Floats, n_read: int, r: float, ahead: float, slack: float, most: int) -> int:
+    """List in `found` at most `most` columns whose levels, `ahead` further on, would beat r times their weights."""
+    found, score, size, low, high = watch.found, watch.score, 0, 0.0, 0.0
+    for at in range(n_read):
+        j = np.uint64(watch.read[at])
+        level = watch.level[j] + ahead * watch.trend[j]
+        if abs(level) > r * table[0, j] and watch.due[j] < np.inf:
+            slope = abs(gain(0.0, level, r * table[0, j], table[1, j], table[2, j])) / table[3, j]
+            if slope > slack:
+                found[size], score[size] = j, slope
+                size, high = size + 1, max(high, slope)
+    for _ in range(20 if size > most else 0):
+        middle, above = 0.5 * (low + high), 0
+        for at in range(size):
+            above += score[at] > middle
+        low, high = (middle, high) if above >= most else (low, middle)
+    kept = 0
+    for at in range(size):
+        if score[at] > low and kept < most:
+            found[kept] = found[at]
+            kept += 1
+    return kept
