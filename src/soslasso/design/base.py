@@ -63,8 +63,8 @@ class Design(ABC):
         """How many values `gather` writes for each of these columns."""
 
     @abstractmethod
-    def gather(self, features: Ints, values: Floats, rows: NDArray[np.uint32]) -> None:
-        """Write the columns end to end, with the row numbers of sparse ones."""
+    def gather(self, features: Ints, starts: Ints, values: Floats, rows: NDArray[np.uint32]) -> None:
+        """Write each column from its start on, with the row numbers of sparse ones."""
 
     @abstractmethod
     def _stored(self, X: Any) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, kernel, lean_kernel
+from soslasso.runtime.compiling import inline_kernel, lean_kernel
 
 
 class Columns(NamedTuple):
@@ -82,18 +82,66 @@ def weighted_moments(columns: Columns, j: int, weight: Floats) -> tuple[float, f
     return total, square
 
 
-@kernel
+@inline_kernel
+def _alike(columns: Columns, a: int, b: int, c: int, d: int) -> bool:
+    """Whether four columns are dense and in the same rows, so that one pass over a vector serves them all."""
+    top, size = columns.top, columns.size
+    return (
+        top[a] == top[b] == top[c] == top[d] and size[a] == size[b] == size[c] == size[d] == columns.height[a]
+    )
+
+
+@lean_kernel
+def fill_dots(columns: Columns, which: Ints, vector: Floats, out: Floats) -> None:
+    """out = X[:, which]' vector."""
+    values, start, at = columns.values, columns.start, 0
+    while at < len(which):
+        if at + 3 < len(which) and _alike(columns, which[at], which[at + 1], which[at + 2], which[at + 3]):
+            p0, p1 = np.uint64(start[which[at]]), np.uint64(start[which[at + 1]])
+            p2, p3 = np.uint64(start[which[at + 2]]), np.uint64(start[which[at + 3]])
+            top, a, b, c, d = np.uint64(columns.top[which[at]]), 0.0, 0.0, 0.0, 0.0
+            for i in range(np.uint64(columns.size[which[at]])):
+                v = vector[top + i]
+                a, b, c, d = (
+                    a + values[p0 + i] * v,
+                    b + values[p1 + i] * v,
+                    c + values[p2 + i] * v,
+                    d + values[p3 + i] * v,
+                )
+            out[at], out[at + 1], out[at + 2], out[at + 3] = a, b, c, d
+            at += 4
+        else:
+            out[at] = dot(columns, which[at], vector)
+            at += 1
+
+
 def dots(columns: Columns, which: Ints, vector: Floats) -> Floats:
     """X[:, which]' vector."""
     out = np.empty(len(which))
-    for at in range(len(which)):
-        out[at] = dot(columns, which[at], vector)
+    fill_dots(columns, which, vector, out)
     return out
 
 
 @lean_kernel
 def add_combination(columns: Columns, which: Ints, coef: Floats, vector: Floats) -> None:
     """vector += X[:, which] coef."""
-    for at in range(len(which)):
-        if coef[at] != 0:
-            add(columns, which[at], coef[at], vector)
+    values, start = columns.values, columns.start
+    a = b = c = waiting = 0  # the latest nonzero places, not yet added
+    for d in range(len(which) + 1):
+        if d < len(which) and coef[d] == 0:
+            continue
+        if d < len(which) and waiting == 3 and _alike(columns, which[a], which[b], which[c], which[d]):
+            p0, p1 = np.uint64(start[which[a]]), np.uint64(start[which[b]])
+            p2, p3 = np.uint64(start[which[c]]), np.uint64(start[which[d]])
+            top, w0, w1, w2, w3 = np.uint64(columns.top[which[d]]), coef[a], coef[b], coef[c], coef[d]
+            for i in range(np.uint64(columns.size[which[d]])):
+                vector[top + i] += (
+                    w0 * values[p0 + i] + w1 * values[p1 + i] + w2 * values[p2 + i] + w3 * values[p3 + i]
+                )
+            waiting = 0
+            continue
+        while waiting > (2 if d < len(which) else 0):
+            oldest = a if waiting == 3 else b if waiting == 2 else c
+            add(columns, which[oldest], coef[oldest], vector)
+            waiting -= 1
+        a, b, c, waiting = b, c, d, waiting + 1

@@ -36,15 +36,20 @@ def _sums_by_column(XT: NDArray[Any], weight: Floats, origin: Floats, sums: Floa
 
 
 @lean_kernel
-def _gather(X: NDArray[Any], rows: Ints, features: Ints, shift: Floats, factor: Floats, out: Floats) -> None:
+def _gather(
+    X: NDArray[Any], rows: Ints, features: Ints, shift: Floats, factor: Floats, starts: Ints, out: Floats
+) -> None:
     # Bands of rows keep both the reads and the writes in cache, whichever way X is laid out.
-    band = len(rows) if abs(X.strides[0]) < abs(X.strides[1]) else 16
+    band, every = len(rows) if abs(X.strides[0]) < abs(X.strides[1]) else 16, len(rows) == len(X)
     for top in range(0, len(rows), band):
+        first, stop = np.uint64(top), np.uint64(min(top + band, len(rows)))
         for at in range(len(features)):
-            j = np.uint64(features[at])
+            j, start = np.uint64(features[at]), np.uint64(starts[at])
             centre, scale = shift[j], factor[j]
-            for i in range(np.uint64(top), np.uint64(min(top + band, len(rows)))):
-                out[at, i] = (X[np.uint64(rows[i]), j] - centre) * scale
+            for i in range(first, stop if every else first):
+                out[start + i] = (X[i, j] - centre) * scale
+            for i in range(first, first if every else stop):
+                out[start + i] = (X[np.uint64(rows[i]), j] - centre) * scale
 
 
 class DenseDesign(Design):
@@ -93,9 +98,8 @@ class DenseDesign(Design):
     def sizes(self, features: Ints) -> Ints:
         return np.full(len(features), len(self.rows))
 
-    def gather(self, features: Ints, values: Floats, rows: NDArray[np.uint32]) -> None:
-        out = values[: len(features) * len(self.rows)].reshape(len(features), len(self.rows))
-        _gather(self.X, self.rows, features, self.shift, self.factor, out)
+    def gather(self, features: Ints, starts: Ints, values: Floats, rows: NDArray[np.uint32]) -> None:
+        _gather(self.X, self.rows, features, self.shift, self.factor, starts, values)
 
     def weighted_bands(self, extra: Floats) -> Iterator[Floats]:
         """Bands of rows of [X - shift, extra], each row times the root of its weight. Each is reused."""

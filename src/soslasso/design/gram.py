@@ -167,10 +167,14 @@ def extend_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, 
     The columns all belong to the part that starts at row `lo`.
     """
     diagonal, u, width = curvature
+    height = columns.height[which[0]] * width if done < len(which) else 0
+    space = np.empty((min(_GROUP, len(which) - done), height))
     for first in range(done, len(which), _GROUP):
         count = min(_GROUP, len(which) - first)
-        V = np.zeros((count, columns.height[which[0]] * width))
+        V = space[:count]
         for r in range(count):
+            for i in range(height):
+                V[r, i] = 0.0
             spread(columns, which[first + r], diagonal, u, u, lo, V[r])
         _fill_products(columns, which[: first + count], lo, V, G[first:])
         for a in range(first + count):

@@ -54,12 +54,12 @@ def _gather(
     features: Ints,
     shift: Floats,
     factor: Floats,
-    out: tuple[Floats, Rows],
+    out: tuple[Ints, Floats, Rows],
 ) -> None:
     data, rows, indptr = stored
-    values, value_rows = out
-    end = 0
-    for j in features:
+    starts, values, value_rows = out
+    for column, j in enumerate(features):
+        end = starts[column]
         if shift[j] != 0:
             for i in range(kept):
                 values[end + i] = -shift[j] * factor[j]
@@ -70,8 +70,6 @@ def _gather(
             elif i >= 0:
                 values[end], value_rows[end] = data[at] * factor[j], i
                 end += 1
-        if shift[j] != 0:
-            end += kept
 
 
 class SparseDesign(Design):
@@ -108,6 +106,6 @@ class SparseDesign(Design):
     def sizes(self, features: Ints) -> Ints:
         return np.where(self.shift[features] != 0, len(self.rows), self._counts[features])
 
-    def gather(self, features: Ints, values: Floats, rows: Rows) -> None:
+    def gather(self, features: Ints, starts: Ints, values: Floats, rows: Rows) -> None:
         kept = len(self.rows)
-        _gather(self._arrays, self._place, kept, features, self.shift, self.factor, (values, rows))
+        _gather(self._arrays, self._place, kept, features, self.shift, self.factor, (starts, values, rows))

@@ -8,11 +8,20 @@ from soslasso.design.base import Design
 from soslasso.design.columns import Columns
 from soslasso.design.gram import products
 from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import lean_kernel
 
 # Values reserved at first. Pages that are never written cost nothing.
 _RESERVE = 1 << 25
 # Past this ratio of mean to spread, products with the raw column lose digits that the certificate needs.
 _FRAGILE = 1e3
+_ALIGN = 8  # dense columns start on cache lines, which makes their products a third faster
+
+
+@lean_kernel
+def _stretch(values: Floats, starts: Ints, sizes: Ints, factors: Floats) -> None:
+    for at in range(len(starts)):
+        for i in range(starts[at], starts[at] + sizes[at]):
+            values[i] *= factors[at]
 
 
 class Stack:
@@ -78,27 +87,31 @@ class Stack:
         return Columns(self._values, self._rows, self._start[ids], self._size[ids], top, height)
 
     def _load(self, design: Design, ids: Ints, origin: int) -> None:
-        if ids[-1] - origin == design.n_features:
-            n = len(design.rows)
-            self._reserve(n)
-            self._values[self._used : self._used + n] = 1.0
-            self._start[ids[-1]], self._size[ids[-1]] = self._used, n
-            self._used, ids = self._used + n, ids[:-1]
-        features = ids - origin
-        sizes = design.sizes(features)
-        total = int(sizes.sum())
-        self._reserve(total)
-        design.gather(features, self._values[self._used :], self._rows[self._used :])
+        features, ones = ids - origin, ids[-1] - origin == design.n_features
+        sizes = np.full(len(ids), len(design.rows))
+        sizes[: len(ids) - ones] = design.sizes(features[: len(ids) - ones])
+        padded = (sizes + (_ALIGN - 1)) & -_ALIGN if design.dense else sizes
+        ends = self._used + padded.cumsum()
+        self._reserve(int(ends[-1]))
+        starts = self._start[ids] = ends - padded
+        self._size[ids] = sizes
+        design.gather(features[: len(ids) - ones], starts, self._values, self._rows)
         if isinstance(self.stretch, np.ndarray):
-            self._values[self._used : self._used + total] *= self.stretch[ids].repeat(sizes)
-        self._start[ids], self._size[ids] = self._used + sizes.cumsum() - sizes, sizes
-        self._used += total
+            _stretch(self._values, starts, sizes, self.stretch[ids])
+        if ones:
+            self._values[starts[-1] : starts[-1] + sizes[-1]] = 1.0
+        self._used = int(ends[-1] + _ALIGN - 1) & -_ALIGN
 
-    def _reserve(self, count: int) -> None:
-        if self._used + count > len(self._values):
-            capacity = max(2 * (self._used + count), min(self.entries, _RESERVE))
+    def _reserve(self, needed: int) -> None:
+        if needed + _ALIGN > len(self._values):
+            capacity = max(2 * needed, min(self.entries + _ALIGN * self.n_columns, _RESERVE)) + 2 * _ALIGN
             values, rows = np.empty(capacity), np.empty(capacity if self._sparse else 0, np.uint32)
-            values[: self._used], rows[: self._used] = self._values[: self._used], self._rows[: self._used]
+            values = values[-values.__array_interface__["data"][0] // 8 % _ALIGN :]
+            if self._used:
+                values[: self._used], rows[: self._used] = (
+                    self._values[: self._used],
+                    self._rows[: self._used],
+                )
             self._values, self._rows = values, rows
 
     def correlate(self, vectors: Floats) -> Floats:

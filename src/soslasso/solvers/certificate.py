@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_combination, dots
+from soslasso.design.columns import Columns, add_combination, dots, fill_dots
 from soslasso.design.gram import Curvature, extend_gram, subtract_curved
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
@@ -25,12 +25,13 @@ def _balance(
         own, lo, hi = free[parts[part] : parts[part + 1]], edges[part], edges[part + 1]
         k = len(own)
         G, R, ridge, step = np.empty((k, k)), np.empty((k, k)), np.empty(k), np.empty(k)
+        rest = np.empty((1, k))
         extend_gram(columns, own, np.int64(0), curvature, lo, G)
         for c in range(k):
             ridge[c] = DAMPING * G[c, c]
         append(R, G, ridge, np.arange(k), np.int64(0), k)
         for _ in range(3 if k > 1 else k):  # refinement, for dependent columns
-            rest = dots(columns, own, dual).reshape(1, k)
+            fill_dots(columns, own, dual, rest[0])
             forward(R, k, rest)
             backward(R, k, rest[0], step)
             add_combination(columns, own, step, change)

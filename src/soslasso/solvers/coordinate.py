@@ -36,14 +36,17 @@ class Coordinate(Descent):
             iterative_cost(entries),
         )
 
-    def _sweeps(self, model: Model, coef: Floats, eta: Floats, tolerance: float, entering: bool) -> None:
-        term = self._term
+    def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool) -> bool:
+        term, coef = self._term, state.coef
         sweep, *newton = self._costs(coef.nonzero()[0])
-        most = int(min(min(newton) + 3 * CALL_COST * (len(self.working.parts) - 1), MOST_WORK) / sweep)
-        most = min(max(most, 3), 300)
+        most = min(max(int(min(2 * min(newton) + 3 * CALL_COST, MOST_WORK) / sweep), 3), 1000)
+        # Only a quadratic loss is its own model, and worth settling.
+        most = most if self.problem.quadratic or term.convex else 3
         threshold, unbound = address_of(term.penalty.threshold), np.full(len(coef), np.inf)
         rule = Rule(threshold, term.penalty.shape, term.table, self.alpha * term.weights, unbound)
-        sweep_columns(self.working.columns, model, rule, coef, tolerance, max(3, most // 8), most, entering)
+        tolerance = accuracy**2 * (1e-2 * state.value if term.has_gap else self.problem.null_loss)
+        least = max(3, most // (8 if term.convex else 2))
+        return sweep_columns(self.working.columns, model, rule, coef, tolerance, least, most, entering)
 
     def _newton(self, state: State) -> Step | None:
         term, columns, edges, coef = self._term, self.working.columns, self.problem.response.edges, state.coef

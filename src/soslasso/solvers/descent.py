@@ -16,8 +16,8 @@ from soslasso.solvers.problem import Problem
 from soslasso.solvers.solution import Goal, Point, Run, Solutions, Working, scatter, strongest
 from soslasso.solvers.sweeps import Model, new_model, start_model
 
-# What a Newton step's calls from Python cost for each part, in multiplications.
-CALL_COST = 3e5
+# What a Newton step's calls from Python cost, in multiplications.
+CALL_COST = 4e6
 # The multiplications in one call of the sweeps, after which Python can see an interrupt.
 MOST_WORK = 3e8
 _NARROW_ABOVE = 1.5e5  # entries in the working set
@@ -31,6 +31,7 @@ class State(NamedTuple):
     loss: float
     local: Local
     value: float
+    settled: bool  # whether sweeps alone solved the model that led here
 
 
 class Step(NamedTuple):
@@ -79,7 +80,8 @@ class Descent(ABC):
         """The penalty, and the norm of each set's share."""
 
     @abstractmethod
-    def _sweeps(self, model: Model, coef: Floats, eta: Floats, tolerance: float, entering: bool) -> None: ...
+    def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool) -> bool:
+        """Improve the state's coef and eta in place, and return whether the model is solved."""
 
     @abstractmethod
     def _newton(self, state: State) -> Step | None: ...
@@ -92,19 +94,23 @@ class Descent(ABC):
             z = dots(
                 working.columns, working.all, working.residual(scatter(start.coef, start.ids, working.ids))
             )
+            latest = earlier = z
         else:
             self._focus(working)
         for row, alpha in enumerate(run.alphas.tolist()):
             self.alpha = alpha
-            coef, set_norms = self._guess(working, start)
+            coef, set_norms, lead = self._guess(working, start)
             if narrowing:
-                latest = self._solve_narrowly(working, z, coef, set_norms, run.budget[row], out, row)
+                ahead = z + lead * (z - earlier) if lead else z
+                latest = self._solve_narrowly(working, ahead, coef, set_norms, run.budget[row], out, row)
             else:
                 out.coef[row], out.set_norms[row] = self._solve_here(
                     coef, set_norms, run.budget[row], out, row
                 )
             if run.anchors[row]:
-                start, z = out.point(row), latest if narrowing else None
+                start = out.point(row)
+                if narrowing:
+                    z, earlier = latest, z
             if term.convex:
                 self._trail = [entry for entry in self._trail[-40:] if entry[0] != alpha] + [(alpha, start)]
         return out
@@ -138,10 +144,10 @@ class Descent(ABC):
         row: int,
     ) -> Floats:
         """Iterate on just the columns near to entering, and then check the rest. Return their gradients."""
-        term, floor = working.term, self.alpha * (0.95 if working.term.convex else 0.7)
+        term, floor = working.term, self.alpha * (0.96 if working.term.convex else 0.7)
         near = (coef != 0) | (term.weights == 0)
         while True:
-            levels = term.levels(term.outward(z), floor) * ~near
+            levels = term.levels(term.outward(z), self.alpha * 0.995 if out.n_iter[row] else floor) * ~near
             if out.n_iter[row] and (out.n_iter[row] >= budget or not (levels > self.alpha).any()):
                 out.coef[row], out.set_norms[row] = coef, set_norms
                 return z
@@ -156,7 +162,7 @@ class Descent(ABC):
             set_norms = scatter(set_norms, numbers, term.set_numbers)
             z = dots(working.columns, working.all, out.dual[row])
 
-    def _guess(self, working: Working, start: Point) -> tuple[Floats, Floats]:
+    def _guess(self, working: Working, start: Point) -> tuple[Floats, Floats, float]:
         """Where the path is heading. A nonconvex one has no trail, and goes on from where it is."""
         term = working.term
         above = sorted(
@@ -177,11 +183,12 @@ class Descent(ABC):
             ahead = coef + lead * (coef - known[1][0])
             coef = np.where((ahead * coef > 0) | (term.weights == 0), ahead, 0.0).clip(term.lower, term.upper)
             set_norms = np.maximum(set_norms + lead * (set_norms - known[1][1]), 0.0)
-        return coef, set_norms
+            return coef, set_norms, lead
+        return coef, set_norms, 0.0
 
-    def _state(self, coef: Floats, eta: Floats) -> State:
+    def _state(self, coef: Floats, eta: Floats, settled: bool = False) -> State:
         loss, local = evaluate(self.problem.response, self.working.margin(coef))
-        return State(coef, eta, loss, local, loss + self._descending_penalty(coef, eta))
+        return State(coef, eta, loss, local, loss + self._descending_penalty(coef, eta), settled)
 
     def _curvature(self, state: State) -> Curvature:
         return Curvature(state.local.diagonal, state.local.coupling, self.problem.response.width)
@@ -191,7 +198,7 @@ class Descent(ABC):
             self.working.columns, self._blocks, self.problem.stack.row_edges, self._intercepts, diagonal
         )
 
-    def _swept(self, state: State, entering: bool) -> State:
+    def _swept(self, state: State, entering: bool, accuracy: float = 1.0) -> State:
         """Sweep on a model of the loss, stiffening it until the true objective falls too."""
         local, model = state.local, self._fixed
         if model is None:
@@ -199,14 +206,15 @@ class Descent(ABC):
             if len(local.coupling):  # twice its diagonal bounds the multinomial Hessian
                 diagonal = np.maximum(2 * (diagonal - local.coupling**2), 1e-14 * diagonal)
             model = self._model(diagonal)
-        accuracy = self._goal.relative if self.working.term.has_gap else self._goal.residual
+        accuracy *= self._goal.relative if self.working.term.has_gap else self._goal.residual
         for _ in range(20 if np.isfinite(state.value) else 0):
-            coef, eta = state.coef.copy(), state.eta.copy()
+            moved = State(state.coef.copy(), state.eta.copy(), *state[2:])
             start_model(self.working.columns, model, self._intercepts, local.residual)
-            self._sweeps(model, coef, eta, 1e-2 * accuracy**2 * state.value, entering)
-            coef[self._intercepts] -= model.fall[: len(self._intercepts)]
-            swept = self._state(coef, eta)
-            if self._no_worse(swept, state) or self.problem.quadratic:
+            settled = self._sweeps(model, moved, accuracy, entering)
+            if len(self._intercepts):
+                moved.coef[self._intercepts] -= model.fall
+            swept = self._state(moved.coef, moved.eta, settled)
+            if self.problem.quadratic or self._no_worse(swept, state):
                 return swept
             model = self._model(8 * model.diagonal)
         return state
@@ -228,12 +236,20 @@ class Descent(ABC):
 
     def _descend(self, state: State, budget: int) -> tuple[State, Floats, int]:
         state = self._swept(state, entering=True)
-        guess, best, stalls = state.local.residual, np.inf, 0
+        guess, best, stalls, resweeps = state.local.residual, np.inf, 0, 0
+        exact_model = self.problem.quadratic or (self._fixed is None and self.problem.response.width == 1)
         for n_iter in range(1, budget + 1):
-            error, dual = self._distance(state, guess)
-            if error <= 1 or n_iter == budget or stalls > 5:
-                break
-            before, (state, guess) = state, self._advance(state)
+            error = np.inf
+            if state.settled or n_iter > 1 or budget == 1:
+                error, dual = self._distance(state, guess)
+                if error <= 1 or n_iter == budget or stalls > 5:
+                    break
+            before = state
+            if state.settled and exact_model and resweeps < 3:
+                state, resweeps = self._swept(state, True, 0.3 ** (resweeps + 1)), resweeps + 1
+                guess = state.local.residual
+            else:
+                state, guess = self._advance(state)
             stalls = stalls + 1 if error > 0.7 * best and state.value > before.value * (1 - 1e-14) else 0
             best = min(best, error)
         return state, dual, n_iter

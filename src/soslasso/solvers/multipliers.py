@@ -12,10 +12,10 @@ from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import address_of
 from soslasso.runtime.compiling import kernel
-from soslasso.solvers.descent import MOST_WORK, Descent, Piece, State, Step
+from soslasso.solvers.descent import CALL_COST, MOST_WORK, Descent, Piece, State, Step
 from soslasso.solvers.newton_system import LARGEST_FACTOR, Factored, Incidence, diagonal_of, factor_cost
 from soslasso.solvers.quadratic import non_negative_minimum
-from soslasso.solvers.set_sweeps import sweep_sets
+from soslasso.solvers.set_sweeps import sweep_sets, variational
 from soslasso.solvers.set_term import SetTerm
 from soslasso.solvers.sweeps import Model, Rule
 
@@ -40,18 +40,9 @@ def _by_column(sets: Memberships, active: Ints, support: Ints, n_columns: int) -
     return indptr[:-1], columns, owners
 
 
-@kernel
-def _variational(sets: Memberships, weights: Floats, w: Floats, eta: Floats, l1: float, tau: float) -> float:
-    zeta, total = latent.cover(sets, eta, len(w)), 0.0
-    for j in range(len(w)):
-        if w[j] != 0 and weights[j] > 0:
-            total += l1 * abs(w[j]) + 0.5 * w[j] * (w[j] / zeta[j])
-    for g in range(len(eta)):
-        total += 0.5 * eta[g] * (tau * sets.weight[g]) ** 2
-    return total
-
-
 class Multipliers(Descent):
+    all_below = 4e6
+
     @property
     def _term(self) -> SetTerm:
         assert isinstance(self.working.term, SetTerm)
@@ -69,7 +60,8 @@ class Multipliers(Descent):
         return eta
 
     def _descending_penalty(self, coef: Floats, eta: Floats) -> float:
-        return _variational(self._term.sets, self._term.weights, coef, eta, *self._strengths)
+        term, (l1, tau) = self._term, self._strengths
+        return variational(term.sets, tau, term.table, l1 * term.weights, coef, eta)
 
     def _penalty(self, state: State) -> tuple[float, Floats]:
         norms = latent.split_norms(self._term.sets, state.coef, state.eta)
@@ -82,15 +74,16 @@ class Multipliers(Descent):
         cost = factor_cost(spans[1:] - spans[:-1], edges[1:] - edges[:-1], entries) + n_sets**3 / 10
         return entries, cost if n_sets <= LARGEST_FACTOR else np.inf
 
-    def _sweeps(self, model: Model, coef: Floats, eta: Floats, tolerance: float, entering: bool) -> None:
+    def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool) -> bool:
         term, (l1, tau) = self._term, self._strengths
-        entries, newton = self._newton_cost(coef.nonzero()[0], np.count_nonzero(eta))
-        most = int(min(newton, MOST_WORK) / (10 * entries + 10 * len(term.sets.members)))
-        most = most if most > 20 else 1 + (newton == np.inf)
-        rule = Rule(address_of(L1.threshold), 1.0, term.table, l1 * term.weights, np.empty(len(coef)))
-        least = most if newton == np.inf else 1 + most // 8
-        sweep_sets(
-            self.working.columns, model, rule, term.sets, tau, coef, eta, tolerance, least, most, entering
+        entries, newton = self._newton_cost(state.coef.nonzero()[0], np.count_nonzero(state.eta))
+        one_round = 2 * entries + 100 * len(term.sets.members)
+        most = int(min(4 * newton + CALL_COST, MOST_WORK + 13 * one_round) / one_round)
+        most = min(most, 600) if most > 20 or newton == np.inf else 1
+        rule = Rule(address_of(L1.threshold), 1.0, term.table, l1 * term.weights, np.empty(len(state.coef)))
+        columns = self.working.columns
+        return sweep_sets(
+            columns, model, rule, term.sets, tau, state.coef, state.eta, accuracy, state.value, most, entering
         )
 
     def _newton(self, state: State) -> Step | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_combination, dot
+from soslasso.design.columns import Columns, add_combination, fill_dots
 from soslasso.design.gram import Curvature, extend_gram, subtract_curved
 from soslasso.losses.evaluate import Local, Response, evaluate_part
 from soslasso.losses.squared import SQUARED
@@ -210,13 +210,12 @@ def advance(
             _copy(lo, hi, rows.local.residual, rows.target)
             if guessed:
                 subtract_curved(rows.curvature, lo, hi, rows.change, rows.target)
+            fill_dots(columns, own[exact_pulls:], rows.target, qp.pull[exact_pulls:])
             l2, old, before = np.empty(count), np.empty(count), np.empty(count)
             for c, j in enumerate(own):
                 qp.l1[c], l2[c] = alpha * r * table[0, j], alpha * (1 - r) * table[0, j]
                 qp.lower[c], qp.upper[c], qp.slack[c] = table[1, j], table[2, j], job.slack * table[3, j]
-                qp.pull[c] = (qp.pull[c] if c < exact_pulls else dot(columns, j, rows.target)) - l2[c] * qp.w[
-                    c
-                ]
+                qp.pull[c] -= l2[c] * qp.w[c]
                 old[c] = before[c] = qp.w[c]
             objective = part.loss + _penalty(qp, l2)
             goal = job.relative * objective + job.absolute

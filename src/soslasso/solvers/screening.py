@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soslasso.design.columns import Columns, dot
+from soslasso.design.columns import Columns, fill_dots
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import lean_kernel
 from soslasso.solvers.quadratic import gain
@@ -60,14 +60,15 @@ def scan(
     horizon: float,
 ) -> tuple[int, float, float]:
     """Read the columns that are due before `horizon`. Return their number, their top speed, and the work."""
-    level, trend, seen, due, _, _, read, last = watch
+    level, trend, seen, due, values, _, read, last = watch
     count, fastest, work = 0, 0.0, 0.0
     for j in range(np.uint64(first), np.uint64(stop)):
         read[np.uint64(count)] = j
         count += due[j] < horizon
+    fill_dots(columns, read[:count], last, values)
     for at in range(count):
         j = np.uint64(read[at])
-        value, reach = dot(columns, j, last), 1 / table[3, j]
+        value, reach = values[at], 1 / table[3, j]
         trend[j] = (value - level[j]) / (now - seen[j]) if now > seen[j] else 0.0
         level[j], seen[j], due[j] = value, now, clock + (r * table[0, j] - abs(value)) * reach
         speed = abs(trend[j]) * reach

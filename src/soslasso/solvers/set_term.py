@@ -8,7 +8,7 @@ import numpy as np
 from soslasso.penalties import latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, kernel
+from soslasso.runtime.compiling import exact_kernel, inline_kernel, kernel
 from soslasso.solvers.terms import Term
 
 
@@ -33,11 +33,18 @@ def _set_level(sets: Memberships, g: int, size: Floats, r: float, floor: float) 
     return level
 
 
-@kernel
+@exact_kernel
 def _levels(sets: Memberships, size: Floats, r: float, floor: float) -> Floats:
-    out = np.zeros(len(size))
+    out, squares = np.zeros(len(size)), np.empty(len(size))
+    for j in range(len(size)):
+        squares[j] = (size[j] - floor * r) ** 2 if size[j] > floor * r else 0.0
     for g in range(len(sets.weight)):
-        level = _set_level(sets, g, size, r, floor)
+        total = 0.0
+        for at in range(np.uint64(sets.indptr[g]), np.uint64(sets.indptr[g + 1])):
+            total += squares[np.uint64(sets.members[at])]
+        level = (
+            _set_level(sets, g, size, r, floor) if total > (floor * (1 - r) * sets.weight[g]) ** 2 else 0.0
+        )
         if level > floor:
             for at in range(sets.indptr[g], sets.indptr[g + 1]):
                 j = sets.members[at]

@@ -111,16 +111,16 @@ def sweep_columns(
     least: int,
     most: int,
     entering: bool,
-) -> None:
+) -> bool:
     """Settle the support, let other columns in, and repeat: in `most` sweeps, or `least` if those will not do."""
     z, done = np.empty(len(w)), 0
     while True:
         last_change, settled = np.inf, False
         while not settled and done < most:
-            change = sweep(columns, model, rule, w, z, False)
+            change = sweep(columns, model, rule, w, z, np.bool_(False))
             done, settled = done + 1, change <= tolerance
             if done >= least and hopeless(change, last_change, tolerance, most - done):
                 break
             last_change = change
         if not entering or sweep(columns, model, rule, w, z, entering) <= tolerance or not settled:
-            return
+            return settled

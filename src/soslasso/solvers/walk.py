@@ -202,7 +202,11 @@ class Walk:
         )
         support = self.point.ids[self.point.coef != 0]
         room = self._room(len(support))
-        if stack.entries <= self._solver.all_below or stack.n_columns <= room + len(support) or term.ridge:
+        if (
+            stack.entries <= self._solver.all_below
+            or stack.n_columns <= 2 * (room + len(support))
+            or term.ridge
+        ):
             chosen = term.norm > 0
             chosen[kept] = True
             return count, chosen.nonzero()[0]
