@@ -122,12 +122,12 @@ class Stack:
             first, last = task * K, (task + 1) * K
             own = vectors[:, self.row_edges[first] : self.row_edges[last]].reshape(count * K, -1)
             place = out[:, self.column_edges[first] : self.column_edges[last]]
-            products = place if K == 1 else np.empty((count * K, design.n_features + self.ones))
-            design.correlate(own, products[:, : design.n_features])
+            found = place if K == 1 else np.empty((count * K, design.n_features + self.ones))
+            design.correlate(own, found[:, : design.n_features])
             if self.ones:
-                products[:, -1] = own.sum(axis=1)
+                found[:, -1] = own.sum(axis=1)
             if K > 1:
-                place[:] = products.reshape(count, -1)
+                place[:] = found.reshape(count, -1)
         if isinstance(self.stretch, np.ndarray):
             out *= self.stretch
         fragile = self._fragile[self._loaded[self._fragile]]
