@@ -89,7 +89,7 @@ class LinearRegression(DirectRegressor):
         if weights is not None and not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         for name in ("rank_", "singular_", "aliased_", "statistics_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         data = Centred(X, y, weights, self.fit_intercept)
         if self.positive or data.is_sparse:
             coef = _nonnegative(data) if self.positive else data.solve_iteratively(0.0, self.tol)[0]

@@ -87,7 +87,7 @@ class RidgeCV(DirectRegressor):
         allowed = alphas > 0 if self.cv is None else alphas >= 0
         if not len(alphas) or not (allowed & np.isfinite(alphas)).all():
             raise ValueError(f"alphas must be positive and finite (0 needs cv), not {self.alphas!r}.")
-        vars(self).pop("cv_results_", None)
+        self.__dict__.pop("cv_results_", None)
         if self.cv is not None:
             self._search_folds(X, y, weights, groups, alphas)
         elif groups is not None:

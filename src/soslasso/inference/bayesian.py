@@ -82,7 +82,7 @@ class BayesianLasso(PosteriorRegressor):
         hyperprior: tuple[float, float | None] = (1.0, None),
         n_chains: int = 4,
         n_draws: int = 1000,
-        n_warmup: int = 300,
+        n_warmup: int = 200,
         fit_intercept: bool = True,
         standardize: bool = False,
         random_state: Any = None,
@@ -152,7 +152,7 @@ class BayesianLasso(PosteriorRegressor):
             raise ValueError(f"hyperprior must be a positive shape and rate, not {self.hyperprior!r}.")
         rate = shape / (10 * typical_lam**2) if rate is None else rate
         left, values, right = linalg.svd(X, full_matrices=False, check_finite=False)
-        rank = max(np.count_nonzero(values > values[0] * _EPS * max(X.shape)), 1)
+        rank = max(int(np.sum(values > values[0] * _EPS * max(X.shape))), 1)
         y, df = data.y[:, 0] / (y_scale or np.inf), data.total - self.fit_intercept
         rotated = left[:, :rank].T @ y
         # An exact fit would leave the posterior improper, so rounding error stands in for the noise.

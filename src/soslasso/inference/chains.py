@@ -4,12 +4,12 @@ import copy
 import functools
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import joblib
 import numpy as np
 
 from soslasso.inference import gibbs
+from soslasso.inference.gibbs_algebra import POTRF, SYRK
 from soslasso.runtime.progress import progress
 from soslasso.tuning import parallel_map
 
@@ -20,13 +20,6 @@ _SEARCH_DRAWS = 200
 _SEARCH_DECADES = 3
 
 
-@dataclass
-class _Chain:
-    rng: np.random.Generator
-    v: np.ndarray
-    lam: float
-
-
 class Chains:
     """Chains started far apart, each with a random stream of its own."""
 
@@ -35,10 +28,10 @@ class Chains:
     ) -> None:
         self.model, self.n_jobs = model, n_jobs
         p = model.X.shape[1]
-        self.chains = [
-            _Chain(rng, np.exp(rng.normal(size=p) * model.l1_ratio), lam * np.exp(rng.normal()))
-            for rng in rngs
-        ]
+        self.chains = []
+        for rng in rngs:
+            v, start = np.exp(rng.normal(size=p) * model.l1_ratio), lam * np.exp(rng.normal())
+            self.chains.append((gibbs.State(v, np.zeros(p), np.array([start, 0.0])), rng))
 
     def run(
         self,
@@ -55,9 +48,9 @@ class Chains:
         trace = np.zeros((len(self.chains), count, 3))
 
         def continue_chain(span: slice, index: int) -> None:
-            chain, rows = self.chains[index], trace[index, span]
+            (state, rng), rows = self.chains[index], trace[index, span]
             draws = np.empty((len(rows), p)) if coef is None else coef[index, span]
-            chain.lam = gibbs.sweep(self.model, chain.v, chain.lam, mode, *proposal, draws, rows, chain.rng)
+            gibbs.sweep(SYRK, POTRF, self.model, state, mode, *proposal, draws, rows, rng)
 
         for start in range(0, count, step):
             work = functools.partial(continue_chain, slice(start, start + step))
@@ -68,8 +61,8 @@ class Chains:
 
     def hold(self, lam: float) -> None:
         """Set every chain's lam."""
-        for chain in self.chains:
-            chain.lam = float(lam)
+        for state, _ in self.chains:
+            state.scales[gibbs.LAM], state.scales[gibbs.SIGMA] = lam, 0.0
 
     def sample(self, lam: float | None, n_warmup: int, n_draws: int) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients and trace after warm-up, with lam fixed or, if None, drawn under its hyperprior."""

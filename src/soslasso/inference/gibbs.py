@@ -3,22 +3,26 @@
 Every prior is one scale family: z = lam * beta / sigma has density proportional to
 exp(-r |z| - (1 - r) z^2 / 2), which is a normal whose variance v is itself random. Park and Casella draw
 each unknown given all the others, and lam and sigma then crawl. Here lam is drawn twice a sweep, once given
-v with beta and sigma integrated out, and once given beta and sigma with v integrated out.
+v with beta and sigma integrated out, and once given beta and sigma with v integrated out. What is
+left to crawl is a large beta and its own v, and over-relaxing the draw of beta offsets that.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from soslasso.inference.gibbs_algebra import backward, forward, outer_product, shifted_cholesky
 from soslasso.runtime.compiling import kernel
 
 # What a sweep does about lam.
 FIXED, SLOPE, WALK, JUMP = range(4)
-# The columns of a chain's trace.
+# The columns of a chain's trace, and the first two also the entries of its scales.
 LAM, SIGMA, LIKELIHOOD_SLOPE = range(3)
 
 _PROPOSAL_DF = 4.0
 _SLOPE_STEP = 1e-3
+# The correlation of a draw's noise with the last one's. Nearer -1 it would slow the mixing of |beta|.
+_RELAXATION = -0.5
 
 
 class Model(NamedTuple):
@@ -33,38 +37,27 @@ class Model(NamedTuple):
     rate: float
 
 
-@kernel
-def _forward(lower: np.ndarray, vector: np.ndarray) -> None:
-    for i in range(len(vector)):
-        total = vector[i]
-        for j in range(i):
-            total -= lower[i, j] * vector[j]
-        vector[i] = total / lower[i, i]
+class State(NamedTuple):
+    """Where a chain is. `scales` holds lam and sigma, which is 0 until the first draw."""
+
+    v: np.ndarray
+    scaled_coef: np.ndarray  # beta / sigma
+    scales: np.ndarray
 
 
 @kernel
-def _backward(lower: np.ndarray, vector: np.ndarray) -> None:
-    for i in range(len(vector) - 1, -1, -1):
-        value = vector[i] / lower[i, i]
-        vector[i] = value
-        for j in range(i):
-            vector[j] -= lower[i, j] * value
-
-
-@kernel
-def _collapse(model: Model, covariance: np.ndarray, lam: float) -> tuple[float, float, np.ndarray]:
-    """log p(y | v, lam), the penalised RSS, and the Cholesky factor of X diag(v) X' + lam^2 I."""
-    shifted = covariance.copy()
-    for i in range(len(shifted)):
-        shifted[i, i] += lam * lam
-    lower = np.ascontiguousarray(np.linalg.cholesky(shifted))
+def _collapse(
+    potrf: Any, model: Model, covariance: np.ndarray, lam: float, lower: np.ndarray
+) -> tuple[float, float]:
+    """log p(y | v, lam) and the penalised RSS. `lower` becomes the factor of X diag(v) X' + lam^2 I."""
+    shifted_cholesky(potrf, covariance, lam * lam, lower)
     whitened = model.y.copy()
-    _forward(lower, whitened)
+    forward(lower, whitened)
     rss, log_likelihood = model.rss, 0.0
     for i in range(len(lower)):
         rss += (lam * whitened[i]) ** 2
         log_likelihood += np.log(lam / lower[i, i])
-    return log_likelihood - model.df / 2 * np.log(rss), rss, lower
+    return log_likelihood - model.df / 2 * np.log(rss), rss
 
 
 @kernel
@@ -77,25 +70,48 @@ def _log_prior(model: Model, lam: float, mode: int, centre: float, spread: float
 
 
 @kernel
-def _draw_coefficients(
-    model: Model, v: np.ndarray, lam: float, sigma: float, lower: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """beta / sigma: a prior draw moved towards the data (Bhattacharya, Chakraborty and Mallick, 2016)."""
-    n, p = model.X.shape
-    draw, misfit = np.empty(p), np.empty(n)
-    for j in range(p):
-        draw[j] = np.sqrt(v[j]) * rng.standard_normal() / lam
-    for i in range(n):
-        total = model.y[i] / sigma - rng.standard_normal()
+def _draw_noise(
+    model: Model, state: State, lower: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Noise for `_solve_coefficients`, negatively correlated with noise that would give the present draw.
+
+    That noise is independent of lam and sigma, so it stays valid while they move.
+    """
+    (n, p), lam, sigma = model.X.shape, state.scales[LAM], state.scales[SIGMA]
+    prior_noise, data_noise, memory = np.zeros(p), np.zeros(n), 0.0
+    if sigma > 0:
+        memory, dual = _RELAXATION, model.y.copy()
+        forward(lower, dual)
+        for i in range(n):
+            dual[i] = dual[i] / sigma - rng.standard_normal() / lam
+        backward(lower, dual)
+        fitted, pull = np.dot(model.X, state.scaled_coef), np.dot(dual, model.X)
+        for i in range(n):
+            data_noise[i] = model.y[i] / sigma - lam * lam * dual[i] - fitted[i]
         for j in range(p):
-            total -= model.X[i, j] * draw[j]
-        misfit[i] = total
-    _forward(lower, misfit)
-    _backward(lower, misfit)
-    for i in range(n):
-        for j in range(p):
-            draw[j] += v[j] * model.X[i, j] * misfit[i]
-    return draw
+            prior_noise[j] = (state.scaled_coef[j] - state.v[j] * pull[j]) * lam / np.sqrt(state.v[j])
+    for noise in (prior_noise, data_noise):
+        for i in range(len(noise)):
+            noise[i] = memory * noise[i] + np.sqrt(1 - memory * memory) * rng.standard_normal()
+    return prior_noise, data_noise
+
+
+@kernel
+def _solve_coefficients(
+    model: Model, state: State, lower: np.ndarray, prior_noise: np.ndarray, data_noise: np.ndarray
+) -> None:
+    """A prior draw moved towards the data (Bhattacharya, Chakraborty and Mallick, 2016)."""
+    draw = state.scaled_coef
+    for j in range(len(draw)):
+        draw[j] = np.sqrt(state.v[j]) * prior_noise[j] / state.scales[LAM]
+    misfit = np.dot(model.X, draw)
+    for i in range(len(misfit)):
+        misfit[i] = model.y[i] / state.scales[SIGMA] - data_noise[i] - misfit[i]
+    forward(lower, misfit)
+    backward(lower, misfit)
+    pull = np.dot(misfit, model.X)
+    for j in range(len(draw)):
+        draw[j] += state.v[j] * pull[j]
 
 
 @kernel
@@ -124,50 +140,53 @@ def _draw_variance(z: float, l1_ratio: float, rng: np.random.Generator) -> float
 
 @kernel
 def sweep(
+    syrk: Any,
+    potrf: Any,
     model: Model,
-    v: np.ndarray,
-    lam: float,
+    state: State,
     mode: int,
     centre: float,
     spread: float,
     coef: np.ndarray,
     trace: np.ndarray,
     rng: np.random.Generator,
-) -> float:
-    """Fill each row of `coef` and `trace` with a draw. Updates `v` in place, and returns the last lam."""
-    n, p = model.X.shape
+) -> None:
+    """Move `state` on, filling each row of `coef` and `trace` with a draw."""
+    (n, p), (v, scaled, scales) = model.X.shape, state
     scaled_X, root = np.empty((n, p)), np.empty(p)
+    covariance, lower, spare = np.empty((n, n)), np.empty((n, n)), np.empty((n, n))
     for step in range(len(trace)):
         for j in range(p):
             root[j] = np.sqrt(v[j])
         for i in range(n):
             for j in range(p):
                 scaled_X[i, j] = model.X[i, j] * root[j]
-        covariance = np.dot(scaled_X, scaled_X.T)
-        log_likelihood, rss, lower = _collapse(model, covariance, lam)
+        outer_product(syrk, scaled_X, covariance)
+        lam = scales[LAM]
+        log_likelihood, rss = _collapse(potrf, model, covariance, lam, lower)
+        prior_noise, data_noise = _draw_noise(model, state, lower, rng)
         if mode == SLOPE:
-            moved = _collapse(model, covariance, lam * np.exp(_SLOPE_STEP))[0]
+            moved = _collapse(potrf, model, covariance, lam * np.exp(_SLOPE_STEP), spare)[0]
             trace[step, LIKELIHOOD_SLOPE] = (moved - log_likelihood) / _SLOPE_STEP
         elif mode != FIXED:
             jump = (
                 spread
                 * rng.standard_normal()
-                / np.sqrt(2 * rng.standard_gamma(_PROPOSAL_DF / 2) / _PROPOSAL_DF)
+                / np.sqrt(rng.standard_gamma(_PROPOSAL_DF / 2) * 2 / _PROPOSAL_DF)
             )
             if abs(jump) < 100:  # beyond this lam^2 could overflow, and the move would be refused anyway
                 trial = np.exp(jump + (centre if mode == JUMP else np.log(lam)))
-                trial_likelihood, trial_rss, trial_lower = _collapse(model, covariance, trial)
+                trial_likelihood, trial_rss = _collapse(potrf, model, covariance, trial, spare)
                 gain = trial_likelihood + _log_prior(model, trial, mode, centre, spread)
                 gain -= log_likelihood + _log_prior(model, lam, mode, centre, spread)
                 if gain > -rng.standard_exponential():
-                    lam, rss, lower = trial, trial_rss, trial_lower
-        sigma = np.sqrt(rss / (2 * rng.standard_gamma(model.df / 2)))
-        scaled = _draw_coefficients(model, v, lam, sigma, lower, rng)
+                    scales[LAM], rss, lower, spare = trial, trial_rss, spare, lower
+        scales[SIGMA] = np.sqrt(rss / (2 * rng.standard_gamma(model.df / 2)))
+        _solve_coefficients(model, state, lower, prior_noise, data_noise)
         if mode >= WALK:
-            lam = _draw_lam(model, scaled, rng)
+            scales[LAM] = _draw_lam(model, scaled, rng)
         for j in range(p):
-            coef[step, j] = sigma * scaled[j]
+            coef[step, j] = scales[SIGMA] * scaled[j]
             if model.l1_ratio > 0:
-                v[j] = _draw_variance(lam * scaled[j], model.l1_ratio, rng)
-        trace[step, LAM], trace[step, SIGMA] = lam, sigma
-    return lam
+                v[j] = _draw_variance(scales[LAM] * scaled[j], model.l1_ratio, rng)
+        trace[step, LAM], trace[step, SIGMA] = scales[LAM], scales[SIGMA]

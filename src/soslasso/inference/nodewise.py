@@ -107,7 +107,8 @@ def scaled_lassos(
         qp = empty_quadratic(np.empty((count, count)))
         qp.lower[:], qp.upper[:] = -np.inf, np.inf
         _settle(columns, fits, level, qp)
-        ids, coef = (np.pad(a, ((0, 0), (0, max(count - a.shape[1], 0)))) for a in (ids, coef))
+        growth = (0, 0), (0, max(count - ids.shape[1], 0))
+        ids, coef = np.pad(ids, growth), np.pad(coef, growth)
         coef[pending] = 0
         ids[pending, :count], coef[pending, :count], residuals[pending], alphas[pending] = fits
     raise RuntimeError("The nodewise regressions did not settle. Please report these data.")

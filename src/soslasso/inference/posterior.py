@@ -25,7 +25,9 @@ def _mixture_quantile(means: np.ndarray, scales: np.ndarray, probability: float)
         return each.mean(axis=1)
     bracket = each.min(axis=1) - scales.max(), each.max(axis=1) + scales.max()
     tolerances = {"fatol": 1e-7 * min(probability, 1 - probability)}
-    return elementwise.find_root(excess, bracket, args=(np.arange(len(means)),), tolerances=tolerances).x
+    found = elementwise.find_root(excess, bracket, args=(np.arange(len(means)),), tolerances=tolerances)
+    # The bracket closes to a point where the noise is below the rounding of the means.
+    return np.where(found.success, found.x, each.mean(axis=1))
 
 
 class PosteriorRegressor(LinearRegressor):

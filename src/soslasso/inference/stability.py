@@ -23,7 +23,7 @@ from soslasso.losses import get_loss
 from soslasso.penalties import L1, Penalty
 from soslasso.sets import as_sets
 from soslasso.tuning import parallel_map
-from soslasso.tuning.problem import Problem
+from soslasso.tuning.problem import Problem, Rows
 
 
 @dataclass(repr=False, eq=False)
@@ -117,7 +117,8 @@ class StabilitySelection(SelectorMixin, TaskModel):
             Halves(weights, labels if by_class else None, names, problem.of_task(task))
             for task, (weights, labels, names) in enumerate(tasks)
         ]
-        rng, halves = generator(self.random_state), []
+        rng = generator(self.random_state)
+        halves: list[Rows] = []
         for _ in range(self.n_pairs):
             halves += zip(*(splitter.draw(rng) for splitter in splitters), strict=True)
 
@@ -132,7 +133,7 @@ class StabilitySelection(SelectorMixin, TaskModel):
             np.split(order.feature_maxima(frequencies), np.cumsum(order.sizes)[:-1])
         )
         for name in ("set_frequencies_", "selected_sets_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.by == "set":
             self.set_frequencies_ = frequencies
             self.selected_sets_ = np.flatnonzero(frequencies >= self.threshold_)
@@ -160,7 +161,7 @@ class StabilitySelection(SelectorMixin, TaskModel):
         self.bound_ = stability_bound.false_selection_bound(q, p, self.threshold_, *rule)
         if self.n_selected is None and self.bound_ > self.max_false:
             raise ValueError(
-                f"At threshold={self.threshold:g} the bound is at least {self.bound_:.3g}, which is more than "
+                f"At threshold={self.threshold:g} the bound is at least {self.bound_:.3g}, more than "
                 f"max_false={self.max_false:g}. Raise one of them."
             )
 
@@ -205,7 +206,10 @@ class StabilitySelection(SelectorMixin, TaskModel):
         if hasattr(self, "set_frequencies_"):
             known = as_sets(self.penalty.sets).names or ()
             count = len(self.set_frequencies_)
-            return self.set_frequencies_, [*known, *(f"set {index}" for index in range(len(known), count))]
+            return self.set_frequencies_, [
+                *map(str, known),
+                *(f"set {index}" for index in range(len(known), count)),
+            ]
         if not isinstance(self.frequencies_, list):
             return self.frequencies_, feature_names(self)
         names = [
