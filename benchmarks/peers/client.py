@@ -16,6 +16,13 @@ import psutil
 from .entrants import Entrant
 from .environments import ROOT, WORKSPACE, Unavailable, with_threads
 
+GRACE = 0.5  # seconds past the cap until a worker is killed
+RUNTIME_SETTINGS = {
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",  # with NPROC, one thread for JAX
+    "NPROC": "1",
+    "R_VSIZE": "1G",  # a roomy heap spares R most garbage collections
+}
+
 
 class Worker:
     def __init__(self, entrant: Entrant, cores: int, cpu_time: bool) -> None:
@@ -38,9 +45,8 @@ class Worker:
             self.off_the_clock += self._receive()["preparing"]
             self._job = job
         self._send(tolerance=tolerance, cap=cap, repeats=repeats)
-        # Python workers stop themselves at the cap, unless they are deep in compiled code.
-        grace = 0.1 if self.entrant.in_r else 1
-        timing = self._receive(float("inf") if self.entrant.compiles else cap * repeats + grace)
+        # Python workers stop themselves at the cap, unless they are deep in compiled code. R cannot.
+        timing = self._receive(float("inf") if self.entrant.compiles else cap * repeats + GRACE)
         if timing is None:
             self.stop()
             return cap, {}
@@ -55,7 +61,6 @@ class Worker:
             self._process = None
 
     def _start(self) -> None:
-        one_jax_thread = {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false", "NPROC": "1"}
         with self.log.open("w") as log:
             self._process = subprocess.Popen(
                 self._command,
@@ -64,7 +69,7 @@ class Worker:
                 stderr=log,
                 text=True,
                 cwd=ROOT,
-                env=with_threads(self.cores) | one_jax_thread,
+                env=with_threads(self.cores) | RUNTIME_SETTINGS,
                 process_group=0,
             )
         self._job = None

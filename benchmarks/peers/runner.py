@@ -19,7 +19,8 @@ from .problem import Problem
 
 LONGEST_RUN = 120  # seconds; the cap of whatever is not racing other peers
 SHORTEST_CAP = 0.3
-REPEAT_FOR = 0.6  # short runs are repeated for about this long, and the least time counts
+SHORT_RUN = 2.5  # a shorter run is repeated, and the least time counts
+REPEAT_FOR = 0.5
 
 
 @dataclass
@@ -125,8 +126,8 @@ class Race:
             if not answer:
                 return replace(result, status="capped")
             result.note = f"chose alpha {np.abs(self.problem.alphas - answer['chosen']).argmin() + 1}"
-        sets_the_pace = worker.entrant.is_peer and result.seconds < min(self.fastest_peer, 3)
-        if repeats := max(min(int(REPEAT_FOR / result.seconds), 200), int(sets_the_pace)):
+        if result.seconds < SHORT_RUN:
+            repeats = min(math.ceil(REPEAT_FOR / result.seconds), 200)
             result.seconds = min(result.seconds, worker.run(job, tolerance, 2 * cap, repeats)[0])
         return result
 

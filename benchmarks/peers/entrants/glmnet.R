@@ -1,7 +1,12 @@
 # glmnet: coordinate descent with strong rules, in C++.
 library(glmnet)
 # R loads code at its first use, which must not fall on the clock.
-for (family in c("gaussian", "binomial")) glmnet(matrix(sin(1:60), 20), rep(0:1, 10), family)
+for (family in c("gaussian", "binomial")) {
+  for (sparse in c(FALSE, TRUE)) {
+    x <- matrix(sin(1:60), 20)
+    glmnet(if (sparse) as(x, "CsparseMatrix") else x, rep(0:1, 10), family)
+  }
+}
 
 prepare <- function(problem, mode) {
   family <- switch(problem$loss, squared = "gaussian", logistic = "binomial", problem$loss)
