@@ -253,7 +253,7 @@ def test_damaged_files_are_read_or_refused(saved, tmp_path, name):
 
     def read(file):
         table = read_table(file)
-        return table.matrix(["dose", "größe"]), table.labels("site"), table.transpose()
+        return table.matrix(["dose", "größe"]), table.labels("site"), table.transpose("site")
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)

@@ -52,6 +52,8 @@ def test_slips_are_placed(frame, fit):
         fit(frame.assign(y=["no"] * 30 + ["yes"] * 29 + ["yse"]))
     with pytest.raises(ValueError, match=r"row 1, column 'c' \('lost'\).*--categorical"):
         fit(frame.assign(c=["lost", *frame["c"][1:]]), missing="impute")
+    with pytest.warns(UserWarning, match="may be a spreadsheet's dates: 'visit'"):
+        fit(frame.assign(visit=44_000 + 3 * np.arange(60)), alpha=0.1)
     with pytest.warns(UserWarning, match="one row only.*site=nrth"):
         fit(frame.assign(site=["north"] * 30 + ["south"] * 29 + ["nrth"]), alpha=0.1)
 
@@ -99,6 +101,14 @@ def test_features_in_rows_with_a_samples_file(frame, fit, tmp_path):
         fit(tmp_path / "genes.tsv", samples=pd.concat([samples, samples[:1]]), **options)
     with pytest.raises(ValueError, match="--features-in-rows"):
         fit(tmp_path / "genes.tsv", samples=samples)
+
+
+def test_a_sample_is_never_taken_for_the_feature_names(frame, fit):
+    turned = frame.T.reset_index(drop=True)
+    with pytest.raises(ValueError, match="no column of feature names"):
+        fit(turned, features_in_rows=True)
+    result = fit(turned.assign(gene=list(frame)), features_in_rows=True, alpha=0.1)
+    pd.testing.assert_frame_equal(result.coefficients, fit(frame, alpha=0.1).coefficients)
 
 
 def test_predictions_match_columns_by_name(frame, fit):

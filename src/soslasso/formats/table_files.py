@@ -116,6 +116,7 @@ def _text_rows(data: bytes, options: ReadOptions, source: str, spaces: bool) -> 
         if not sample.strip():
             raise ValueError("it is empty")
         delimiter = _delimiter(sample, options.delimiter, _DELIMITERS + " " * spaces)
+        check_size(data.count(delimiter.encode()) + data.count(b"\n"), MAX_CELLS, "cells")
         text.seek(0)
         text.read(sample.startswith("\ufeff"))
         if b'"' not in data and delimiter != " ":  # with nothing quoted, Arrow splits lines much faster

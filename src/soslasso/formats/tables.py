@@ -203,9 +203,10 @@ class Table:
         part._kinds, part._is_missing = self._kinds[rows], self._is_missing[rows]
         return part
 
-    def transpose(self, without: Collection[str] = ()) -> "Table":
-        """Swap rows and columns: the first column gives the names, and the header the row names."""
-        kept = np.flatnonzero([place == 0 or name not in without for place, name in enumerate(self.names)])
+    def transpose(self, names_from: str, without: Collection[str] = ()) -> "Table":
+        """Swap rows and columns: one column gives the names, and the header the row names."""
+        others = (at for at, name in enumerate(self.names) if name != names_from and name not in without)
+        kept = np.array([self._place(names_from), *others])
         if len(kept) < 2:
             raise ValueError(f"{self.source} has only one column, so its features cannot be in rows.")
         height = len(self) + 1

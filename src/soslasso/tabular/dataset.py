@@ -9,13 +9,14 @@ import numpy as np
 
 from soslasso.formats.labels import listing
 from soslasso.formats.tables import NotANumber, ReadOptions, Table
-from soslasso.tabular.columns import Column, encode, level_codes, levels_of
+from soslasso.tabular.columns import Column, encode, feature_names, level_codes, levels_of
 from soslasso.tabular.roles import Roles, assign_roles, choose_kind
 from soslasso.tabular.settings import PATH_METHODS, Settings
 from soslasso.tabular.source import Source, open_source
 
 MAX_CLASSES = 200
 _FEWEST_ROWS = 3
+_YEAR_2000, _YEAR_2040 = 36_526, 51_136
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,14 @@ def _warn_of_lone_labels(source: Source, columns: list[Column]) -> None:
         warnings.warn(f"These labels are in one row only, and may be slips: {listing(lone)}.", stacklevel=2)
 
 
+def _warn_of_day_counts(X: np.ndarray, columns: list[Column]) -> None:
+    """A spreadsheet that loses a date's format leaves its count of days since 1900."""
+    likely = np.flatnonzero((X.min(axis=0) >= _YEAR_2000) & (X.max(axis=0) < _YEAR_2040))
+    if len(dates := likely[(X[:, likely] % 1 == 0).all(axis=0)]):
+        names = listing(np.array(feature_names(columns), dtype=object)[dates].tolist())
+        warnings.warn(f"Used as numbers, though they may be a spreadsheet's dates: {names}.", stacklevel=2)
+
+
 def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings: Settings) -> Dataset:
     notes: list[str] = []
     source, drop = open_source(
@@ -244,6 +253,7 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
     except NotANumber as error:
         raise ValueError(f"{error} Correct it, or give --drop or --categorical for its column.") from None
     _warn_of_lone_labels(source, columns)
+    _warn_of_day_counts(X, columns)
     if gaps := np.count_nonzero(np.isnan(X).any(axis=1)):
         notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
     identifier = roles.identifiers[0] if roles.identifiers else None

@@ -30,8 +30,8 @@ def _confusion(fit: "TableFit") -> pd.DataFrame | None:
 def render_report(fit: "TableFit") -> str:
     summary, table = fit.summary, fit.coefficients
     drawn = {
-        "path": fit.path is not None and pictures.path_figure,
-        "tuning": fit.curve is not None and pictures.tuning_figure,
+        "path": fit.path is not None and np.ptp(fit.path.alphas) > 0 and pictures.path_figure,
+        "tuning": fit.curve is not None and np.ptp(fit.curve.alphas) > 0 and pictures.tuning_figure,
         "predictions": not summary["classes"] and pictures.predictions_figure,
         "intervals": "lower" in table and np.isfinite(table["lower"]).any() and pictures.intervals_figure,
         "stability": "stability" in summary and pictures.stability_figure,

@@ -62,13 +62,28 @@ class Source:
         return Source(self.features.take(rows), None if self.samples is None else self.samples.take(rows))
 
 
+def _naming_column(table: Table, words: list[str], notes: list[str]) -> str:
+    """The column that names the features: the first, unless it holds measurements."""
+    first = table.names[0]
+    if first == ROW_NAMES or first in words:
+        return first
+    codes = table.values([first])
+    if (codes % 1 == 0).all() and len(np.unique(codes)) == len(table):
+        notes.append(f"The features are named by the numbers in the first column, {first!r}.")
+        return first
+    if not words:
+        raise ValueError(f"{table.source} has no column of feature names, which --features-in-rows needs.")
+    return words[0]
+
+
 def _turned(table: Table, drop: Sequence[str], notes: list[str]) -> Table:
-    words = [name for name in table.names[1:] if not table.is_numeric(name)]
+    words = [name for name in table.names if not table.is_numeric(name)]
+    names_from = _naming_column(table, words, notes)
     # A few text columns beside many of numbers describe the features, as gene symbols do.
-    without = words if 2 * len(words) < len(table.names) - 1 else []
+    without = [name for name in words if name != names_from and 2 * len(words) < len(table.names)]
     if without:
         notes.append(f"Left out as descriptions of the features, not samples: {listing(without)}.")
-    return table.transpose({*without, *(table.resolve(name) for name in drop if name in table)})
+    return table.transpose(names_from, {*without, *(table.resolve(name) for name in drop if name in table)})
 
 
 def _sample_key(name: str) -> str:
