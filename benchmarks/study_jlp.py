@@ -20,7 +20,6 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-import soslasso as sl
 from benchmarks.study_files import matrix_study
 
 # The file's coordinates have +x to the left and +y to the back.
@@ -64,6 +63,14 @@ def prototype_seconds(file, work):
     return (time.perf_counter() - started) / len(work.candidates)
 
 
+def peak_bytes(jobs):
+    """This process's peak, plus the largest worker's for each job."""
+    own, worker = (
+        resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    return (own + jobs * worker * (jobs > 1)) * (1 if sys.platform == "darwin" else 1024)
+
+
 def report_fusiform(result):
     print(result.clusters.to_string(index=False))
     significant = result.contrasts["face"].maps.volumes["p_corrected"] <= 0.05
@@ -86,17 +93,13 @@ def main():
         work = study.check().work
         work.problem(0).path(work.candidates[0].penalty, fractions=[0.5])  # compiles
         work.space.smooth(work.xyz[0], np.ones(len(work.xyz[0])))
-        started, cpu = time.perf_counter(), time.process_time()
+        started = time.perf_counter()
         result = study.run(arguments.out or Path(folder) / "out", jobs=arguments.jobs)
-        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        seconds = time.perf_counter() - started
         print(result)
+        print(f"{result.n_fits} fits, {result.n_reused} reused, {result.n_unconverged} unconverged")
         print(
-            f"soslasso {sl.__version__}: {result.n_fits} fits ({result.n_reused} reused), converged: "
-            f"{not result.n_unconverged}"
-        )
-        print(
-            f"{seconds:.1f} s with {arguments.jobs} jobs ({cpu:.1f} s of CPU), peak memory {peak / 1e9:.2f} "
+            f"{seconds:.1f} s with {arguments.jobs} jobs, in at most {peak_bytes(arguments.jobs) / 1e9:.2f} "
             "GB"
         )
         if arguments.maps:

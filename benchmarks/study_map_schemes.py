@@ -1,6 +1,6 @@
 """Why the map test does not keep the tuned parameters: both schemes' error rates, with no signal at all.
 
-    python -m benchmarks.study_map_schemes [--studies 400]
+    python -m benchmarks.study_map_schemes [--studies 300]
 
 Six subjects, eight runs as folds, and alphas spaced as by default. Only the fits that the map test needs
 are made, so this reaches many more folds and alphas than `study_null` can.
@@ -45,7 +45,7 @@ def map_p_value(work, choice):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=400)
+    parser.add_argument("--studies", type=int, default=300)
     rows = []
     for number in range(parser.parse_args().studies):
         rng = np.random.default_rng([8, number])

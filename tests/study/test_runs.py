@@ -2,6 +2,7 @@
 
 import errno
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 
 from soslasso import Study
-from soslasso.study import outputs
+from soslasso.study import outputs, runners
 from soslasso.study.checkpoints import Checkpoints
 from tests.study.lab import MODEL, Lab, results
 
@@ -42,9 +43,12 @@ def wait_for(condition):
         time.sleep(0.005)
 
 
-def test_two_jobs_give_the_same_bytes(reference, tmp_path):
+@pytest.mark.parametrize("patience", [np.inf, 0], ids=["threads", "processes"])
+def test_two_jobs_give_the_same_bytes(reference, tmp_path, monkeypatch, patience):
+    monkeypatch.setattr(runners, "_PATIENCE_SECONDS", patience)
     Study.from_toml(reference[0]).run(tmp_path, jobs=2)
     assert results(tmp_path) == reference[1]
+    assert not multiprocessing.active_children()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -52,12 +56,14 @@ def test_two_jobs_give_the_same_bytes(reference, tmp_path):
 def test_a_stopped_run_resumes_to_the_same_bytes(reference, tmp_path, stop):
     # A shell starts background jobs deaf to Ctrl-C, and the suite may be one.
     start = (
-        "import signal, soslasso.cli as c; signal.signal(signal.SIGINT, signal.default_int_handler); c.main()"
+        "import signal, soslasso.cli, soslasso.study.runners as runners; runners._PATIENCE_SECONDS = 0; "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); soslasso.cli.main()"
     )
     command = [sys.executable, "-c", start, "run", reference[0], "--out", tmp_path, "--jobs", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
         wait_for(lambda: len(pieces_in(tmp_path)) >= 5 or process.poll() is not None)
-        process.send_signal(getattr(signal, stop))
+        # Ctrl-C goes to the workers too. The pipe stays open for as long as any of them lives.
+        (os.killpg if stop == "SIGINT" else os.kill)(process.pid, getattr(signal, stop))
         errors = process.communicate(timeout=60)[1]
     assert process.returncode == (130 if stop == "SIGINT" else -9)
     assert "Traceback" not in errors
@@ -208,6 +214,7 @@ def test_an_interrupted_call_leaves_no_thread_fitting(lab, monkeypatch):
             time.sleep(0.001)
             tick()
 
+    monkeypatch.setattr(runners, "_PATIENCE_SECONDS", np.inf)
     monkeypatch.setattr("soslasso.study.pieces.Tuning.compute", interrupt)
     with pytest.raises(KeyboardInterrupt):
         lab.study().run(jobs=2)

@@ -83,7 +83,7 @@ def run_plan(
         raise ValueError("jobs must be at least 1, or left out to use every core.")
     with contextlib.ExitStack() as stack:
         folder = None if out is None else stack.enter_context(claim(Path(out), plan, overwrite))
-        runner: Runner = LocalRunner(plan.work, jobs or -1)
+        runner: Runner = stack.enter_context(LocalRunner(plan.work, jobs or -1))
         if scheduler:
             from soslasso.study.cluster import cluster_runner
 
