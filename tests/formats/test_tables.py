@@ -145,6 +145,11 @@ def test_rows_that_start_with_a_hash_are_kept(saved):
     assert table.texts("#id") == ["#1", "#N/A", "c", "d", "e"]
 
 
+def test_a_cell_too_many_in_every_row_is_reported(saved):
+    with pytest.warns(UserWarning, match="one more cell than the header"):
+        read_table(saved("name,x\na,1,5\nb,2,5\n"))
+
+
 def test_labels(saved):
     table = read_table(saved("gene,run,code,sex\nAA,1.0,007,M\nAa,1,7,m\naa,2,1E5,M\n"))
     assert table.labels("gene").tolist() == ["AA", "Aa", "aa"]

@@ -131,6 +131,8 @@ def test_similar_names_do_not_stand_in_for_each_other(frame, fit):
     with pytest.raises(ValueError, match="needs: 'A'"):
         fit(twins, alpha=0.1).model.predict(twins.drop(columns="A"))
     frame.index = [f"s{row}" for row in range(60)]
+    with pytest.raises(ValueError, match="'Y', named like the target"):
+        fit(frame.rename(columns={"y": "Y"}), samples=frame[["y"]])
     result = fit(frame.drop(columns="y"), samples=frame[["y"]].assign(A=0.0), alpha=0.1)
     pd.testing.assert_frame_equal(result.coefficients, fit(frame, alpha=0.1).coefficients)
 

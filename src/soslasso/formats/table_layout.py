@@ -1,6 +1,7 @@
 """Where the table lies among a file's rows: its header, its data, and what only surrounds them."""
 
 import re
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -132,6 +133,11 @@ def lay_out(rows: Rows, header_row: int | None, header_optional: bool = False) -
     if rows.delimiter is not None:
         if _has_r_row_names(sheet, below, len(header)):
             header = ["", *header]
+            if rows.delimiter == ",":  # unquoted decimal commas in one column look just the same
+                message = (
+                    "Every row has one more cell than the header, so the first is read as the row's name."
+                )
+                warnings.warn(message, stacklevel=2)
         _check_row_lengths(sheet, below, header)
     grid = Grid(*_rectangle(sheet, below, header), below + 1, top + 1)
     _refuse_totals(grid)

@@ -39,6 +39,7 @@ def render_report(fit: "TableFit") -> str:
     tasks = [(task, scores["test_score"]) for task, scores in summary.get("tasks", {}).items()]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the tables show the names that the plots' font lacks
+        warnings.filterwarnings("ignore", "Attempting to set identical")  # the path of an empty model
         return render_page(
             "soslasso.tabular",
             "report.html",

@@ -87,6 +87,11 @@ def assign_roles(source: Source, settings: Settings, drop: list[str]) -> Roles:
     if clash := sorted(taken.intersection(resolved(*settings.keep, *settings.unpenalized))):
         raise ValueError(f"Column {clash[0]!r} is dropped or has another role, so it cannot be a feature.")
     roles, table = Roles(), source.features
+    twin = table.resolve(special[0]) if special[0] in table else special[0]
+    if twin not in taken and twin not in asked:
+        raise ValueError(
+            f"{table.source} has a column {twin!r}, named like the target. Give it to --drop or --keep."
+        )
     names = [name for name in dict.fromkeys([*table.names, *asked]) if name not in taken]
     own = [name for name in names if name in table]
     empty = {own[place] for place in np.flatnonzero(table.missing(own).all(axis=0))}
