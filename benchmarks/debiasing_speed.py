@@ -3,8 +3,8 @@
 python -m benchmarks.debiasing_speed [--cap SECONDS]
 
 hidimstat 0.4.0 keeps a copy of the Gram matrix for every column, which here would take 546 GB. So it runs as
-shipped on the first 500 columns, and on all of them with those copies turned off, which also makes it quicker.
-Its default nodewise alpha of 1 leaves every nodewise fit empty on standardised columns, so it is also timed
+shipped on the first 500 columns, and on all of them with those copies turned off. Its default nodewise
+alpha of 1 leaves every nodewise fit empty on standardised columns, so it is also timed
 with the alphas that its documentation describes: 0.01 of each column's largest.
 """
 

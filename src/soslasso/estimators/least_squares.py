@@ -1,5 +1,6 @@
 """Ordinary least squares."""
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -30,6 +31,7 @@ class DirectRegressor(LinearRegressor):
         return tags
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class LinearRegression(DirectRegressor):
     """Least squares: minimise the sum of `sample_weight * (y - X @ w - b)**2`.
 
@@ -59,26 +61,17 @@ class LinearRegression(DirectRegressor):
         Indices of the columns that are combinations of the intercept and the columns before them.
     """
 
+    fit_intercept: bool = True
+    copy_X: bool = True
+    tol: float = 1e-10
+    n_jobs: int | None = None
+    positive: bool = False
+
     _parameter_constraints: ClassVar[dict] = {
         "fit_intercept": ["boolean"],
         "positive": ["boolean"],
         "tol": [Interval(Real, 0, None, closed="left")],
     }
-
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        tol: float = 1e-10,
-        n_jobs: int | None = None,
-        positive: bool = False,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (rows x features) and y (rows, or rows x responses)."""

@@ -1,5 +1,6 @@
 """Ridge regression at a given alpha."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -18,6 +19,7 @@ _DIRECT_SIDE = 1000
 _SOLVERS = {"auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"}
 
 
+@dataclass(repr=False, eq=False)
 class Ridge(DirectRegressor):
     """Ridge regression: minimise the sum of `sample_weight * (y - X @ w - b)**2`, plus `alpha * ||w||^2`.
 
@@ -43,6 +45,16 @@ class Ridge(DirectRegressor):
         The method used: "cholesky", "svd", "least_squares", "lsqr" or "active_set".
     """
 
+    alpha: Any = 1.0
+    _: KW_ONLY
+    fit_intercept: bool = True
+    copy_X: bool = True
+    max_iter: int | None = None
+    tol: float = 1e-10
+    solver: str = "auto"
+    positive: bool = False
+    random_state: Any = None
+
     _parameter_constraints: ClassVar[dict] = {
         "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
         "fit_intercept": ["boolean"],
@@ -51,27 +63,6 @@ class Ridge(DirectRegressor):
         "solver": [StrOptions(_SOLVERS)],
         "positive": ["boolean"],
     }
-
-    def __init__(
-        self,
-        alpha: Any = 1.0,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-10,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (rows x features, dense or sparse) and y (rows, or rows x responses)."""

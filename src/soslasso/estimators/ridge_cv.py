@@ -1,5 +1,6 @@
 """Ridge regression with alpha chosen by exact leave-one-out."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ class _Predictions(RegressorMixin, BaseEstimator):
         return predictions
 
 
+@dataclass(repr=False, eq=False)
 class RidgeCV(DirectRegressor):
     """`Ridge` with alpha chosen by exact leave-one-out error, all from one decomposition of X.
 
@@ -52,6 +54,15 @@ class RidgeCV(DirectRegressor):
         Weighted squared leave-one-out errors or, with `scoring`, the leave-one-out predictions.
     """
 
+    alphas: Any = (0.1, 1.0, 10.0)
+    _: KW_ONLY
+    fit_intercept: bool = True
+    scoring: Any = None
+    cv: Any = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+
     _parameter_constraints: ClassVar[dict] = {
         "fit_intercept": ["boolean"],
         "scoring": [str, callable, None],
@@ -59,25 +70,6 @@ class RidgeCV(DirectRegressor):
         "store_cv_results": ["boolean"],
         "alpha_per_target": ["boolean"],
     }
-
-    def __init__(
-        self,
-        alphas: Any = (0.1, 1.0, 10.0),
-        *,
-        fit_intercept: bool = True,
-        scoring: Any = None,
-        cv: Any = None,
-        gcv_mode: str | None = None,
-        store_cv_results: bool = False,
-        alpha_per_target: bool = False,
-    ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.gcv_mode = gcv_mode
-        self.store_cv_results = store_cv_results
-        self.alpha_per_target = alpha_per_target
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha and fit. `groups` goes to the splitter given as `cv`."""

@@ -1,6 +1,7 @@
 """The Bayesian lasso."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -21,6 +22,7 @@ _LEAST_ESS = 400
 _EPS = np.finfo(float).eps
 
 
+@dataclass(repr=False, eq=False)
 class BayesianLasso(PosteriorRegressor):
     """Park and Casella's Bayesian lasso, and its Gaussian and elastic-net relatives, by Gibbs sampling.
 
@@ -60,6 +62,19 @@ class BayesianLasso(PosteriorRegressor):
         False, with a warning, if an R-hat exceeds 1.01 or an effective sample size is below 400.
     """
 
+    lam: float | str = "hyperprior"
+    _: KW_ONLY
+    prior: str = "laplace"
+    l1_ratio: float = 0.5
+    hyperprior: tuple[float, float | None] = (1.0, None)
+    n_chains: int = 4
+    n_draws: int = 1000
+    n_warmup: int = 200
+    fit_intercept: bool = True
+    standardize: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
+
     _parameter_constraints: ClassVar[dict] = {
         "lam": [StrOptions({"hyperprior", "marginal"}), Interval(Real, 0, None, closed="neither")],
         "prior": [StrOptions({"laplace", "gaussian", "elastic-net"})],
@@ -72,33 +87,6 @@ class BayesianLasso(PosteriorRegressor):
         "standardize": ["boolean"],
         "random_state": SEED,
     }
-
-    def __init__(
-        self,
-        lam: float | str = "hyperprior",
-        *,
-        prior: str = "laplace",
-        l1_ratio: float = 0.5,
-        hyperprior: tuple[float, float | None] = (1.0, None),
-        n_chains: int = 4,
-        n_draws: int = 1000,
-        n_warmup: int = 200,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.lam = lam
-        self.prior = prior
-        self.l1_ratio = l1_ratio
-        self.hyperprior = hyperprior
-        self.n_chains = n_chains
-        self.n_draws = n_draws
-        self.n_warmup = n_warmup
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Draw from the posterior. `sample_weight` says how many times each row was observed."""

@@ -1,6 +1,7 @@
 """Confidence intervals and p-values with more features than rows."""
 
 import functools
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -19,6 +20,7 @@ from soslasso.tuning import parallel_map
 _OPERATIONS_PER_GROUP = 2e7
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class DebiasedLasso(LinearRegressor):
     """The lasso with its bias removed, so that each coefficient has an interval and a p-value.
 
@@ -54,24 +56,16 @@ class DebiasedLasso(LinearRegressor):
         standard errors are infinite and their p-values 1.
     """
 
+    penalty_level: float | None = None
+    nodewise_level: float | None = None
+    fit_intercept: bool = True
+    n_jobs: int | None = None
+
     _parameter_constraints: ClassVar[dict] = {
         "penalty_level": [Interval(Real, 0, None, closed="neither"), None],
         "nodewise_level": [Interval(Real, 0, None, closed="neither"), None],
         "fit_intercept": ["boolean"],
     }
-
-    def __init__(
-        self,
-        *,
-        penalty_level: float | None = None,
-        nodewise_level: float | None = None,
-        fit_intercept: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.penalty_level = penalty_level
-        self.nodewise_level = nodewise_level
-        self.fit_intercept = fit_intercept
-        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate every coefficient and its standard error."""
