@@ -19,7 +19,7 @@ class Entries(NamedTuple):
     candidates: np.ndarray
     n_alphas: int
     n_iter: int
-    converged: bool
+    converged: bool | np.bool_
 
 
 def _spread(X: Any) -> np.ndarray:
