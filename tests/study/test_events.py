@@ -80,3 +80,14 @@ def test_a_repeated_event_is_refused(tmp_path, runs):
         events.write("10\t2\ta\n")
     with pytest.raises(ValueError, match=r"events1\.tsv: its events cannot be told apart"):
         study(tmp_path).check()
+
+
+def test_a_sidecar_overrules_the_header(tmp_path, runs):
+    before = study(tmp_path).check()
+    (tmp_path / "run1.json").write_text('{"RepetitionTime": 2}')
+    after = study(tmp_path).check()
+    assert "1.5, 2 s between volumes" in after.notes[0]
+    assert after.fingerprint != before.fingerprint
+    (tmp_path / "run1.json").write_text('{"RepetitionTime": 2000}')
+    with pytest.raises(ValueError, match=r"run1\.json gives 2000 s"):
+        study(tmp_path).check()

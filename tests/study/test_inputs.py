@@ -179,6 +179,18 @@ def test_labels_and_folds_match_across_subjects_however_they_are_typed(lab):
     refused(lab.study(positive="fase"), "no class 'fase'.*face, house")
 
 
+def test_an_ambiguous_table_names_the_setting_that_resolves_it(lab):
+    for samples in lab.samples.values():
+        samples["label"] = [f"{number},250" for number in range(1, 49)]
+    refused(lab.study(), r"Subject s1: .*s1\.tsv.* decimal under \[tables\]")
+    np.testing.assert_array_equal(lab.check(tables={"decimal": ","}).work.y[0], np.arange(1, 49) + 0.25)
+
+
+def test_labels_may_differ_in_case_alone_or_look_missing(tmp_path):
+    plan = Lab(tmp_path, classes=("B", "b", "NA")).check(tables={"keep_case": True, "missing": ["?"]})
+    assert plan.work.target.contrasts == ["B", "NA", "b"]
+
+
 def test_rows_are_chosen_by_class_and_by_a_column(tmp_path):
     lab = Lab(tmp_path, classes=("face", "house", "rest"))
     for samples in lab.samples.values():

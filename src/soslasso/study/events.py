@@ -1,12 +1,14 @@
 """One estimate per trial, from a raw run and its BIDS events."""
 
 import fnmatch
+import json
 import warnings
 from pathlib import Path
 
 import numpy as np
+from nibabel.filename_parser import splitext_addext
 
-from soslasso.formats.tables import Table, read_table
+from soslasso.formats.tables import Table
 from soslasso.study.images import Image
 from soslasso.study.schema import GlmSection
 
@@ -16,17 +18,24 @@ _DEPENDENT = 1e-6
 
 
 def repetition_time(image: Image, glm: GlmSection) -> float:
-    """Seconds between volumes."""
-    if glm.tr is None and not _PLAUSIBLE_TR[0] <= image.seconds_apart <= _PLAUSIBLE_TR[1]:
-        raise ValueError(
-            f"the header of {image.file} gives {image.seconds_apart:g} s between volumes. Set tr under [glm]."
-        )
-    return glm.tr or image.seconds_apart
+    """Seconds between volumes: from the study, or else the BIDS sidecar, or else the header."""
+    if glm.tr:
+        return glm.tr
+    source, seconds = image.file, image.seconds_apart
+    if (sidecar := Path(splitext_addext(image.file)[0] + ".json")).is_file():
+        try:
+            if "RepetitionTime" in (fields := json.loads(sidecar.read_bytes())):
+                source, seconds = sidecar, float(fields["RepetitionTime"])
+        except (ValueError, TypeError, RecursionError) as error:
+            raise ValueError(f"{sidecar} is not a valid BIDS sidecar ({error})") from None
+    if not _PLAUSIBLE_TR[0] <= seconds <= _PLAUSIBLE_TR[1]:
+        raise ValueError(f"{source} gives {seconds:g} s between volumes. Set tr under [glm].")
+    return seconds
 
 
-def read_confounds(file: Path, image: Image, glm: GlmSection) -> np.ndarray:
+def read_confounds(table: Table, image: Image, glm: GlmSection) -> np.ndarray:
     """The named columns; by default fMRIPrep's six of motion or, if those are not there, all."""
-    table = read_table(file)
+    file = table.source
     if len(table) != image.n_volumes:
         raise ValueError(f"{file} has {len(table)} rows, but {image.file} has {image.n_volumes} volumes")
     matches = {

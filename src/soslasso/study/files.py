@@ -10,6 +10,8 @@ from soslasso.study.schema import StudyFile, SubjectSection
 
 _SINGLE = ("matrix", "coordinates", "mask", "samples")
 _PER_RUN = ("images", "events", "confounds")
+# The table reader words its advice for the command line.
+_TABLE_OPTION = re.compile(r" --(encoding|delimiter|decimal|sheet|header-row)\b")
 
 
 def natural_order(text: object) -> list[str | int]:
@@ -23,7 +25,8 @@ def naming(subject: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"Subject {subject}: {error}") from None
+        message = _TABLE_OPTION.sub(lambda flag: f" {flag[1].replace('-', '_')} under [tables]", str(error))
+        raise ValueError(f"Subject {subject}: {message}") from None
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         raise type(error)(f"Subject {subject}: {cause}") from None

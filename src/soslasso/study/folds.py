@@ -20,7 +20,7 @@ def assign_folds(subjects: Sequence[Subject], target: Target, settings: StudyFil
     n_runs = len({run for subject in subjects for run in subject.runs}) if with_runs else 0
     if settings.folds or n_runs >= FEWEST_FOLDS or (settings.runs and n_runs > 1):
         role = "folds" if settings.folds else "runs"
-        vocabulary = Vocabulary(np.concatenate([subject.labels[role] for subject in subjects]))
+        vocabulary = Vocabulary(np.concatenate([subject.labels[role] for subject in subjects]), settings)
         for subject in subjects:
             subject.fold = vocabulary.codes(subject.labels[role])
         names, origin = vocabulary.names, f"column '{settings.folds}'" if settings.folds else "the runs"
@@ -61,7 +61,7 @@ def _check_training_rows(subject: Subject, target: Target, names: list[str]) -> 
             raise ValueError(f"{subject.table_file}: '{target.column}' has only one value")
     else:
         outcomes = subject.y if len(target.positives) > 1 else target.response(subject.y, 0)
-        groups = {f"rows of class '{name}'": outcomes == index for index, name in enumerate(target.outcomes)}
+        groups = {f"rows of class {name!r}": outcomes == index for index, name in enumerate(target.outcomes)}
     for what, rows in groups.items():
         folds = [names[fold] for fold in np.unique(subject.fold[rows])]
         if not folds:

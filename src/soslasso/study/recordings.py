@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from soslasso.formats.arrays import read_array, read_matrix
-from soslasso.formats.tables import Table, read_table
+from soslasso.formats.tables import ReadOptions, Table, read_table
 from soslasso.study import events
 from soslasso.study.images import Image, Voxels, read_mask, read_volumes
 from soslasso.study.schema import StudyFile, SubjectSection
@@ -47,7 +47,8 @@ class Recording:
 
 def read_recording(entry: SubjectSection, settings: StudyFile) -> Recording:
     """Read the files of an entry from `subject_files`."""
-    tables = [read_table(file) for file in filter(None, [entry.samples, *(entry.events or ())])]
+    options = ReadOptions(**settings.tables.model_dump())
+    tables = [read_table(file, options) for file in filter(None, [entry.samples, *(entry.events or ())])]
     labels = {}
     for role in ROLES:
         column = getattr(settings, role)
@@ -104,12 +105,11 @@ def _estimate_trials(
                 f"there are {len(images)} runs ({images[0].file}...) but {len(files)} {kind} files "
                 f"({files[0]}...)"
             )
-    designs = []
+    options = ReadOptions(**settings.tables.model_dump())
+    confounds, designs = [read_table(file, options) for file in entry.confounds or ()], []
     for run, (image, table) in enumerate(zip(images, recording.tables, strict=True)):
-        confounds = (
-            events.read_confounds(entry.confounds[run], image, settings.glm) if entry.confounds else None
-        )
-        designs.append(events.design_matrix(table, image, confounds, settings.glm))
+        nuisance = events.read_confounds(confounds[run], image, settings.glm) if confounds else None
+        designs.append(events.design_matrix(table, image, nuisance, settings.glm))
     recording.X = np.vstack(
         [
             events.trial_estimates(read_volumes([image], recording.voxels, entry.mask), design, len(table))
@@ -119,8 +119,9 @@ def _estimate_trials(
     recording.chronology = np.argsort(
         np.concatenate([table.numbers("onset") for table in recording.tables]), kind="stable"
     )
+    times = [events.repetition_time(image, settings.glm) for image in images]
     # The estimates' last digits vary between machines, and a study should resume on any of them.
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(repr(times).encode())
     for file in (
         *(image.nifti.file_map["image"].filename for image in images),
         *entry.events,
@@ -129,9 +130,8 @@ def _estimate_trials(
         with Path(file).open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     recording.digest = digest.hexdigest()
-    times = sorted({events.repetition_time(image, settings.glm) for image in images})
     recording.notes.append(
-        f"Trials were estimated with {', '.join(f'{tr:g}' for tr in times)} s between volumes."
+        f"Trials were estimated with {', '.join(f'{tr:g}' for tr in sorted(set(times)))} s between volumes."
     )
 
 

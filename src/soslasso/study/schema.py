@@ -112,6 +112,18 @@ class GlmSection(Section):
     confounds: Several[str] | None = None  # names or patterns of the columns to use
 
 
+class TablesSection(Section):
+    """Overrides for samples, events and confounds whose layout cannot be told from the file."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    header_row: Annotated[int, Field(ge=1)] | None = None
+    missing: tuple[str, ...] | None = None
+    keep_case: bool = False
+
+
 class SubjectSection(Section):
     """One subject's files. With a list of ids, `{subject}` in each path stands for the id."""
 
@@ -164,6 +176,7 @@ class StudyFile(Section):
     permutations: PermutationsSection = PermutationsSection()
     maps: MapsSection = MapsSection()
     glm: GlmSection = GlmSection()
+    tables: TablesSection = TablesSection()
     subjects: Several[SubjectSection]
 
     @model_validator(mode="after")

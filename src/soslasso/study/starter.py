@@ -53,7 +53,7 @@ events = "{subject}/func/*_events.tsv"
 mask = "{subject}/mask.nii.gz"
 
 [glm]
-# tr = 2.0                           # seconds; by default from each image's header
+# tr = 2.0                           # seconds; by default from each run's sidecar or header
 # confounds = ["trans_?", "rot_?"]   # which columns to use
 """,
     "matrix": """\

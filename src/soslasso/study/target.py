@@ -1,5 +1,6 @@
 """What is predicted: classes or numbers, and the contrasts that are fitted."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -17,11 +18,12 @@ _FEW_VALUES = 12
 class Vocabulary:
     """The labels of all the subjects, sorted, with one spelling for each."""
 
-    def __init__(self, labels: Iterable[str]) -> None:
+    def __init__(self, labels: Iterable[str], settings: StudyFile) -> None:
+        self._key = functools.partial(label_key, keep_case=settings.tables.keep_case)
         spellings: dict[object, str] = {}
         for label in dict.fromkeys(map(str, labels)):
             if label:
-                spellings.setdefault(label_key(label), label)
+                spellings.setdefault(self._key(label), label)
         try:
             keys = sorted(spellings, key=lambda key: float(spellings[key]))
         except ValueError:
@@ -32,7 +34,7 @@ class Vocabulary:
     def codes(self, labels: Sequence[str] | np.ndarray) -> np.ndarray:
         """Each label's place in `names`, or -1."""
         distinct, inverse = np.unique(labels, return_inverse=True)
-        return np.array([self._index.get(label_key(label), -1) for label in distinct.tolist()])[inverse]
+        return np.array([self._index.get(self._key(label), -1) for label in distinct.tolist()])[inverse]
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def find_target(recordings: Sequence[Recording], settings: StudyFile, notes: lis
             labels.append(recording.labels["target"][included(recording)])
             if not (settings.kind or settings.classes or settings.positive):
                 numeric += [table.is_numeric(settings.target) for table in recording.tables]
-    found = Vocabulary(np.concatenate(labels))
+    found = Vocabulary(np.concatenate(labels), settings)
     where = f"column '{settings.target}' of {recordings[0].tables[0].source}" + " and the like" * (
         len(labels) > 1
     )
@@ -122,7 +124,7 @@ def find_target(recordings: Sequence[Recording], settings: StudyFile, notes: lis
                 f"There is no class '{name}' in {where}, which has {', '.join(found.names[:20])}."
             )
     classes = (
-        Vocabulary(found.names[index] for index in found.codes(settings.classes))
+        Vocabulary([found.names[index] for index in found.codes(settings.classes)], settings)
         if settings.classes
         else found
     )
