@@ -44,6 +44,7 @@ def main() -> None:
     def row(what: str, taken: float, limit: float) -> list[str]:
         return [what, f"{taken:.2f}", f"{limit:.2f}", "met" if taken <= limit else "**missed**"]
 
+    seconds([sys.executable, "-c", "from soslasso import Lasso, SOSLassoClassifier"], 1)  # caches bytecode
     theirs = seconds([sys.executable, "-c", f"{DATA}; {SCIKIT_LEARN}"])
     rows = [["scikit-learn's `Lasso`", f"{theirs:.2f}", "", ""]]
     for name, code in FITS.items():

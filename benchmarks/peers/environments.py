@@ -18,7 +18,7 @@ def python_environment(name: str, *requirements: str) -> Path:
     folder = WORKSPACE / "envs" / name
     python = folder / "bin" / "python"
     create = [sys.executable, "-m", "venv", "--clear", "--without-pip", folder]
-    install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *requirements]
+    install = [sys.executable, "-m", "pip", "--python", python, "install", *requirements]
     _install(folder, requirements, create, install)
     return python
 
@@ -32,9 +32,12 @@ def r_environment(name: str, *packages: str) -> Path:
 
 
 def with_threads(threads: int) -> dict[str, str]:
-    """This process's environment variables, with every numerical library held to `threads`."""
-    libraries = ("OMP", "OPENBLAS", "MKL", "NUMBA")
-    return os.environ | {f"{library}_NUM_THREADS": str(threads) for library in libraries}
+    """This process's environment variables, with every numerical library held to `threads`.
+
+    Bytecode is cached, as in a usual installation, or each start would compile every module again.
+    """
+    limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+    return os.environ | limits | {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def _install(folder: Path, contents: tuple[str, ...], *commands: list[str | Path]) -> None:
