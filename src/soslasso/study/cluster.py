@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
@@ -16,6 +17,12 @@ distributed = import_extra("distributed", "cluster")
 
 # Enough to keep a large cluster busy, without handing the scheduler a million tasks at once.
 _IN_FLIGHT = 10_000
+_LOSSES = (
+    CancelledError,
+    distributed.KilledWorker,
+    distributed.comm.CommClosedError,
+    distributed.client.ClosedClientError,
+)
 
 
 class _Resident(distributed.WorkerPlugin):  # type: ignore[name-defined]
@@ -57,22 +64,21 @@ def cluster_runner(work: Workload, address: str, name: str) -> Iterator[Runner]:
         submit(_IN_FLIGHT)
         for future in finishing:
             piece = running.pop(future)
-            try:
-                result = future.result()
-            except (CancelledError, distributed.KilledWorker, distributed.comm.CommClosedError) as error:
-                raise ConnectionError(
-                    f"The cluster at {address} lost its scheduler, or its workers keep dying ({error!r}). "
-                    "The same command resumes the study."
-                ) from None
-            save(piece, result)
+            save(piece, future.result())
             advance(piece.n_fits)
             submit(1)
 
-    with client:
+    try:
         client.register_plugin(_Resident(work), name=name)
-        try:
-            yield run
-        finally:
+        yield run
+    except _LOSSES as error:
+        raise ConnectionError(
+            f"The cluster at {address} lost its scheduler, or its workers keep dying "
+            f"({type(error).__name__}). The same command resumes the study."
+        ) from None
+    finally:
+        # Closing a client that is trying to reconnect logs pages of tracebacks.
+        with distributed.utils.silence_logging_cmgr(logging.CRITICAL), contextlib.closing(client):
             if client.status == "running":
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(*_LOSSES):
                     client.unregister_worker_plugin(name)
