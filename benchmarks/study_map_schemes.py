@@ -1,6 +1,6 @@
 """Why the map test does not keep the tuned parameters: both schemes' error rates, with no signal at all.
 
-    python -m benchmarks.study_map_schemes [--studies 300]
+    python -m benchmarks.study_map_schemes [--fixed 3000] [--tuned 300]
 
 Six subjects, eight runs as folds, and alphas spaced as by default. Only the fits that the map test needs
 are made, so this reaches many more folds and alphas than `study_null` can.
@@ -43,11 +43,8 @@ def map_p_value(work, choice):
     return float(p_values(real, np.array(null)))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=300)
-    rows = []
-    for number in range(parser.parse_args().studies):
+def null_studies(count):
+    for number in range(count):
         rng = np.random.default_rng([8, number])
         subjects = {
             f"s{index}": (
@@ -59,15 +56,23 @@ def main():
         }
         with tempfile.TemporaryDirectory() as folder:
             settings = {"runs": "run", "blocks": False, "model": MODEL, "permutations": {"seed": number}}
-            work = matrix_study(Path(folder), subjects, **settings).check().work
-            tuned = tuned_choice(work)
-            rows.append((map_p_value(work, work.mapped_model(tuned)), map_p_value(work, tuned), tuned.alpha))
-    fixed, tuned, alpha = np.array(rows).T
-    print(f"Fixed parameters, {len(fixed)} studies: {rate(fixed)}")
-    print(f"Tuned parameters, {len(tuned)} studies: {rate(tuned)}")
-    print(
-        f"Tuned parameters, the {np.count_nonzero(alpha)} whose model is not empty: {rate(tuned[alpha > 0])}"
-    )
+            yield matrix_study(Path(folder), subjects, **settings).check().work
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fixed", type=int, default=3000, help="how many studies")
+    parser.add_argument("--tuned", type=int, default=300, help="how many studies")
+    arguments = parser.parse_args()
+    if fixed := [map_p_value(work, work.mapped_model(None)) for work in null_studies(arguments.fixed)]:
+        print(f"Fixed parameters, {len(fixed)} studies: {rate(fixed)}", flush=True)
+    tuned, not_empty = [], []
+    for work in null_studies(arguments.tuned):
+        tuned.append(map_p_value(work, choice := tuned_choice(work)))
+        not_empty += tuned[-1:] * (choice.alpha > 0)
+    if tuned:
+        print(f"Tuned parameters, {len(tuned)} studies: {rate(tuned)}")
+        print(f"Tuned parameters, the {len(not_empty)} whose model is not empty: {rate(not_empty)}")
 
 
 if __name__ == "__main__":

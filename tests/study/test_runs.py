@@ -66,7 +66,7 @@ def test_a_stopped_run_resumes_to_the_same_bytes(reference, tmp_path, stop):
         (os.killpg if stop == "SIGINT" else os.kill)(process.pid, getattr(signal, stop))
         errors = process.communicate(timeout=60)[1]
     assert process.returncode == (130 if stop == "SIGINT" else -9)
-    assert "Traceback" not in errors
+    assert "Traceback" not in errors, errors
     assert not results(tmp_path)
     result = Study.from_toml(reference[0]).run(tmp_path, jobs=1)
     assert 5 <= result.n_reused < result.n_fits

@@ -196,7 +196,4 @@ def _subjects_notes(subjects: list[Subject]) -> list[str]:
     for subject in subjects:
         for note in dict.fromkeys(subject.notes):
             ids[note].append(subject.id)
-    return [
-        f"{note} ({'all subjects' if len(who) == len(subjects) > 1 else listing(who)})"
-        for note, who in ids.items()
-    ]
+    return [note if len(who) == len(subjects) else f"For {listing(who)}: {note}" for note, who in ids.items()]

@@ -92,7 +92,7 @@ class LocalRunner(contextlib.ExitStack):
         waiting, running = iter(pieces), dict[futures.Future, Piece]()
         try:
             while True:
-                for piece in itertools.islice(waiting, 3 * self._jobs - len(running)):
+                for piece in itertools.islice(waiting, 2 * self._jobs - len(running)):
                     running[self._pool.submit(worker.compute, piece)] = piece
                 if not running:
                     return
@@ -104,6 +104,10 @@ class LocalRunner(contextlib.ExitStack):
                 "A worker process was killed, most likely for lack of memory. The same command resumes the "
                 "study, and a lower --jobs needs less."
             ) from None
+        finally:
+            # loky fails if it is shut down before it has queued all that was submitted. Two a worker fit.
+            while not all(future.running() or future.done() for future in running):
+                time.sleep(0.001)
 
 
 @dataclass
