@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from soslasso.design.columns import Columns
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, kernel, lean_kernel
+from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel
 
 LANES = 8  # vectors that share one reading of a sparse column
 _GROUP = 32  # and of a dense one
@@ -27,7 +27,7 @@ class Curvature(NamedTuple):
     width: int
 
 
-@lean_kernel
+@inner_kernel
 def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out: Floats) -> None:
     """out -= H change, on the rows of one part."""
     diagonal, u, width = curvature
@@ -43,7 +43,7 @@ def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out:
                 out[i + k * n] += u[i + k * n] * total
 
 
-@lean_kernel
+@inner_kernel
 def spread(columns: Columns, j: int, own: Floats, left: Floats, right: Floats, lo: int, out: Floats) -> None:
     """out += (diag(own) - left right') column j, where `out` covers the part that starts at row `lo`.
 
@@ -65,7 +65,7 @@ def spread(columns: Columns, j: int, own: Floats, left: Floats, right: Floats, l
             block_out[row] -= left_rows[row] * right_rows[row] * values[at]
 
 
-@lean_kernel
+@inner_kernel
 def fill_lanes(V: Floats, first: int, lanes: Floats) -> None:
     """Rows of V from `first` on become the columns of `lanes`."""
     for i in range(len(lanes)):

@@ -10,7 +10,7 @@ from soslasso.losses.multinomial import multinomial_rows
 from soslasso.losses.poisson import POISSON, poisson_rows
 from soslasso.losses.squared import SQUARED, squared_rows
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel, lean_kernel
+from soslasso.runtime.compiling import inner_kernel, kernel
 
 
 class Response(NamedTuple):
@@ -36,13 +36,7 @@ class Local(NamedTuple):
     coupling: Floats
 
 
-@kernel
-def empty_local(response: Response) -> Local:
-    n = len(response.y)
-    return Local(np.empty(n), np.empty(n), np.empty(n), np.empty(n if response.width > 1 else 0))
-
-
-@lean_kernel
+@inner_kernel
 def evaluate_part(response: Response, lo: int, hi: int, margin: Floats, local: Local) -> float:
     """Fill in `local` for one part, and return its weighted loss."""
     y, weight, own = response.y[lo:hi], response.weight[lo:hi], margin[lo:hi]
@@ -64,7 +58,8 @@ def evaluate_part(response: Response, lo: int, hi: int, margin: Floats, local: L
 @kernel
 def evaluate(response: Response, margin: Floats) -> tuple[float, Local]:
     """The weighted loss of all the parts, and its derivatives."""
-    local, total = empty_local(response), 0.0
+    n, total = len(margin), 0.0
+    local = Local(np.empty(n), np.empty(n), np.empty(n), np.empty(n if response.width > 1 else 0))
     for part in range(len(response.edges) - 1):
         total += evaluate_part(response, response.edges[part], response.edges[part + 1], margin, local)
     return total, local

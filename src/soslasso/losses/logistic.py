@@ -5,13 +5,13 @@ from scipy.special import expit, logit
 
 from soslasso.losses.base import FLAT, Loss, entropy_terms
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.compiling import lean_kernel
+from soslasso.runtime.compiling import inner_kernel
 from soslasso.runtime.elementary import exp_of_negative, log1p_of_fraction
 
 LOGISTIC = 1
 
 
-@lean_kernel
+@inner_kernel
 def logistic_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
     losses, residual, curvature = out
     for i in range(len(y)):

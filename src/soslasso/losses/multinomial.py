@@ -8,12 +8,12 @@ from scipy.special import softmax
 
 from soslasso.losses.base import FLAT, Loss, entropy_terms
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.compiling import lean_kernel
+from soslasso.runtime.compiling import inner_kernel
 
 MULTINOMIAL = 3
 
 
-@lean_kernel
+@inner_kernel
 def multinomial_rows(
     y: Floats,
     weight: Floats,

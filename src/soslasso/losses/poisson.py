@@ -6,12 +6,12 @@ import numpy as np
 
 from soslasso.losses.base import FLAT, Loss, entropy_terms
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.compiling import lean_kernel
+from soslasso.runtime.compiling import inner_kernel
 
 POISSON = 2
 
 
-@lean_kernel
+@inner_kernel
 def poisson_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
     losses, residual, curvature = out
     for i in range(len(y)):

@@ -4,12 +4,12 @@ import numpy as np
 
 from soslasso.losses.base import Loss
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.compiling import lean_kernel
+from soslasso.runtime.compiling import inner_kernel
 
 SQUARED = 0
 
 
-@lean_kernel
+@inner_kernel
 def squared_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
     losses, residual, curvature = out
     for i in range(len(y)):

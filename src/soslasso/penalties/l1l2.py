@@ -11,8 +11,8 @@ from soslasso.runtime.arrays import Floats, number_in
 class Elastic(Separable):
     """a (r t + (1 - r) t^2 / 2), whose shape is r. These are the convex separable penalties."""
 
-    def scalar_value(self, t: Floats, a: Floats) -> Floats:
-        r = self.shape
+    @staticmethod
+    def scalar_value(t: Floats, a: Floats, r: float) -> Floats:
         return a * t * (r + 0.5 * (1 - r) * t)
 
     def derivatives(self, t: Floats, a: Floats) -> tuple[Floats, Floats]:

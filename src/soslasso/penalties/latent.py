@@ -25,6 +25,9 @@ class Memberships(NamedTuple):
     number: Ints
 
 
+NO_SETS = Memberships(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+
+
 @kernel
 def restrict(sets: Memberships, place: Ints) -> Memberships:
     """Renumber member j as place[j], leaving out those placed below 0, and sets that become empty."""

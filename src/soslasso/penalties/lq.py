@@ -37,8 +37,9 @@ class Lq(Separable):
         q = self.shape
         return (curvature / (2 - 2 * q)) ** (1 / (2 - q)) * (2 - 2 * q) / ((2 - q) * curvature)
 
-    def scalar_value(self, t: Floats, a: Floats) -> Floats:
-        return a * t**self.shape
+    @staticmethod
+    def scalar_value(t: Floats, a: Floats, q: float) -> Floats:
+        return a * t**q
 
     def derivatives(self, t: Floats, a: Floats) -> tuple[Floats, Floats]:
         slope = a * self.shape * t ** (self.shape - 1)

@@ -29,8 +29,8 @@ class MCP(Separable):
     def shape(self) -> float:
         return number_in(self.gamma, "MCP's gamma", 1, ends=False)
 
-    def scalar_value(self, t: Floats, a: Floats) -> Floats:
-        gamma = self.shape
+    @staticmethod
+    def scalar_value(t: Floats, a: Floats, gamma: float) -> Floats:
         t = np.minimum(t, a * gamma)
         return t * (a - t / (2 * gamma))
 

@@ -29,8 +29,8 @@ class SCAD(Separable):
     def shape(self) -> float:
         return number_in(self.gamma, "SCAD's gamma", 2, ends=False)
 
-    def scalar_value(self, t: Floats, a: Floats) -> Floats:
-        gamma = self.shape
+    @staticmethod
+    def scalar_value(t: Floats, a: Floats, gamma: float) -> Floats:
         t = np.minimum(t, a * gamma)
         return a * t - np.maximum(t - a, 0.0) ** 2 / (2 * (gamma - 1))
 

@@ -15,7 +15,7 @@ def signed_threshold(threshold: int, v: float, a: float, step: float, shape: flo
     """The scalar prox, from a penalty's `threshold` of abs(v)."""
     if a == 0 or step == 0:
         return v
-    size = call(threshold, abs(v), a, step, shape)
+    size = call(threshold, (abs(v), a, step, shape))
     return size if v >= 0 or size == 0 else -size
 
 
@@ -44,9 +44,10 @@ class Separable(Penalty):
     def shape(self) -> float:
         """The shape parameter, checked."""
 
+    @staticmethod
     @abstractmethod
-    def scalar_value(self, t: Floats, a: Floats) -> Floats:
-        """The function itself."""
+    def scalar_value(t: Floats, a: Floats, shape: float) -> Floats:
+        """The function itself. numba also compiles this for single numbers."""
 
     @abstractmethod
     def derivatives(self, t: Floats, a: Floats) -> tuple[Floats, Floats]:
@@ -58,7 +59,7 @@ class Separable(Penalty):
         """The t >= 0 that minimises (t - v)^2 / 2 + step * scalar_value(t, a). numba compiles this."""
 
     def _value(self, w: Floats, alpha: float) -> float:
-        return float(self.scalar_value(np.abs(w), alpha * self.resolve_weights([len(w)])).sum())
+        return float(self.scalar_value(np.abs(w), alpha * self.resolve_weights([len(w)]), self.shape).sum())
 
     def _prox(self, v: Floats, alpha: float, step: float) -> Floats:
         a = alpha * self.resolve_weights([len(v)])

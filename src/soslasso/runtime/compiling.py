@@ -1,4 +1,4 @@
-"""The one decorator for compiled kernels."""
+"""The decorators for compiled kernels."""
 
 import contextlib
 import functools
@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ENGINE = ("design", "losses", "penalties", "runtime", "solvers")
 # Sums may be reordered and fused, so that they vectorise. Infinity and NaN keep their meaning.
 FAST_MATH = {"reassoc", "contract", "nsz"}
+_INNER = {"_nrt": False, "no_cpython_wrapper": True}
 
 
 @functools.cache
@@ -48,11 +49,16 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, fastmath=FAST_MATH, _nrt=False)
 
 
+def inner_kernel(function: Function) -> Function:
+    """A `lean_kernel` that only other kernels may call. It compiles faster for having no way in from Python."""
+    return _compile(function, fastmath=FAST_MATH, **_INNER)
+
+
 def inline_kernel(function: Function) -> Function:
-    """A small `lean_kernel` that is compiled into its callers."""
-    return _compile(function, fastmath=FAST_MATH, _nrt=False, forceinline=True)
+    """A small `inner_kernel` that is compiled into its callers."""
+    return _compile(function, fastmath=FAST_MATH, forceinline=True, **_INNER)
 
 
 def ordered_inline_kernel(function: Function) -> Function:
     """An `inline_kernel` whose arithmetic keeps its order."""
-    return _compile(function, fastmath={"contract"}, _nrt=False, forceinline=True)
+    return _compile(function, fastmath={"contract"}, forceinline=True, **_INNER)

@@ -3,18 +3,19 @@
 import numpy as np
 
 from soslasso.design.gram import Curvature
-from soslasso.losses.evaluate import empty_local
-from soslasso.runtime.arrays import Ints
+from soslasso.losses.evaluate import Local
+from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.coordinate import Coordinate
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.prox_newton import FINISHED, FULL, MEMORY, Job, Rows, advance
+from soslasso.solvers.prox_newton import FINISHED, FULL, advance
 from soslasso.solvers.quadratic import empty_quadratic
+from soslasso.solvers.run_state import MEMORY, Job, Rows
 from soslasso.solvers.screening import new_watch
-from soslasso.solvers.solution import Goal, Point, Run, Solutions, Working, scatter
+from soslasso.solvers.solution import NO_IDS, Goal, Point, Run, Solutions, Working, scatter
+from soslasso.solvers.stepping import Stepper
 from soslasso.solvers.terms import SeparableTerm
 
 _MOST_CANDIDATES = 6000  # two matrices of 300 MB
-_NO_VARIABLES = empty_quadratic(np.empty((0, 0)))
 
 
 class _OutgrownError(Exception):
@@ -22,22 +23,35 @@ class _OutgrownError(Exception):
 
 
 class _Part:
-    def __init__(self, lo: int, hi: int) -> None:
-        self.memory = np.array([(lo, hi, 0, 0, 0, 0, 0, 0.0, np.nan, np.nan, np.nan, np.inf, 0.0)], MEMORY)
-        self.record = self.memory[0]
-        self.qp, self.candidates = _NO_VARIABLES, np.empty(0, np.int64)
+    """One part's candidates, as places in the working set, with their Gram matrix and factor."""
+
+    def __init__(self, working: Working, lo: int, hi: int, own: Ints, coef: Floats, most: int) -> None:
+        self.memory = np.zeros(1, MEMORY)
+        record = self.record = self.memory[0]
+        record["lo"], record["hi"], record["count"], record["debt"] = lo, hi, len(own), np.inf
+        self.candidates = own
+        self._allocate(working, min(most, 2 * len(own) + 100))
+        self.qp.w[: len(own)] = coef
 
     @property
     def own(self) -> Ints:
         return self.candidates[: self.record["count"]]
 
-    def reserve(self, size: int) -> None:
-        old, own = self.qp, self.own
+    def _allocate(self, working: Working, size: int) -> None:
+        own = self.own
+        if len(own) > 400:
+            n_rows, entries = self.record["hi"] - self.record["lo"], working.columns.size[own].sum()
+            if len(own) > min(_MOST_CANDIDATES, 5 * n_rows) or len(own) ** 2 > 30 * entries:
+                raise _OutgrownError
         size = size // 16 * 16 + 24  # rows a power of two apart would share cache sets
         self.qp, self.candidates = empty_quadratic(np.empty((size, size))), np.empty(size, np.int64)
         self.candidates[: len(own)] = own
-        for source, target in zip(old, self.qp, strict=True) if len(own) else ():
-            used = (slice(len(own)),) * source.ndim
+
+    def grow(self, working: Working) -> None:
+        old, count = self.qp, len(self.own)
+        self._allocate(working, 2 * count + 64)
+        for source, target in zip(old, self.qp, strict=True):
+            used = (slice(count),) * source.ndim
             target[used] = source[used]
 
 
@@ -48,80 +62,71 @@ class ActiveSet:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._ids = np.empty(0, np.int64)
+        self._ids = NO_IDS
         self._parts: list[_Part] = []
-        self._successor: Coordinate | None = None
+        self._successor: Stepper | None = None
 
     def retained(self) -> Ints:
-        return self._ids[np.concatenate([part.own for part in self._parts])] if self._parts else self._ids[:0]
+        return self._ids[np.concatenate([part.own for part in self._parts])] if self._parts else NO_IDS
 
     def solve(self, working: Working, run: Run, start: Point, goal: Goal) -> Solutions:
         if self._successor is None:
             try:
                 return self._solve(working, run, start, goal)
             except _OutgrownError:
-                self._successor, self._parts = Coordinate(self._problem), []
+                self._successor, self._parts = Stepper(self._problem, Coordinate), []
         return self._successor.solve(working, run, start, goal)
 
     def _begin(self, working: Working, start: Point) -> None:
-        response = self._problem.response
-        coef = scatter(start.coef, start.ids, working.ids)
-        margin, local = working.margin(coef), empty_local(response)
-        curvature = Curvature(np.empty_like(margin), np.empty_like(local.coupling), response.width)
-        earlier, trial, change, target = np.zeros((4, len(margin)))
-        self._rows = Rows(margin, earlier, trial, change, target, local, curvature)
+        response, coef = self._problem.response, scatter(start.coef, start.ids, working.ids)
+        earlier, trial, change, target, losses, residual, diagonal, kept = np.zeros((8, len(response.y)))
+        coupling, kept_coupling = np.empty((2, len(response.y) * (response.width > 1)))
+        local, curvature = (
+            Local(losses, residual, diagonal, coupling),
+            Curvature(kept, kept_coupling, response.width),
+        )
+        self._rows = Rows(working.margin(coef), earlier, trial, change, target, local, curvature)
         edges, spans = response.edges.tolist(), working.parts.tolist()
-        for index in range(len(edges) - 1):
-            part = _Part(edges[index], edges[index + 1])
-            own = spans[index] + coef[spans[index] : spans[index + 1]].nonzero()[0]
-            self._check_size(working, part, own)
-            part.reserve(min(spans[index + 1] - spans[index], 2 * len(own) + 100))
-            part.candidates[: len(own)], part.qp.w[: len(own)] = own, coef[own]
-            part.record["count"] = len(own)
-            self._parts.append(part)
-
-    @staticmethod
-    def _check_size(working: Working, part: _Part, own: Ints) -> None:
-        if len(own) > 400:
-            n_rows, entries = part.record["hi"] - part.record["lo"], working.columns.size[own].sum()
-            if len(own) > min(_MOST_CANDIDATES, 5 * n_rows) or len(own) ** 2 > 30 * entries:
-                raise _OutgrownError
+        for lo, hi, first, last in zip(edges, edges[1:], spans, spans[1:], strict=False):
+            own = first + coef[first:last].nonzero()[0]
+            self._parts.append(_Part(working, lo, hi, own, coef[own], last - first))
 
     def _solve(self, working: Working, run: Run, start: Point, goal: Goal) -> Solutions:
         problem, term = self._problem, working.term
         assert isinstance(term, SeparableTerm)
+        for part in self._parts:
+            part.own[:] = working.ids.searchsorted(self._ids[part.own])
         if not self._parts:
             self._begin(working, start)
-        else:
-            for part in self._parts:
-                part.own[:] = working.ids.searchsorted(self._ids[part.own])
-        self._ids = working.ids
-        count, size = len(run.alphas), len(working.ids)
-        watch, coef = new_watch(size, problem.stack.n_rows), np.empty((size + 1, count))
-        coef[0] = 0.0
+        self._ids, count, size, n_rows = working.ids, len(run.alphas), len(working.ids), problem.stack.n_rows
         job = Job(
-            working.columns, term.table, watch, run.alphas, run.budget, term.penalty.shape,
+            working.columns, term.table, new_watch(size, n_rows), run.alphas, term.penalty.shape,
             goal.relative, goal.absolute / len(self._parts), 0.5 * problem.slack,
-            np.zeros(size + 1, np.int64), coef, np.empty((count, problem.stack.n_rows)), np.zeros(count),
+            np.zeros(size + 1, np.int64), np.empty((size + 1, count)), np.empty((count, n_rows)), np.zeros(count),
         )  # fmt: skip
-        most_iter = np.zeros(count, np.int64)
-        for index, part in enumerate(self._parts):
-            part.record["first"], part.record["last"] = working.parts[index : index + 2]
-            part.record["at"], watch.due[part.own] = 0, np.inf
-            n_iter = np.zeros(len(run.alphas), np.int64)
-            status = None
+        job.coef[0], least_left, spans = 0.0, run.budget, working.parts.tolist()
+        for part, first, last in zip(self._parts, spans, spans[1:], strict=False):
+            part.record["first"], part.record["last"], part.record["at"] = first, last, 0
+            job.watch.due[part.own], left, status = np.inf, run.budget.copy(), None
             while status != FINISHED:
                 status = advance(
-                    problem.response, self._rows, job, part.qp, part.candidates, part.memory, n_iter
+                    problem.response, self._rows, job, part.qp, part.candidates, part.memory, left
                 )
                 if status == FULL:
-                    self._check_size(working, part, part.own)
-                    part.reserve(2 * len(part.own) + 64)
-            np.maximum(most_iter, n_iter, out=most_iter)
-        used = ((job.slot[:-1] > 0) | (term.weights == 0)).nonzero()[0]
-        working, coef, dual = working.narrow(used), np.ascontiguousarray(coef[job.slot[used]].T), job.dual
-        assert isinstance(working.term, SeparableTerm)
+                    part.grow(working)
+            least_left = np.minimum(least_left, left)
+        return self._gather(working, job, run.budget - least_left)
+
+    @staticmethod
+    def _gather(working: Working, job: Job, n_iter: Ints) -> Solutions:
+        slots = job.slot[:-1]
+        if len(slots) > 100:
+            used = ((slots > 0) | (working.term.weights == 0)).nonzero()[0]
+            working, slots = working.narrow(used), slots[used]
+        term, coef, dual = working.term, job.coef[slots].T.copy(), job.dual
+        assert isinstance(term, SeparableTerm)
         if not term.has_gap:  # stationarity is judged by the loss's own residual, not the model's
             dual = np.array([working.residual(own) for own in coef])
-        penalty = working.term.value(coef, run.alphas[:, None])
-        return Solutions(working, coef, dual, job.loss, penalty, most_iter, np.empty((count, 0)))
+        return Solutions(
+            working, coef, dual, job.loss, term.value(coef, job.alphas[:, None]), n_iter, coef[:, :0]
+        )

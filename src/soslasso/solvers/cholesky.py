@@ -3,7 +3,7 @@
 import numpy as np
 
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel, lean_kernel
+from soslasso.runtime.compiling import inner_kernel, kernel
 
 # Added to the diagonal, in proportion to it. A dependent column then gets a huge step along the null
 # direction, which ends where some weight reaches zero: the exchange that an active-set method needs.
@@ -11,7 +11,7 @@ DAMPING = 1e-13
 _GROUP = 32
 
 
-@lean_kernel
+@inner_kernel
 def forward(R: Floats, k: int, B: Floats) -> None:
     """Each row b of B becomes the solution of R[:k, :k]' x = b."""
     end, whole = np.uint64(k), k - k % 4
@@ -31,7 +31,7 @@ def forward(R: Floats, k: int, B: Floats) -> None:
             B[b, i] /= R[i, i]
 
 
-@lean_kernel
+@inner_kernel
 def backward(R: Floats, k: int, b: Floats, x: Floats) -> None:
     """Solve R[:k, :k] x = b."""
     for i in range(k - 1, -1, -1):

@@ -132,7 +132,11 @@ def basis_pursuit(X: Any, y: Any, max_rss: float = 0.0, **options: Any) -> PathR
 
     def answer(line: _Line) -> float:
         square = line.alpha**2 - 2 * (line.fit.loss - allowed) / line.rate
-        return np.sqrt(square) if allowed > 0 and square > 1e-12 * line.alpha**2 else 0.0
+        return (
+            np.sqrt(square)
+            if allowed > ROUNDING**2 * problem.null_loss * 1e6 and square > 1e-12 * line.alpha**2
+            else 0.0
+        )
 
     alpha, fit = (
         _empty(fitter) if allowed >= problem.start_loss or fitter.alpha_max == 0 else _search(fitter, answer)

@@ -2,79 +2,89 @@
 
 import numpy as np
 
-from soslasso.design.columns import dots
-from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.callbacks import address_of
+from soslasso.design.columns import Columns, dots
+from soslasso.penalties.latent import NO_SETS, Memberships
+from soslasso.runtime.arrays import Floats
+from soslasso.runtime.compiling import kernel
 from soslasso.solvers.descent import CALL_COST, MOST_WORK, Descent, Piece, State, Step
-from soslasso.solvers.newton_system import Factored, diagonal_of, factor_cost, iterate, iterative_cost
-from soslasso.solvers.sweeps import Model, Rule, sweep_columns
+from soslasso.solvers.extrapolation import MEMORY, descending_penalty, hopeless, remember
+from soslasso.solvers.newton_system import diagonal_of, iterate, iterative_cost
+from soslasso.solvers.problem import Problem
+from soslasso.solvers.solution import Goal, Working
+from soslasso.solvers.sweeps import Model, Rule, new_rule, sweep
 from soslasso.solvers.terms import SeparableTerm
 
 
+@kernel
+def _sweep_columns(
+    columns: Columns, model: Model, rule: Rule, no_sets: Memberships, w: Floats,
+    tolerance: float, least: int, most: int, entering: bool,
+) -> bool:  # fmt: skip
+    """Settle the support, let other columns in, and repeat: in `most` sweeps, or `least` if those will not do."""
+    z, past, total = np.empty(len(w)), np.empty((MEMORY, len(w))), 0
+    while True:
+        last_change, settled, done = np.inf, False, 0
+        while not settled and total < most:
+            change = sweep(columns, model, rule, w, z, np.bool_(False))
+            done, total, settled = done + 1, total + 1, change <= tolerance
+            if not settled and remember(columns, model, rule, no_sets, 0.0, w, w[:0], past, done):
+                if total >= least and hopeless(change, last_change, tolerance, (most - total) // MEMORY):
+                    break
+                last_change = change
+        if not entering or sweep(columns, model, rule, w, z, entering) <= tolerance or not settled:
+            return settled
+
+
 class Coordinate(Descent):
-    @property
-    def _term(self) -> SeparableTerm:
-        assert isinstance(self.working.term, SeparableTerm)
-        return self.working.term
+    def __init__(self, problem: Problem, working: Working, alpha: float, goal: Goal) -> None:
+        super().__init__(problem, working, alpha, goal)
+        assert isinstance(working.term, SeparableTerm)
+        self._term = working.term
+        self._rule = new_rule(self._term.penalty, self._term.table, alpha)
 
     def _multipliers(self, coef: Floats, set_norms: Floats) -> Floats:
         return set_norms
 
     def _descending_penalty(self, coef: Floats, eta: Floats) -> float:
-        return float(self._term.value(coef, self.alpha))
+        return descending_penalty(self._rule, NO_SETS, 0.0, coef, eta)
 
     def _penalty(self, state: State) -> tuple[float, Floats]:
-        return state.value - state.loss, state.eta
+        return self._descending_penalty(state.coef, state.eta), state.eta
 
-    def _costs(self, support: Ints) -> tuple[float, float, float]:
-        """Of one sweep of the support, of a factored Newton step, and of an iterative one."""
-        entries = float(self.working.columns.size[support].sum()) + 20.0 * len(support) + 1
-        spans, edges = support.searchsorted(self.working.parts), self.problem.response.edges
-        return (
-            2 * entries,
-            factor_cost(spans[1:] - spans[:-1], edges[1:] - edges[:-1], entries),
-            iterative_cost(entries),
+    def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool, patient: bool) -> bool:
+        term, least, most = self._term, 1, 1
+        if patient:
+            entries, factored = self._costs(state.coef.nonzero()[0])
+            newton = 2 * min(factored, iterative_cost(entries)) + 3 * CALL_COST
+            most = min(max(int(min(newton, MOST_WORK) / (2 * entries)), 3), 1000)
+            least = most // (8 if term.convex else 2)
+        tolerance = accuracy**2 * (1e-2 * state.value if term.has_gap else self.problem.null_loss)
+        columns = self.working.columns
+        return _sweep_columns(
+            columns, model, self._rule, NO_SETS, state.coef, tolerance, least, most, entering
         )
 
-    def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool) -> bool:
-        term, coef = self._term, state.coef
-        sweep, *newton = self._costs(coef.nonzero()[0])
-        most = min(max(int(min(2 * min(newton) + 3 * CALL_COST, MOST_WORK) / sweep), 3), 1000)
-        # Only a quadratic loss is its own model, and worth settling.
-        most = most if self.problem.quadratic or term.convex else 3
-        threshold, unbound = address_of(term.penalty.threshold), np.full(len(coef), np.inf)
-        rule = Rule(threshold, term.penalty.shape, term.table, self.alpha * term.weights, unbound)
-        tolerance = accuracy**2 * (1e-2 * state.value if term.has_gap else self.problem.null_loss)
-        least = max(3, most // (8 if term.convex else 2))
-        return sweep_columns(self.working.columns, model, rule, coef, tolerance, least, most, entering)
-
     def _newton(self, state: State) -> Step | None:
-        term, columns, edges, coef = self._term, self.working.columns, self.problem.response.edges, state.coef
-        inside = (term.lower < coef) & (coef < term.upper) & (term.norm > 0)
-        support = (inside & ((coef != 0) | (term.weights == 0))).nonzero()[0]
+        term, columns, support = self._term, self.working.columns, self._support(state.coef)
         if not len(support):
             return None
-        w, weights, curvature = coef[support], term.weights[support], self._curvature(state)
+        w, weights, curvature = state.coef[support], term.weights[support], self._curvature(state)
         slope, bend = term.penalty.derivatives(np.where(weights > 0, np.abs(w), 1.0), self.alpha * weights)
         pull = dots(columns, support, state.local.residual) - np.sign(w) * slope
         floor = 1e-11 * diagonal_of(columns, support, curvature.diagonal)
-        _, factored, iterative = self._costs(support)
-        change = None
-        # Where the penalty's concavity outweighs the loss, its tangent stands in for it.
-        for ridge in (bend + floor, np.maximum(bend, floor)) if factored <= 4 * iterative else ():
-            try:
-                spans = support.searchsorted(self.working.parts)
-                change = Factored(columns, support, spans, edges, curvature, ridge).solve(pull)
-                break
-            except np.linalg.LinAlgError:
-                continue
-        if change is None:
-            change = iterate(columns, support, edges, curvature, np.maximum(bend, floor), pull)
+        entries, factored = self._costs(support)
+        affordable, tangent = factored <= 4 * iterative_cost(entries), np.maximum(bend, floor)
+        system = self._factored(support, curvature, bend + floor) if affordable else None
+        exact = system is not None
+        if affordable and not exact:  # the penalty's concavity outweighs the loss, so its tangent stands in
+            system = self._factored(support, curvature, tangent)
+        edges = self.problem.response.edges
+        change = system.solve(pull) if system else iterate(columns, support, edges, curvature, tangent, pull)
         piece = Piece(term.table[:, support], w, change)
 
         def at(length: float) -> tuple[Floats, Floats]:
-            moved = coef.copy()
+            moved = state.coef.copy()
             moved[support] = piece.clip(w + length * change)
             return moved, state.eta
 
-        return Step(support, change, piece.first_bend, at)
+        return Step(support, change, exact, piece.first_bend, at)

@@ -24,6 +24,7 @@ from soslasso.solvers.result import PathResult
 from soslasso.solvers.set_term import SetTerm
 from soslasso.solvers.solution import InnerSolver, Point
 from soslasso.solvers.spectrum import ridge_span
+from soslasso.solvers.stepping import Stepper
 from soslasso.solvers.terms import Term
 from soslasso.solvers.walk import Solved, Walk
 
@@ -113,9 +114,9 @@ class Fitter:
         if self._proximal is not None:
             solver = ProximalGradient(problem, self._proximal)
         elif isinstance(term, SetTerm):
-            solver = Multipliers(problem)
+            solver = Stepper(problem, Multipliers)
         else:
-            solver = ActiveSet(problem) if term.convex else Coordinate(problem)
+            solver = ActiveSet(problem) if term.convex else Stepper(problem, Coordinate)
         walk = Walk(problem, term, solver, start, self._null_z, self.tol, self.max_iter)
         if start is not self._null.point:
             walk.measure()

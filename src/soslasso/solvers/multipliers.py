@@ -10,14 +10,17 @@ from soslasso.design.columns import dots
 from soslasso.penalties import L1, latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.callbacks import address_of
 from soslasso.runtime.compiling import kernel
 from soslasso.solvers.descent import CALL_COST, MOST_WORK, Descent, Piece, State, Step
-from soslasso.solvers.newton_system import LARGEST_FACTOR, Factored, Incidence, diagonal_of, factor_cost
+from soslasso.solvers.extrapolation import descending_penalty
+from soslasso.solvers.newton_system import LARGEST_FACTOR, Incidence, diagonal_of
+from soslasso.solvers.problem import Problem
 from soslasso.solvers.quadratic import non_negative_minimum
-from soslasso.solvers.set_sweeps import sweep_sets, variational
+from soslasso.solvers.set_dual import projected_residual, projection_cost
+from soslasso.solvers.set_sweeps import sweep_sets
 from soslasso.solvers.set_term import SetTerm
-from soslasso.solvers.sweeps import Model, Rule
+from soslasso.solvers.solution import Goal, Working
+from soslasso.solvers.sweeps import Model, new_rule
 
 
 @kernel
@@ -41,55 +44,56 @@ def _by_column(sets: Memberships, active: Ints, support: Ints, n_columns: int) -
 
 
 class Multipliers(Descent):
-    all_below = 4e6
-
-    @property
-    def _term(self) -> SetTerm:
-        assert isinstance(self.working.term, SetTerm)
-        return self.working.term
-
-    @property
-    def _strengths(self) -> tuple[float, float]:
-        """l1 and tau."""
-        return self.alpha * self._term.ratio, self.alpha * (1 - self._term.ratio)
+    def __init__(self, problem: Problem, working: Working, alpha: float, goal: Goal) -> None:
+        super().__init__(problem, working, alpha, goal)
+        assert isinstance(working.term, SetTerm)
+        self._term = term = working.term
+        self._tau, self._rule = alpha * (1 - term.ratio), new_rule(L1(), term.table, alpha * term.ratio)
+        self._projecting = False
 
     def _multipliers(self, coef: Floats, set_norms: Floats) -> Floats:
         term = self._term
-        eta = set_norms / (self._strengths[1] * term.sets.weight)
+        eta = set_norms / (self._tau * term.sets.weight)
         coef[(latent.cover(term.sets, eta, len(coef)) == 0) & (term.weights > 0)] = 0.0
         return eta
 
     def _descending_penalty(self, coef: Floats, eta: Floats) -> float:
-        term, (l1, tau) = self._term, self._strengths
-        return variational(term.sets, tau, term.table, l1 * term.weights, coef, eta)
+        return descending_penalty(self._rule, self._term.sets, self._tau, coef, eta)
 
     def _penalty(self, state: State) -> tuple[float, Floats]:
         norms = latent.split_norms(self._term.sets, state.coef, state.eta)
         return self._term.value(state.coef, norms, self.alpha), norms
 
     def _newton_cost(self, support: Ints, n_sets: int) -> tuple[float, float]:
-        """The entries in the support, and the work of a Newton step on it."""
-        entries = float(self.working.columns.size[support].sum()) + 20.0 * len(support) + 1
-        spans, edges = support.searchsorted(self.working.parts), self.problem.response.edges
-        cost = factor_cost(spans[1:] - spans[:-1], edges[1:] - edges[:-1], entries) + n_sets**3 / 10
-        return entries, cost if n_sets <= LARGEST_FACTOR else np.inf
+        entries, factored = self._costs(support)
+        return entries, factored + n_sets**3 / 10 if n_sets <= LARGEST_FACTOR else np.inf
 
-    def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool) -> bool:
-        term, (l1, tau) = self._term, self._strengths
-        entries, newton = self._newton_cost(state.coef.nonzero()[0], np.count_nonzero(state.eta))
-        one_round = 2 * entries + 100 * len(term.sets.members)
-        most = int(min(4 * newton + CALL_COST, MOST_WORK + 13 * one_round) / one_round)
-        most = min(most, 600) if most > 20 or newton == np.inf else 1
-        rule = Rule(address_of(L1.threshold), 1.0, term.table, l1 * term.weights, np.empty(len(state.coef)))
-        columns = self.working.columns
+    def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool, patient: bool) -> bool:
+        sets, n_sets, most, relative = self._term.sets, np.count_nonzero(state.eta), 1, self.goal.relative
+        self._projecting = False
+        if patient or not self.faithful:
+            entries, newton = self._newton_cost(state.coef.nonzero()[0], n_sets)
+            one_round = 2 * entries + 100 * len(sets.members)
+            rounds = int(min(4 * newton + CALL_COST, MOST_WORK + 13 * one_round) / one_round)
+            most = min(rounds, 600) if (rounds > 20 and patient) or newton == np.inf else 1
+            projection = projection_cost(n_sets + len(self._term.unpenalised), len(model.residual))
+            self._projecting = most > 1 and patient and relative < 1e-3 and projection < 20 * one_round
+        if self._projecting:  # which squares the error that the sweeps leave
+            accuracy *= max(min(0.4 * np.sqrt(relative), 1.5e-3) / max(relative, 1e-300), 1.0)
         return sweep_sets(
-            columns, model, rule, term.sets, tau, state.coef, state.eta, accuracy, state.value, most, entering
-        )
+            self.working.columns, model, self._rule, sets, self._tau, state.coef, state.eta,
+            accuracy, state.value, most, entering,
+        )  # fmt: skip
+
+    def _swept_dual(self, state: State) -> Floats:
+        if not (state.settled and self._projecting and state.eta.any()):
+            return state.local.residual
+        active = state.eta.nonzero()[0]
+        return projected_residual(self.working.columns, self._term, self.alpha, active, state.local)
 
     def _newton(self, state: State) -> Step | None:
-        term, columns, (l1, tau), coef = self._term, self.working.columns, self._strengths, state.coef
-        free = (term.weights == 0) & (term.lower < coef) & (coef < term.upper) & (term.norm > 0)
-        support, active = ((coef != 0) | free).nonzero()[0], state.eta.nonzero()[0]
+        term, columns, tau, coef = self._term, self.working.columns, self._tau, state.coef
+        support, active = self._support(coef), state.eta.nonzero()[0]
         if not len(support) or self._newton_cost(support, len(active))[1] == np.inf:
             return None
         w, eta, curvature, k = coef[support], state.eta[active], self._curvature(state), len(support)
@@ -97,12 +101,11 @@ class Multipliers(Descent):
         zeta = np.bincount(held, eta[owner], k)
         ridge = np.divide(1.0, zeta, out=np.zeros(k), where=zeta > 0)
         s, curve = w * ridge, diagonal_of(columns, support, curvature.diagonal)
-        pull = dots(columns, support, state.local.residual) - l1 * term.weights[support] * np.sign(w) - s
-        spans, edges = support.searchsorted(self.working.parts), self.problem.response.edges
-        try:
-            damped = np.maximum(ridge, np.where(zeta > 0, 1e-14, 1e-10) * curve)
-            system = Factored(columns, support, spans, edges, curvature, damped)
-        except np.linalg.LinAlgError:
+        pull = dots(columns, support, state.local.residual) - self._rule.a[support] * np.sign(w) - s
+        system = self._factored(
+            support, curvature, np.maximum(ridge, np.where(zeta > 0, 1e-14, 1e-10) * curve)
+        )
+        if system is None:
             return None
         change, rise = system.solve(pull), np.zeros(len(active))
         if len(active):
@@ -123,4 +126,4 @@ class Multipliers(Descent):
             moved[support] = piece.clip(w + length * change + second) * ((new_zeta > 0) | (zeta == 0))
             return moved, multipliers
 
-        return Step(support, change, piece.first_bend, at)
+        return Step(support, change, True, piece.first_bend, at)

@@ -11,7 +11,7 @@ from soslasso.runtime.arrays import Floats, Ints, number_in
 from soslasso.solvers.certificate import distance, dual_points
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.set_term import SetTerm
-from soslasso.solvers.solution import Goal, Point, Run, Solutions, Working, scatter
+from soslasso.solvers.solution import NO_IDS, Goal, Point, Run, Solutions, Working
 from soslasso.solvers.spectrum import largest_eigenvalue
 from soslasso.solvers.terms import SeparableTerm
 
@@ -54,7 +54,7 @@ class ProximalGradient:
         self._step = None if settings.step is None else number_in(settings.step, "step", 0, ends=False)
 
     def retained(self) -> Ints:
-        return np.empty(0, np.int64)
+        return NO_IDS
 
     def solve(self, working: Working, run: Run, start: Point, goal: Goal) -> Solutions:
         self._working, term = working, working.term
@@ -67,8 +67,7 @@ class ProximalGradient:
         out = Solutions.blank(len(run.alphas), self._problem, working)
         for row, alpha in enumerate(run.alphas.tolist()):
             self._alpha = alpha
-            norms = scatter(start.set_norms, start.set_numbers, term.set_numbers)
-            self._descend(scatter(start.coef, start.ids, working.ids), norms, run.budget[row], goal, out, row)
+            self._descend(*start.on(working), run.budget[row], goal, out, row)
             start = out.point(row) if run.anchors[row] else start
         return out
 

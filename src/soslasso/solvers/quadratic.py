@@ -50,7 +50,7 @@ def gain(w: float, pull: float, l1: float, lower: float, upper: float) -> float:
 @kernel
 def refactor(qp: Quadratic, count: int) -> int:
     """Free the variables that are at no kink or bound, and factor afresh. Return their number."""
-    k = 0
+    k = np.int64(0)
     for c in range(count):
         qp.sign[c] = 0.0
         if qp.w[c] != 0 and qp.lower[c] < qp.w[c] < qp.upper[c]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from soslasso.design.columns import Columns, fill_dots
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import lean_kernel
+from soslasso.runtime.compiling import inner_kernel
 from soslasso.solvers.quadratic import gain
 
 
@@ -36,7 +36,7 @@ def new_watch(n_columns: int, n_rows: int) -> Watch:
     return Watch(*np.zeros((5, n_columns)), *np.empty((2, n_columns), np.int64), np.zeros(n_rows))
 
 
-@lean_kernel
+@inner_kernel
 def travel(watch: Watch, lo: int, hi: int, residual: Floats, weight: Floats, alpha: float) -> float:
     """How far the residual over alpha has moved since the last call."""
     square, last = 0.0, watch.last
@@ -47,7 +47,7 @@ def travel(watch: Watch, lo: int, hi: int, residual: Floats, weight: Floats, alp
     return np.sqrt(square)
 
 
-@lean_kernel
+@inner_kernel
 def scan(
     watch: Watch,
     columns: Columns,
@@ -76,7 +76,7 @@ def scan(
     return count, fastest, work
 
 
-@lean_kernel
+@inner_kernel
 def wanted(watch: Watch, table: Floats, n_read: int, r: float, ahead: float, slack: float, most: int) -> int:
     """List in `found` at most `most` columns whose levels, `ahead` further on, would beat r times their weights."""
     found, score, size, low, high = watch.found, watch.score, 0, 0.0, 0.0

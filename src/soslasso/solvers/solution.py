@@ -11,14 +11,21 @@ from soslasso.runtime.arrays import Bools, Floats, Ints
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.terms import Term
 
+NO_IDS: Ints = np.empty(0, np.int64)
+
 
 class Point(NamedTuple):
     """Coefficients of the columns `ids`. Set penalties add each set's share of them, by its norm."""
 
     ids: Ints
     coef: Floats
-    set_numbers: Ints = np.empty(0, np.int64)
+    set_numbers: Ints = NO_IDS
     set_norms: Floats = np.empty(0)
+
+    def on(self, working: "Working") -> tuple[Floats, Floats]:
+        """The coefficients and the shares' norms, for that working set's columns and sets."""
+        norms = scatter(self.set_norms, self.set_numbers, working.term.set_numbers)
+        return scatter(self.coef, self.ids, working.ids), norms
 
 
 def scatter(values: Floats, own: Ints, wanted: Ints) -> Floats:

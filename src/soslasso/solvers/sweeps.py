@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from soslasso.design.columns import Columns, add_weighted, dot, weighted_moments
+from soslasso.penalties import Separable
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, kernel, lean_kernel
+from soslasso.runtime.callbacks import address_of
+from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, lean_kernel
 from soslasso.solvers.terms import bounded_threshold
 
 
@@ -29,13 +31,22 @@ class Model(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """Column j is thresholded at a[j] within the bounds in `table`, and also bears a ridge of 1 / zeta[j]."""
+    """Column j is thresholded at a[j] within the bounds in `table`, and also bears a ridge of 1 / zeta[j].
+
+    `threshold` and `value` are the addresses of the penalty's scalar functions.
+    """
 
     threshold: int
+    value: int
     shape: float
     table: Floats
     a: Floats
     zeta: Floats
+
+
+def new_rule(penalty: Separable, table: Floats, alpha: float) -> Rule:
+    functions = address_of(penalty.threshold), address_of(penalty.scalar_value)
+    return Rule(*functions, penalty.shape, table, alpha * table[0], np.full(table.shape[1], np.inf))
 
 
 @kernel
@@ -73,13 +84,13 @@ def follow(model: Model, j: int, amount: float) -> None:
     model.fall[model.block[j]] += amount * model.mass[j] * model.inverse_total[model.block[j]]
 
 
-@lean_kernel
+@inner_kernel
 def sweep(columns: Columns, model: Model, rule: Rule, w: Floats, z: Floats, entering: bool) -> float:
     """Minimise along each column in turn; only along the support unless `entering`.
 
     Leave the gradients in z, and return the sum of the moves' squared lengths.
     """
-    change, (threshold, shape, table, a, zeta), curves = 0.0, rule, model.curve
+    change, (threshold, _, shape, table, a, zeta), curves = 0.0, rule, model.curve
     for j in range(len(w)):
         curve = curves[j]
         if curve > 0 and (entering or w[j] != 0):
@@ -93,34 +104,3 @@ def sweep(columns: Columns, model: Model, rule: Rule, w: Floats, z: Floats, ente
                 w[j], z[j] = min(max(w[j] + amount, table[1, j]), table[2, j]), z[j] - curve * amount
                 change += curve * amount * amount
     return change
-
-
-@lean_kernel
-def hopeless(change: float, last_change: float, tolerance: float, sweeps_left: int) -> bool:
-    """Whether, at the present rate, the sweeps that are left would not reach the tolerance."""
-    return not change * (change / last_change) ** float(sweeps_left) <= tolerance
-
-
-@kernel
-def sweep_columns(
-    columns: Columns,
-    model: Model,
-    rule: Rule,
-    w: Floats,
-    tolerance: float,
-    least: int,
-    most: int,
-    entering: bool,
-) -> bool:
-    """Settle the support, let other columns in, and repeat: in `most` sweeps, or `least` if those will not do."""
-    z, done = np.empty(len(w)), 0
-    while True:
-        last_change, settled = np.inf, False
-        while not settled and done < most:
-            change = sweep(columns, model, rule, w, z, np.bool_(False))
-            done, settled = done + 1, change <= tolerance
-            if done >= least and hopeless(change, last_change, tolerance, most - done):
-                break
-            last_change = change
-        if not entering or sweep(columns, model, rule, w, z, entering) <= tolerance or not settled:
-            return settled

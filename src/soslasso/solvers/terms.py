@@ -208,7 +208,7 @@ class SeparableTerm(Term):
         return divisor, value
 
     def value(self, coef: Floats, alpha: Floats | float) -> Floats:
-        return self.penalty.scalar_value(np.abs(coef), alpha * self.weights).sum(axis=-1)
+        return self.penalty.scalar_value(np.abs(coef), alpha * self.weights, self.penalty.shape).sum(axis=-1)
 
     def thresholded(self, coef: Floats, Z: Floats, alphas: Floats, step: Floats) -> Floats:
         """Where a thresholding step of the given length takes each coordinate, a row for each alpha."""

@@ -183,7 +183,7 @@ class Walk:
         """How many columns it pays to work on, beyond the support."""
         stack = self.problem.stack
         share = self._solver.column_share * stack.n_columns * min(1.0, _SHARED_ENTRIES / stack.entries)
-        return int(share) + 100 * len(stack.blocks) + 2 * support
+        return int(share) + 100 * len(stack.blocks) + support
 
     def _missed(self, ids: Ints, verdict: _Verdict, row: int, alpha: float) -> Ints:
         """Columns outside the working set that this alpha needs."""
@@ -191,6 +191,17 @@ class Walk:
         levels = term.levels(term.outward(seen.Z[row]), alpha)
         levels[scatter(np.ones(len(ids)), ids, seen.ids) > 0] = 0.0
         return seen.ids[strongest(levels, alpha, self._room(0))]
+
+    def _takes_all(self, n_alphas: int) -> bool:
+        """Whether choosing columns would cost more than it saves."""
+        stack = self.problem.stack
+        if stack.entries <= self._solver.all_below or self.term.ridge:
+            return True
+        # A long path on data that are not wide ends up using most of them.
+        long_and_narrow = (
+            n_alphas > 20 and stack.n_columns <= 4 * stack.n_rows and stack.entries <= _SHARED_ENTRIES
+        )
+        return long_and_narrow or stack.n_columns <= 2 * self._room(np.count_nonzero(self.point.coef))
 
     def _plan(self, alphas: Floats, kept: Ints) -> tuple[int, Ints]:
         """How many alphas to solve next, and on which columns."""
@@ -200,16 +211,12 @@ class Walk:
             if self._whole
             else min(len(alphas), max(4, _RUN_VALUES // max(stack.n_columns, 4 * stack.n_rows)))
         )
-        support = self.point.ids[self.point.coef != 0]
-        room = self._room(len(support))
-        if (
-            stack.entries <= self._solver.all_below
-            or stack.n_columns <= 2 * (room + len(support))
-            or term.ridge
-        ):
+        if self._takes_all(len(alphas)):
             chosen = term.norm > 0
             chosen[kept] = True
             return count, chosen.nonzero()[0]
+        support = self.point.ids[self.point.coef != 0]
+        room = self._room(len(support))
         chosen = np.zeros(stack.n_columns, bool)
         chosen[kept], chosen[self._solver.retained()], chosen[support] = True, True, True
         here = self.alpha if alphas[0] <= self.alpha < np.inf else alphas[0]

@@ -1,0 +1,123 @@
+"""Leaps ahead of coordinate descent, from the last few rounds. A leap is kept only if it descends."""
+
+import numpy as np
+
+from soslasso.design.columns import Columns, add_weighted
+from soslasso.penalties.latent import Memberships, cover
+from soslasso.runtime.arrays import Floats
+from soslasso.runtime.callbacks import call
+from soslasso.runtime.compiling import inner_kernel, kernel
+from soslasso.solvers.cholesky import append, backward, forward
+from soslasso.solvers.sweeps import Model, Rule, follow
+
+MEMORY = 6  # rounds to each leap
+
+
+@kernel
+def descending_penalty(rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats) -> float:
+    """The separable penalty and, if there are sets, the bound on theirs that the multipliers give."""
+    zeta, total = cover(sets, eta, len(w)), 0.0
+    for j in range(len(w)):
+        if w[j] != 0 and rule.table[0, j] > 0:
+            total += call(rule.value, (abs(w[j]), rule.a[j], rule.shape))
+            total += 0.5 * w[j] * (w[j] / zeta[j]) if tau > 0 else 0.0
+    for g in range(len(eta)):
+        total += 0.5 * eta[g] * (tau * sets.weight[g]) ** 2
+    return total
+
+
+@inner_kernel
+def _model_loss(model: Model) -> float:
+    total = 0.0
+    for i in range(len(model.residual)):
+        total += model.residual[i] ** 2 / model.diagonal[i]
+    for b in range(len(model.fall)):
+        total -= model.fall[b] ** 2 / model.inverse_total[b] if model.fall[b] != 0 else 0.0
+    return 0.5 * total
+
+
+@kernel
+def _anderson(past: Floats, curve: Floats) -> Floats:
+    """The weights, summing to 1, under which the rounds' moves cancel best."""
+    k = len(past) - 1
+    G, R, ridge, ones, mix = np.empty((k, k)), np.empty((k, k)), np.empty(k), np.empty((1, k)), np.empty(k)
+    for a in range(k):
+        for b in range(a + 1):
+            total = 0.0
+            for j in range(len(curve)):
+                total += curve[j] * (past[a + 1, j] - past[a, j]) * (past[b + 1, j] - past[b, j])
+            G[a, b] = G[b, a] = total
+        ridge[a], ones[0, a] = 1e-10 * G[a, a], 1.0
+    append(R, G, ridge, np.arange(k), np.int64(0), k)
+    forward(R, k, ones)
+    backward(R, k, ones[0], mix)
+    total = 0.0
+    for a in range(k):
+        total += mix[a]
+    for a in range(k):
+        mix[a] /= total
+    return mix
+
+
+@kernel
+def _leap(
+    columns: Columns,
+    model: Model,
+    rule: Rule,
+    sets: Memberships,
+    tau: float,
+    w: Floats,
+    eta: Floats,
+    target: Floats,
+) -> bool:
+    """Go to `target`, which holds w and then eta, as far as signs and bounds allow, if that is lower."""
+    p, table, residual, fall = len(w), rule.table, model.residual.copy(), model.fall.copy()
+    trial = Model(model.diagonal, model.block, model.mass, model.curve, model.inverse_total, residual, fall)
+    for g in range(len(eta)):
+        target[p + g] = max(target[p + g], 0.1 * eta[g]) if eta[g] > 0 else 0.0
+    for j in range(p):
+        crossed = w[j] == 0 or (target[j] * w[j] < 0 and rule.a[j] > 0)
+        target[j] = (
+            min(max(0.0 if crossed else target[j], table[1, j]), table[2, j]) if model.curve[j] else w[j]
+        )
+        if target[j] != w[j]:
+            add_weighted(columns, j, w[j] - target[j], model.diagonal, residual)
+            follow(trial, j, target[j] - w[j])
+    now = _model_loss(model) + descending_penalty(rule, sets, tau, w, eta)
+    lower = _model_loss(trial) + descending_penalty(rule, sets, tau, target[:p], target[p:]) <= now * (
+        1 + 1e-15
+    )
+    for old, new in ((w, target), (eta, target[p:]), (model.residual, residual), (model.fall, fall)):
+        for at in range(len(old) if lower else 0):
+            old[at] = new[at]
+    return lower
+
+
+@kernel
+def remember(
+    columns: Columns, model: Model, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
+    past: Floats, done: int,
+) -> bool:  # fmt: skip
+    """Note round number `done` in `past`. Once that is full, try to leap, and return True."""
+    p, size = len(w), past.shape[1]
+    for at in range(size):
+        past[(done - 1) % MEMORY, at] = w[at] if at < p else eta[at - p]
+    if done % MEMORY:
+        return False
+    mix, target = _anderson(past, model.curve), np.zeros(size)
+    for a in range(len(mix)):
+        for at in range(size):
+            target[at] += mix[a] * past[a + 1, at]
+    # Near a saddle that mix leads back uphill. Then go on the way the rounds were going.
+    stride = 0.0
+    while _leap(columns, model, rule, sets, tau, w, eta, target) == (stride > 0) and stride < 100:
+        stride = max(2 * stride, 2.0)
+        for at in range(size):
+            target[at] = past[-1, at] + stride * (past[-1, at] - past[-3, at])
+    return True
+
+
+@inner_kernel
+def hopeless(error: float, last_error: float, tolerance: float, chances: int) -> bool:
+    """Whether, falling as it just did, the error would not reach the tolerance in this many more chances."""
+    return not error * (error / last_error) ** float(chances) <= tolerance

@@ -1,0 +1,54 @@
+"""A better dual point for sweeps over sets.
+
+The residual misses the active sets' constraints by as much as the coefficients miss the optimum, and
+rescaling it leaves a gap of that order. The nearest point that meets them leaves a gap of its square.
+"""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from soslasso.design.columns import Columns, add, dots
+from soslasso.losses.evaluate import Local
+from soslasso.penalties.latent import Memberships
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import kernel
+from soslasso.solvers.set_term import SetTerm
+
+
+@kernel
+def _normals(columns: Columns, sets: Memberships, active: Ints, s: Floats, free: Ints, out: Floats) -> Floats:
+    """Add to `out` the normal of each active set's constraint, and then the free columns. Return ||s_g||."""
+    norms = np.zeros(len(active))
+    for at, g in enumerate(active):
+        for j in sets.members[sets.indptr[g] : sets.indptr[g + 1]]:
+            if s[j] != 0:
+                add(columns, j, s[j], out[at])
+                norms[at] += s[j] ** 2
+        norms[at] = np.sqrt(norms[at])
+    for at, j in enumerate(free):
+        add(columns, j, 1.0, out[len(active) + at])
+    return norms
+
+
+def projection_cost(n_constraints: int, n_rows: int) -> float:
+    if n_constraints > 0.9 * n_rows or n_constraints * n_rows > 2e7:
+        return np.inf
+    return n_constraints * n_rows * (5 + n_constraints / 12) + n_constraints**3 / 40
+
+
+def projected_residual(columns: Columns, term: SetTerm, alpha: float, active: Ints, local: Local) -> Floats:
+    """The residual, moved onto the active constraints to first order. The Hessian must be diagonal."""
+    z, free, root = (
+        dots(columns, np.arange(len(term.norm)), local.residual),
+        term.unpenalised,
+        np.sqrt(local.diagonal),
+    )
+    s = np.copysign(np.maximum(term.outward(z) - alpha * term.ratio, 0.0), z)
+    normals = np.zeros((len(active) + len(free), len(root)))
+    norms = _normals(columns, term.sets, active, s, free, normals)
+    misses = np.append(norms * (norms - alpha * (1 - term.ratio) * term.sets.weight[active]), z[free])
+    normals *= root
+    gram = blas.dsyrk(1.0, normals.T, trans=True)
+    gram[np.diag_indices(len(gram))] *= 1 + 1e-10
+    _, amounts, failed = lapack.dposv(gram, misses, overwrite_a=True)
+    return local.residual if failed else local.residual - root * (amounts @ normals)

@@ -1,0 +1,68 @@
+"""Awkward problems drawn from a seed, and a check of a fit's certificate that shares no code with it."""
+
+import numpy as np
+from scipy import optimize, special
+
+from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Group, Lq
+from soslasso.sets import Sets
+from tests.reference import LOSSES, STORAGES, Case, correlated, response
+
+KINDS = ("l1", "l1", "l1l2", "ridge", "group", "sos", "sos", "mcp", "scad", "lq")
+
+
+def _matrix(rng, n, scales):
+    p = int(rng.choice([1, 2, 5, 12, 40, 90]))
+    X = correlated(rng, n, p, rng.choice([0, 0.5, 0.9, 0.999]))
+    X = np.round(X) if rng.random() < 0.15 else X
+    X = X * (rng.random(X.shape) < 0.3) if rng.random() < 0.25 else X
+    for _ in range(rng.integers(4)):
+        a, b, c = rng.integers(p, size=3)
+        X[:, a] = [X[:, b], X[:, b] - X[:, c], 0, 3, X[:, a] + 1000][rng.integers(5)]
+    return X, X * {0: 1, 1: 10.0 ** rng.uniform(-8, 8), 2: 10.0 ** rng.uniform(-2, 2, p), 3: 10.0 ** rng.uniform(-8, 8, p)}[scales]
+
+
+def _penalty(rng, kind, size):
+    weights = None
+    if rng.random() < 0.3:
+        weights = rng.choice([0, 0.01, 1, 30], size, p=[min(0.1, 2 / size), 0.1, 0.8 - min(0.1, 2 / size), 0.1])
+    if kind not in ("group", "sos"):
+        ratio = rng.choice([0.01, 0.5, 0.999999])
+        return {
+            "l1": L1(weights), "l1l2": L1L2(ratio, weights), "ridge": L1L2(0, weights),
+            "mcp": MCP(rng.choice([1.1, 3, 50]), weights), "scad": SCAD(rng.choice([2.1, 3.7]), weights),
+            "lq": Lq(rng.choice([0.1, 0.5, 0.9]), weights),
+        }[kind]  # fmt: skip
+    if kind == "group":
+        return Group(Sets.from_labels(rng.integers(size // 3 + 1, size=size)), weights)
+    lists = [rng.choice(size, rng.integers(1, min(size, 12) + 1), replace=False) for _ in range(size // 3 + 1)]
+    lists += [lists[0], lists[0][::2], np.arange(size)][: rng.integers(4)]  # identical, nested, everything
+    sets = Sets.from_lists(lists, n_features=size)
+    set_weights = rng.choice([0.1, 1, 5], len(sets)) if rng.random() < 0.3 else None
+    return SOS(sets, rng.choice([0, 0.01, 0.5, 0.9, 0.999, 0.999999, 1]), weights, set_weights)
+
+
+def draw(seed):
+    """A case, how to store it, and the options that choose its alphas."""
+    rng = np.random.default_rng(seed)
+    loss, kind, storage = rng.choice(LOSSES), rng.choice(KINDS), rng.choice(list(STORAGES))
+    least = {"logistic": 2, "multinomial": 3}.get(loss, 1)
+    options = {"fit_intercept": rng.random() < 0.8, "standardize": rng.random() < 0.4}
+    Xs, ys, scales = [], [], rng.choice(4, p=[0.5, 0.2, 0.15, 0.15])
+    y_scale = 10.0 ** rng.choice([0, 0, -8, 8]) if loss == "squared" else 1
+    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+        plain, X = _matrix(rng, max(least, int(rng.choice([1, 3, 10, 30, 80]))), scales)
+        Xs.append(X.astype(np.float32).astype(float) if storage == "float32" else X)
+        y = response(rng, plain, loss, noise=rng.choice([0, 0.5, 3]))
+        ys.append(y * y_scale if loss == "squared" else y * rng.choice([1, 1, 1000]) if loss == "poisson" else y)
+    if rng.random() < 0.3:
+        weights = [rng.choice([0, 0.001, 1, 5], len(X)) for X in Xs]
+        options["sample_weight"] = [np.append(np.ones(least), own[least:]) for own in weights]
+    if rng.random() < 0.2:
+        shape = (3,) * (loss == "multinomial")
+        options["offset"] = [y_scale * rng.normal(size=(len(X), *shape)) for X in Xs]
+    if rng.random() < 0.15:
+        options["bounds"] = (0, np.inf) if rng.random() < 0.6 or kind not in KINDS[:4] else (-0.3, 0.5)
+    size = sum(X.shape[1] for X in Xs) * (3 if loss == "multinomial" else 1)
+    depth = rng.choice([0.1, 1e-2, 1e-4, 1e-7], p=[0.2, 0.4, 0.3, 0.1])
+    grid = {"fractions": [depth]} if rng.random() < 0.3 else {"n_alphas": int(rng.choice([3, 12])), "alpha_min_ratio": depth}
+    return Case(Xs, ys, str(loss), _penalty(rng, kind, size), options), str(storage), grid
