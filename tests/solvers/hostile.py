@@ -18,13 +18,20 @@ def _matrix(rng, n, scales):
     for _ in range(rng.integers(4)):
         a, b, c = rng.integers(p, size=3)
         X[:, a] = [X[:, b], X[:, b] - X[:, c], 0, 3, X[:, a] + 1000][rng.integers(5)]
-    return X, X * {0: 1, 1: 10.0 ** rng.uniform(-8, 8), 2: 10.0 ** rng.uniform(-2, 2, p), 3: 10.0 ** rng.uniform(-8, 8, p)}[scales]
+    return X, X * {
+        0: 1,
+        1: 10.0 ** rng.uniform(-8, 8),
+        2: 10.0 ** rng.uniform(-2, 2, p),
+        3: 10.0 ** rng.uniform(-8, 8, p),
+    }[scales]
 
 
 def _penalty(rng, kind, size):
     weights = None
     if rng.random() < 0.3:
-        weights = rng.choice([0, 0.01, 1, 30], size, p=[min(0.1, 2 / size), 0.1, 0.8 - min(0.1, 2 / size), 0.1])
+        weights = rng.choice(
+            [0, 0.01, 1, 30], size, p=[min(0.1, 2 / size), 0.1, 0.8 - min(0.1, 2 / size), 0.1]
+        )
     if kind not in ("group", "sos"):
         ratio = rng.choice([0.01, 0.5, 0.999999])
         return {
@@ -34,7 +41,9 @@ def _penalty(rng, kind, size):
         }[kind]  # fmt: skip
     if kind == "group":
         return Group(Sets.from_labels(rng.integers(size // 3 + 1, size=size)), weights)
-    lists = [rng.choice(size, rng.integers(1, min(size, 12) + 1), replace=False) for _ in range(size // 3 + 1)]
+    lists = [
+        rng.choice(size, rng.integers(1, min(size, 12) + 1), replace=False) for _ in range(size // 3 + 1)
+    ]
     lists += [lists[0], lists[0][::2], np.arange(size)][: rng.integers(4)]  # identical, nested, everything
     sets = Sets.from_lists(lists, n_features=size)
     set_weights = rng.choice([0.1, 1, 5], len(sets)) if rng.random() < 0.3 else None
@@ -53,7 +62,9 @@ def draw(seed):
         plain, X = _matrix(rng, max(least, int(rng.choice([1, 3, 10, 30, 80]))), scales)
         Xs.append(X.astype(np.float32).astype(float) if storage == "float32" else X)
         y = response(rng, plain, loss, noise=rng.choice([0, 0.5, 3]))
-        ys.append(y * y_scale if loss == "squared" else y * rng.choice([1, 1, 1000]) if loss == "poisson" else y)
+        ys.append(
+            y * y_scale if loss == "squared" else y * rng.choice([1, 1, 1000]) if loss == "poisson" else y
+        )
     if rng.random() < 0.3:
         weights = [rng.choice([0, 0.001, 1, 5], len(X)) for X in Xs]
         options["sample_weight"] = [np.append(np.ones(least), own[least:]) for own in weights]
@@ -64,5 +75,9 @@ def draw(seed):
         options["bounds"] = (0, np.inf) if rng.random() < 0.6 or kind not in KINDS[:4] else (-0.3, 0.5)
     size = sum(X.shape[1] for X in Xs) * (3 if loss == "multinomial" else 1)
     depth = rng.choice([0.1, 1e-2, 1e-4, 1e-7], p=[0.2, 0.4, 0.3, 0.1])
-    grid = {"fractions": [depth]} if rng.random() < 0.3 else {"n_alphas": int(rng.choice([3, 12])), "alpha_min_ratio": depth}
+    grid = (
+        {"fractions": [depth]}
+        if rng.random() < 0.3
+        else {"n_alphas": int(rng.choice([3, 12])), "alpha_min_ratio": depth}
+    )
     return Case(Xs, ys, str(loss), _penalty(rng, kind, size), options), str(storage), grid

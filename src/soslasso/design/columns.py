@@ -66,6 +66,14 @@ def add_weighted(columns: Columns, j: int, amount: float, weight: Floats, vector
 
 
 @inline_kernel
+def clear(columns: Columns, j: int, vector: Floats) -> None:
+    """Zero `vector` on the rows where column j is stored."""
+    start, top, dense = columns.start[j], columns.top[j], columns.size[j] == columns.height[j]
+    for i in range(columns.size[j]):
+        vector[top + (i if dense else np.int64(columns.rows[start + i]))] = 0.0
+
+
+@inline_kernel
 def weighted_moments(columns: Columns, j: int, weight: Floats) -> tuple[float, float]:
     """The weighted sums of column j and of its squares."""
     values, rows = columns.values, columns.rows

@@ -1,15 +1,18 @@
 """The solver for nonconvex penalties, and for supports too large to keep a factor of."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from soslasso.design.columns import Columns, dots
 from soslasso.penalties.latent import NO_SETS, Memberships
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.compiling import kernel
-from soslasso.solvers.descent import CALL_COST, MOST_WORK, Descent, Piece, State, Step
+from soslasso.solvers.descent import CALL_COST, LARGEST_PIECE, MOST_WORK, Descent, Piece, State, Step
 from soslasso.solvers.extrapolation import MEMORY, descending_penalty, hopeless, remember
 from soslasso.solvers.newton_system import diagonal_of, iterate, iterative_cost
 from soslasso.solvers.problem import Problem
+from soslasso.solvers.quadratic import box_minimum
 from soslasso.solvers.solution import Goal, Working
 from soslasso.solvers.sweeps import Model, Rule, new_rule, sweep
 from soslasso.solvers.terms import SeparableTerm
@@ -82,9 +85,16 @@ class Coordinate(Descent):
         change = system.solve(pull) if system else iterate(columns, support, edges, curvature, tangent, pull)
         piece = Piece(term.table[:, support], w, change)
 
-        def at(length: float) -> tuple[Floats, Floats]:
-            moved = state.coef.copy()
-            moved[support] = piece.clip(w + length * change)
-            return moved, state.eta
+        def step(change: Floats, first_bend: float, fallback: Callable[[], Step] | None) -> Step:
+            def at(length: float) -> tuple[Floats, Floats]:
+                moved = state.coef.copy()
+                moved[support] = piece.clip(w + length * change)
+                return moved, state.eta
 
-        return Step(support, change, exact, piece.first_bend, at)
+            return Step(support, change, exact, first_bend, at, fallback)
+
+        def within_piece() -> Step:
+            G = self._gram(support, curvature, len(w)) + np.diag(bend + floor if exact else tangent)
+            return step(box_minimum(G, pull, w, piece.lower, piece.upper) - w, 1.0, None)
+
+        return step(change, piece.first_bend, within_piece if len(w) <= LARGEST_PIECE else None)

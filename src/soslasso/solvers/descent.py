@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from soslasso.design.columns import dots
-from soslasso.design.gram import Curvature
+from soslasso.design.gram import Curvature, extend_gram
 from soslasso.losses.evaluate import Local, evaluate
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.certificate import distance, dual_points
@@ -20,6 +20,7 @@ from soslasso.solvers.sweeps import Model, new_model, start_model
 CALL_COST = 4e6
 # The multiplications in one call of the sweeps, after which Python can see an interrupt.
 MOST_WORK = 3e8
+LARGEST_PIECE = 2000  # variables in a step `within_piece`
 
 
 class State(NamedTuple):
@@ -34,13 +35,17 @@ class State(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A Newton step. `at` gives the point part of the way along; it bends from `first_bend` on."""
+    """A Newton step. `at` gives the point part of the way along; it bends from `first_bend` on.
+
+    `within_piece` gives the dearer step that minimises the same model without crossing any kink or bound.
+    """
 
     support: Ints
     change: Floats
     exact: bool
     first_bend: float
     at: Callable[[float], tuple[Floats, Floats]]
+    within_piece: "Callable[[], Step] | None"
 
 
 class Piece:
@@ -48,14 +53,14 @@ class Piece:
 
     def __init__(self, table: Floats, w: Floats, change: Floats) -> None:
         kinked, lower, upper = table[0] > 0, table[1], table[2]
-        self._lower = np.where(kinked & (w > 0), np.maximum(lower, 0.0), lower)
-        self._upper = np.where(kinked & (w < 0), np.minimum(upper, 0.0), upper)
-        room = np.where(change > 0, self._upper - w, w - self._lower)
+        self.lower = np.where(kinked & (w > 0), np.maximum(lower, 0.0), lower)
+        self.upper = np.where(kinked & (w < 0), np.minimum(upper, 0.0), upper)
+        room = np.where(change > 0, self.upper - w, w - self.lower)
         blocked = room < np.abs(change)
         self.first_bend = float((room[blocked] / np.abs(change[blocked])).min(initial=1.0)) * (1 + 1e-12)
 
     def clip(self, w: Floats) -> Floats:
-        return np.minimum(np.maximum(w, self._lower), self._upper)
+        return np.minimum(np.maximum(w, self.lower), self.upper)
 
 
 class Outcome(NamedTuple):
@@ -109,7 +114,10 @@ class Descent(ABC):
     def run(self, coef: Floats, set_norms: Floats, budget: int, patient: bool) -> Outcome:
         """Descend from here. If `patient`, sweeps get as long as a Newton step would take to finish alone."""
         working, term = self.working, self.working.term
-        state = self._swept(self._state(coef, self._multipliers(coef, set_norms)), True, patient)
+        state = self._state(coef, self._multipliers(coef, set_norms))
+        if not np.isfinite(state.value):
+            state = self._state(term.origin.copy(), np.zeros(len(set_norms)))
+        state = self._swept(state, True, patient)
         dual, z, best, stalls, resweeps, swept_alone = self._swept_dual(state), None, np.inf, 0, 0, True
         for n_iter in range(1, budget + 1):
             if state.settled and self.problem.quadratic and not term.has_gap:
@@ -163,6 +171,15 @@ class Descent(ABC):
         except np.linalg.LinAlgError:
             return None
 
+    def _gram(self, support: Ints, curvature: Curvature, size: int) -> Floats:
+        """A matrix of this size that starts with the loss's Hessian on the support."""
+        G, spans = np.zeros((size, size)), support.searchsorted(self.working.parts).tolist()
+        for a, b, lo in zip(spans, spans[1:], self.problem.response.edges.tolist(), strict=False):
+            own = np.empty((b - a, b - a))
+            extend_gram(self.working.columns, support[a:b], 0, curvature, lo, own)
+            G[a:b, a:b] = own
+        return G
+
     def _swept(self, state: State, entering: bool, patient: bool, accuracy: float = 1.0) -> State:
         """Sweep on a model of the loss, stiffening it until the true objective falls too."""
         local, model = state.local, self._fixed
@@ -179,8 +196,10 @@ class Descent(ABC):
             if len(self._intercepts):
                 moved.coef[self._intercepts] -= model.fall
             swept = self._state(moved.coef, moved.eta, settled and entering)
-            if self.problem.quadratic or self._no_worse(swept, state):
+            if self._no_worse(swept, state):
                 return swept
+            if self.problem.quadratic or model.diagonal.max() > 1e200:
+                break
             model = self._model(8 * model.diagonal)
         return state
 
@@ -191,6 +210,10 @@ class Descent(ABC):
         """One Newton step and the sweeps after it, with a guess at the dual optimum."""
         step, length, term = self._newton(state), 1.0, self.working.term
         while step is not None and length > 1e-12:
+            if step.within_piece and step.first_bend < (
+                0.5 if len(step.support) < 150 else float(length < 0.5)
+            ):
+                step, length = step.within_piece(), 1.0
             # After a step that stops at a bend, letting columns straight back in would undo it.
             entering = length > step.first_bend or length == 1
             trial = self._swept(self._state(*step.at(length)), entering, not step.exact)

@@ -4,6 +4,8 @@ With the multipliers fixed, the tasks separate into elastic nets with ridge 1 / 
 by its own factor, which leaves a small problem in eta >= 0. No column is copied for any set.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from soslasso.design.columns import dots
@@ -11,11 +13,11 @@ from soslasso.penalties import L1, latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
-from soslasso.solvers.descent import CALL_COST, MOST_WORK, Descent, Piece, State, Step
+from soslasso.solvers.descent import CALL_COST, LARGEST_PIECE, MOST_WORK, Descent, Piece, State, Step
 from soslasso.solvers.extrapolation import descending_penalty
 from soslasso.solvers.newton_system import LARGEST_FACTOR, Incidence, diagonal_of
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.quadratic import non_negative_minimum
+from soslasso.solvers.quadratic import box_minimum
 from soslasso.solvers.set_dual import projected_residual, projection_cost
 from soslasso.solvers.set_sweeps import sweep_sets
 from soslasso.solvers.set_term import SetTerm
@@ -74,7 +76,7 @@ class Multipliers(Descent):
         if patient or not self.faithful:
             entries, newton = self._newton_cost(state.coef.nonzero()[0], n_sets)
             one_round = 2 * entries + 100 * len(sets.members)
-            rounds = int(min(4 * newton + CALL_COST, MOST_WORK + 13 * one_round) / one_round)
+            rounds = int(min(4 * newton + CALL_COST, LARGEST_PIECE, MOST_WORK + 13 * one_round) / one_round)
             most = min(rounds, 600) if (rounds > 20 and patient) or newton == np.inf else 1
             projection = projection_cost(n_sets + len(self._term.unpenalised), len(model.residual))
             self._projecting = most > 1 and patient and relative < 1e-3 and projection < 20 * one_round
@@ -92,38 +94,66 @@ class Multipliers(Descent):
         return projected_residual(self.working.columns, self._term, self.alpha, active, state.local)
 
     def _newton(self, state: State) -> Step | None:
-        term, columns, tau, coef = self._term, self.working.columns, self._tau, state.coef
+        term, columns, coef = self._term, self.working.columns, state.coef
         support, active = self._support(coef), state.eta.nonzero()[0]
         if not len(support) or self._newton_cost(support, len(active))[1] == np.inf:
             return None
-        w, eta, curvature, k = coef[support], state.eta[active], self._curvature(state), len(support)
+        w, eta, curvature, k, g = (
+            coef[support],
+            state.eta[active],
+            self._curvature(state),
+            len(support),
+            len(active),
+        )
         indptr, held, owner = _by_column(term.sets, active, support, len(coef))
         zeta = np.bincount(held, eta[owner], k)
         ridge = np.divide(1.0, zeta, out=np.zeros(k), where=zeta > 0)
         s, curve = w * ridge, diagonal_of(columns, support, curvature.diagonal)
+        # Minus the gradients in w and in eta.
         pull = dots(columns, support, state.local.residual) - self._rule.a[support] * np.sign(w) - s
-        system = self._factored(
-            support, curvature, np.maximum(ridge, np.where(zeta > 0, 1e-14, 1e-10) * curve)
-        )
+        push = 0.5 * (np.bincount(owner, (s * s)[held], g) - (self._tau * term.sets.weight[active]) ** 2)
+        damped = np.maximum(ridge, np.where(zeta > 0, 1e-14, 1e-10) * curve)
+        system = self._factored(support, curvature, damped)
         if system is None:
             return None
-        change, rise = system.solve(pull), np.zeros(len(active))
-        if len(active):
-            slope = np.bincount(owner, (s * (0.5 * s + ridge * change))[held], len(active))
-            slope -= 0.5 * (tau * term.sets.weight[active]) ** 2
-            hessian = system.coupling(Incidence(indptr, owner, s, len(active)))
-            rise = non_negative_minimum(hessian, slope, eta, 1e-11) - eta
+        change, rise = system.solve(pull), np.zeros(g)
+        if g:
+            hessian = system.coupling(Incidence(indptr, owner, s, g))
+            rise = (
+                box_minimum(
+                    hessian, push + np.bincount(owner, (s * ridge * change)[held], g), eta, 0.0, np.inf
+                )
+                - eta
+            )
             change = system.solve(pull + ridge * s * np.bincount(held, rise[owner], k))
         piece = Piece(term.table[:, support], w, change)
 
-        def at(length: float) -> tuple[Floats, Floats]:
-            moved, multipliers = coef.copy(), state.eta.copy()
-            multipliers[active] = np.maximum(eta + length * rise, 0.0)
-            new_zeta = np.bincount(held, multipliers[active][owner], k)
-            # w = zeta s, so the product of their changes matters, as far as the loss lets w follow it.
-            growth = new_zeta - zeta
-            second = growth * ridge * (length * change - s * growth) / (1 + new_zeta * curve)
-            moved[support] = piece.clip(w + length * change + second) * ((new_zeta > 0) | (zeta == 0))
-            return moved, multipliers
+        def step(
+            change: Floats, rise: Floats, first_bend: float, fallback: Callable[[], Step] | None
+        ) -> Step:
+            def at(length: float) -> tuple[Floats, Floats]:
+                moved, multipliers = coef.copy(), state.eta.copy()
+                multipliers[active] = np.maximum(eta + length * rise, 0.0)
+                new_zeta = np.bincount(held, multipliers[active][owner], k)
+                # w = zeta s, so the product of their changes matters, as far as the loss lets w follow it.
+                growth = new_zeta - zeta
+                second = growth * ridge * (length * change - s * growth) / (1 + new_zeta * curve)
+                straight = piece.clip(w + length * change)
+                moved[support] = piece.clip(straight + second * (straight != 0)) * (
+                    (new_zeta > 0) | (zeta == 0)
+                )
+                return moved, multipliers
 
-        return Step(support, change, True, piece.first_bend, at)
+            return Step(support, change, True, first_bend, at, fallback)
+
+        def within_piece() -> Step:
+            G, E = self._gram(support, curvature, k + g), np.zeros((k, g))
+            E[held, owner] = s[held]
+            G[np.diag_indices(k)] += damped
+            G[:k, k:] = -ridge[:, None] * E
+            G[k:, :k], G[k:, k:] = G[:k, k:].T, -E.T @ G[:k, k:]
+            lower, upper = np.append(piece.lower, np.zeros(g)), np.append(piece.upper, np.full(g, np.inf))
+            best = box_minimum(G, np.append(pull, push), np.append(w, eta), lower, upper)
+            return step(best[:k] - w, best[k:] - eta, 1.0, None)
+
+        return step(change, rise, piece.first_bend, within_piece if k + g <= LARGEST_PIECE else None)

@@ -6,7 +6,7 @@ whose least value over eta is SOS's objective. `price` is tau c.
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_weighted, dot
+from soslasso.design.columns import Columns, add_weighted, clear, dot
 from soslasso.penalties.latent import Memberships, cover, split_norms
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel
@@ -48,7 +48,7 @@ def _step_set(
         curve += image[i] * image[i] / model.diagonal[i]
     for j in own[: 0 if whole else len(own)]:
         curve += direction[j] * dot(columns, j, image)
-    length = max(slope / max(curve, 1e-300), -1.0)
+    length = max(slope / curve, -1.0) if curve > 0 else -1.0 if slope < 0 else 0.0
     for i in range(len(image) if whole else 0):
         model.residual[i] -= length * image[i]
         image[i] = 0.0
@@ -60,7 +60,7 @@ def _step_set(
             follow(model, j, length * direction[j])
             if not whole:
                 add_weighted(columns, j, -length * direction[j], model.diagonal, model.residual)
-                add_weighted(columns, j, -direction[j], model.diagonal, image)
+                clear(columns, j, image)
     return rise
 
 
