@@ -31,38 +31,41 @@ class Curvature(NamedTuple):
 def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out: Floats) -> None:
     """out -= H change, on the rows of one part."""
     diagonal, u, width = curvature
-    for i in range(np.uint64(lo), np.uint64(hi)):
+    n = (hi - lo) // width
+    for i in range(np.uint64(lo), np.uint64(hi if width == 1 else lo)):
         out[i] -= diagonal[i] * change[i]
-    if width > 1:
-        n = (hi - lo) // width
-        for i in range(lo, lo + n):
-            total = 0.0
-            for k in range(width):
-                total += u[i + k * n] * change[i + k * n]
-            for k in range(width):
-                out[i + k * n] += u[i + k * n] * total
+    for i in range(lo, lo if width == 1 else lo + n):
+        likeliest, total = i, 0.0  # measuring from this class keeps a sure row's terms from cancelling
+        for at in range(i + n, hi, n):
+            likeliest = at if u[at] > u[likeliest] else likeliest
+        for at in range(i, hi, n):
+            total += u[at] * (change[at] - change[likeliest])
+        for at in range(i, hi, n):
+            out[at] -= diagonal[at] * (change[at] - change[likeliest]) - u[at] * total
 
 
 @inner_kernel
 def spread(columns: Columns, j: int, own: Floats, left: Floats, right: Floats, lo: int, out: Floats) -> None:
     """out += (diag(own) - left right') column j, where `out` covers the part that starts at row `lo`.
 
-    The outer product is across each row's classes, and is skipped when the part has one.
+    The outer product is across each row's classes, if there are several. Then `own` is `left` times the
+    row's sum of `right`, so the column's own class gets a sum over the others, and nothing cancels.
     """
-    start, top, n = columns.start[j], columns.top[j], columns.height[j]
-    values, size, own_rows, own_out = columns.values[start:], columns.size[j], own[top:], out[top - lo :]
-    for i in range(n if size == n else 0):
-        own_out[i] += own_rows[i] * values[i]
-    for at in range(0 if size == n else size):
-        row = columns.rows[start + at]
-        own_out[row] += own_rows[row] * values[at]
-    for block in range(0, len(out) if len(out) > n else 0, n):
-        left_rows, right_rows, block_out = left[lo + block :], right[top:], out[block:]
-        for i in range(n if size == n else 0):
-            block_out[i] -= left_rows[i] * right_rows[i] * values[i]
-        for at in range(0 if size == n else size):
-            row = columns.rows[start + at]
-            block_out[row] -= left_rows[row] * right_rows[row] * values[at]
+    start, top, size = np.uint64(columns.start[j]), np.uint64(columns.top[j]), np.uint64(columns.size[j])
+    values, rows, n, base = columns.values, columns.rows, columns.height[j], np.uint64(lo)
+    dense = columns.size[j] == n
+    if dense and len(out) == n:
+        for i in range(size):
+            out[i] += own[top + i] * values[start + i]
+        return
+    for at in range(size):
+        i, value = at if dense else np.uint64(rows[start + at]), values[start + at]
+        if len(out) == n:
+            out[i] += own[top + i] * value
+        for other in range(base + i, base + np.uint64(len(out)), np.uint64(n)):
+            if other != top + i:
+                out[other - base] -= left[other] * right[top + i] * value
+                out[top - base + i] += left[top + i] * right[other] * value
 
 
 @inner_kernel

@@ -36,7 +36,7 @@ def multinomial_rows(
         spare, share, root = np.log1p(others), 1.0 / (1.0 + others), np.sqrt(weight[i])
         for at in range(i, len(y), n):
             probability = curvature[at] * share
-            losses[at] = y[at] * (spare + (margin[best] - margin[at]))
+            losses[at] = y[at] * (spare if at == best else spare + margin[best] - margin[at])
             error = others * share if at == best and y[at] > 0 else y[at] - probability
             residual[at], curvature[at] = weight[i] * error, weight[i] * probability
             coupling[at] = root * probability

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_combination, dots, fill_dots, weighted_moments
+from soslasso.design.columns import Columns, add_combination, dots, fill_dots
 from soslasso.design.gram import Curvature, extend_gram, subtract_curved
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
@@ -28,7 +28,7 @@ def _balance(
         rest = np.empty((1, k))
         extend_gram(columns, own, np.int64(0), curvature, lo, G)
         for c in range(k):
-            ridge[c] = DAMPING * weighted_moments(columns, own[c], curvature.diagonal)[1]
+            ridge[c] = DAMPING * G[c, c]
         append(R, G, ridge, np.arange(k), np.int64(0), k)
         for _ in range(3 if k > 1 else k):  # refinement, for dependent columns
             fill_dots(columns, own, dual, rest[0])

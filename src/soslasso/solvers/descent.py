@@ -135,7 +135,7 @@ class Descent(ABC):
                 state, resweeps = self._swept(state, True, patient, 0.3 ** (resweeps + 1)), resweeps + 1
                 dual = self._swept_dual(state)
             else:
-                (state, dual), swept_alone = self._advance(state), False
+                (state, dual), swept_alone = self._advance(state, patient), False
             stalls = stalls + 1 if error > 0.7 * best and state.value > before.value * (1 - 1e-14) else 0
             best = min(best, error)
         penalty, set_norms = self._penalty(state)
@@ -206,7 +206,7 @@ class Descent(ABC):
     def _no_worse(self, new: State, old: State) -> bool:
         return new.value <= old.value + 1e-14 * np.sqrt(old.value * max(old.value, self.problem.null_loss))
 
-    def _advance(self, state: State) -> tuple[State, Floats]:
+    def _advance(self, state: State, patient: bool) -> tuple[State, Floats]:
         """One Newton step and the sweeps after it, with a guess at the dual optimum."""
         step, length, term = self._newton(state), 1.0, self.working.term
         while step is not None and length > 1e-12:
@@ -216,7 +216,7 @@ class Descent(ABC):
                 step, length = step.within_piece(), 1.0
             # After a step that stops at a bend, letting columns straight back in would undo it.
             entering = length > step.first_bend or length == 1
-            trial = self._swept(self._state(*step.at(length)), entering, not step.exact)
+            trial = self._swept(self._state(*step.at(length)), entering, patient or not step.exact)
             if self._no_worse(trial, state):
                 if length < 1 or not term.has_gap or not step.exact:
                     return trial, trial.local.residual

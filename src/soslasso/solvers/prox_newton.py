@@ -81,13 +81,8 @@ def _admit(part: Memory, watch: Watch, qp: Quadratic, candidates: Ints, n_new: i
 
 
 @inner_kernel
-def _load_penalty(
-    part: Memory, job: Job, qp: Quadratic, own: Ints, known: int, l2: Floats, cancelled: float
-) -> bool:
-    """Give the candidates this alpha's penalty. Return whether the factor must be made again.
-
-    The multinomial Gram matrix is a difference, whose rounding error follows the terms that `cancelled`.
-    """
+def _load_penalty(part: Memory, job: Job, qp: Quadratic, own: Ints, known: int, l2: Floats) -> bool:
+    """Give the candidates this alpha's penalty. Return whether the factor must be made again."""
     alpha, table = part.alpha, job.table
     # The factor keeps an earlier alpha's ridge while correcting for it is cheaper than a new one.
     drift = abs(np.log(part.factored_alpha / alpha)) if job.ratio < 1 else 0.0
@@ -99,9 +94,7 @@ def _load_penalty(
         qp.lower[c], qp.upper[c], qp.slack[c] = table[1, j], table[2, j], job.slack * table[3, j]
         qp.pull[c] -= l2[c] * qp.w[c]
         if afresh or c >= known:
-            qp.ridge[c] = l2[c] * (part.factored_alpha / alpha) + DAMPING * (
-                qp.G[c, c] + cancelled * table[3, j] ** 2
-            )
+            qp.ridge[c] = l2[c] * (part.factored_alpha / alpha) + DAMPING * qp.G[c, c]
     return afresh
 
 
@@ -219,7 +212,7 @@ def advance(
             l2, old, new = np.empty(count), np.empty(count), np.empty(count)
             for c in range(count):
                 old[c] = new[c] = qp.w[c]
-            if _load_penalty(part, job, qp, own, known, l2, 0.05 * (response.width > 1)):
+            if _load_penalty(part, job, qp, own, known, l2):
                 part.free = refactor(qp, count)
             objective = part.loss + _penalty(qp, l2)
             goal, rounds, solved = job.relative * objective + job.absolute, 0, False

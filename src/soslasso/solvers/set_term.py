@@ -9,7 +9,7 @@ from soslasso.penalties import latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import exact_kernel, inline_kernel, kernel
-from soslasso.solvers.terms import Term
+from soslasso.solvers.terms import LOOSER, Term
 
 
 @inline_kernel
@@ -60,7 +60,7 @@ def _divisors(sets: Memberships, Z: Floats, alphas: Floats, r: float, table: Flo
         for j in range(len(size)):
             reach = table[2, j] if Z[k, j] > 0 else -table[1, j]
             size[j] = abs(Z[k, j]) - slack * table[3, j] if reach > 0 else 0.0
-            loose += 1.0 if table[0, j] == 0 and size[j] > 0 else 0.0
+            loose += 1.0 if table[0, j] == 0 and size[j] > LOOSER * slack * table[3, j] else 0.0
         level = alpha
         for g in range(len(sets.weight)):
             level = _set_level(sets, g, size, r, level)

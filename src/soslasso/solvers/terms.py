@@ -13,6 +13,9 @@ from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import address_of
 from soslasso.runtime.compiling import inline_kernel, kernel
 
+# No rescaling can make up for rounding on an unpenalised column, so it is allowed this much more.
+LOOSER = 30.0
+
 
 @kernel
 def _largest_sizes(Z: Floats, scale: Floats) -> Floats:
@@ -120,7 +123,7 @@ def _elastic_conjugate(
     for k, alpha in enumerate(alphas):
         divisor = 1.0
         for j in range(Z.shape[1]):
-            size = abs(Z[k, j]) - slack * norm[j]
+            size = abs(Z[k, j]) - slack * norm[j] * (1.0 if weights[j] else LOOSER)
             if size > alpha * r * weights[j] and (r == 1 or weights[j] == 0):
                 reach = upper[j] if Z[k, j] > 0 else -lower[j]
                 if reach == np.inf:
