@@ -93,7 +93,7 @@ class Case:
             total, end = total + self.row_weights(task) @ rows, end + K * p
         return total
 
-    def _penalty(self, u):
+    def penalty_at(self, u):
         """The penalty at alpha = 1, with the constraints that tie a split among the sets to u."""
         penalty, size = self.penalty, u.shape[0]
         d = np.ones(size) if penalty.weights is None else penalty.weights
@@ -115,7 +115,7 @@ class Case:
         u, shape = cp.Variable(len(scales)), (len(self.Xs), self.n_outputs)
         b = cp.Variable(shape) if self.options.get("fit_intercept", True) else np.zeros(shape)
         w = cp.multiply(1 / scales, u)
-        penalty, constraints = self._penalty(u)
+        penalty, constraints = self.penalty_at(u)
         if self.options.get("bounds") is not None:
             lower, upper = (np.broadcast_to(side, len(scales)) for side in self.options["bounds"])
             constraints += [w[j] >= lower[j] for j in np.flatnonzero(np.isfinite(lower))]
@@ -126,7 +126,7 @@ class Case:
         """The formula at the returned coefficients."""
         w = fit.coef[[index]].toarray()[0]
         loss = self._loss(cp.Constant(w), fit.intercept[index].reshape(len(self.Xs), -1)).value
-        penalty, constraints = self._penalty(cp.Constant(w * self.scales()))
+        penalty, constraints = self.penalty_at(cp.Constant(w * self.scales()))
         return loss + fit.alphas[index] * (solve(penalty, constraints) if constraints else penalty.value)
 
 

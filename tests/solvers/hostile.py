@@ -1,7 +1,6 @@
 """Awkward problems drawn from a seed, and a check of a fit's certificate that shares no code with it."""
 
 import numpy as np
-from scipy import optimize, special
 
 from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Group, Lq
 from soslasso.sets import Sets

@@ -51,7 +51,7 @@ class Design(ABC):
     def correlate(self, vectors: Floats, out: Floats) -> None:
         """Fill `out` with the products of `vectors`, one to a row, with every column."""
         if self.centred:  # the same as centring the columns
-            vectors = vectors - vectors.sum(axis=1, keepdims=True) * self.weight
+            vectors = vectors - np.add.reduce(vectors, 1)[:, None] * self.weight
         if len(self.rows) < self.X.shape[0]:
             padded = np.zeros((len(vectors), self.X.shape[0]))
             padded[:, self.rows] = vectors

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, lean_kernel
+from soslasso.runtime.compiling import inline_kernel, lean_kernel, unsigned
 
 
 class Columns(NamedTuple):
@@ -23,11 +23,10 @@ class Columns(NamedTuple):
     height: Ints
 
 
-# Unsigned indices spare the test for negative ones, which would stop these loops vectorising.
 @inline_kernel
 def dot(columns: Columns, j: int, vector: Floats) -> float:
     values, rows = columns.values, columns.rows
-    start, top, size = np.uint64(columns.start[j]), np.uint64(columns.top[j]), np.uint64(columns.size[j])
+    start, top, size = unsigned(columns.start[j]), unsigned(columns.top[j]), unsigned(columns.size[j])
     total = 0.0
     if columns.size[j] == columns.height[j]:
         for i in range(size):
@@ -42,7 +41,7 @@ def dot(columns: Columns, j: int, vector: Floats) -> float:
 def add(columns: Columns, j: int, amount: float, vector: Floats) -> None:
     """vector += amount * column j."""
     values, rows = columns.values, columns.rows
-    start, top, size = np.uint64(columns.start[j]), np.uint64(columns.top[j]), np.uint64(columns.size[j])
+    start, top, size = unsigned(columns.start[j]), unsigned(columns.top[j]), unsigned(columns.size[j])
     if columns.size[j] == columns.height[j]:
         for i in range(size):
             vector[top + i] += amount * values[start + i]
@@ -55,7 +54,7 @@ def add(columns: Columns, j: int, amount: float, vector: Floats) -> None:
 def add_weighted(columns: Columns, j: int, amount: float, weight: Floats, vector: Floats) -> None:
     """vector += amount * weight * column j."""
     values, rows = columns.values, columns.rows
-    start, top, size = np.uint64(columns.start[j]), np.uint64(columns.top[j]), np.uint64(columns.size[j])
+    start, top, size = unsigned(columns.start[j]), unsigned(columns.top[j]), unsigned(columns.size[j])
     if columns.size[j] == columns.height[j]:
         for i in range(size):
             vector[top + i] += amount * weight[top + i] * values[start + i]
@@ -77,7 +76,7 @@ def clear(columns: Columns, j: int, vector: Floats) -> None:
 def weighted_moments(columns: Columns, j: int, weight: Floats) -> tuple[float, float]:
     """The weighted sums of column j and of its squares."""
     values, rows = columns.values, columns.rows
-    start, top, size = np.uint64(columns.start[j]), np.uint64(columns.top[j]), np.uint64(columns.size[j])
+    start, top, size = unsigned(columns.start[j]), unsigned(columns.top[j]), unsigned(columns.size[j])
     total = square = 0.0
     if columns.size[j] == columns.height[j]:
         for i in range(size):
@@ -105,10 +104,10 @@ def fill_dots(columns: Columns, which: Ints, vector: Floats, out: Floats) -> Non
     values, start, at = columns.values, columns.start, 0
     while at < len(which):
         if at + 3 < len(which) and _alike(columns, which[at], which[at + 1], which[at + 2], which[at + 3]):
-            p0, p1 = np.uint64(start[which[at]]), np.uint64(start[which[at + 1]])
-            p2, p3 = np.uint64(start[which[at + 2]]), np.uint64(start[which[at + 3]])
-            top, a, b, c, d = np.uint64(columns.top[which[at]]), 0.0, 0.0, 0.0, 0.0
-            for i in range(np.uint64(columns.size[which[at]])):
+            p0, p1 = unsigned(start[which[at]]), unsigned(start[which[at + 1]])
+            p2, p3 = unsigned(start[which[at + 2]]), unsigned(start[which[at + 3]])
+            top, a, b, c, d = unsigned(columns.top[which[at]]), 0.0, 0.0, 0.0, 0.0
+            for i in range(unsigned(columns.size[which[at]])):
                 v = vector[top + i]
                 a, b, c, d = (
                     a + values[p0 + i] * v,
@@ -139,10 +138,10 @@ def add_combination(columns: Columns, which: Ints, coef: Floats, vector: Floats)
         if d < len(which) and coef[d] == 0:
             continue
         if d < len(which) and waiting == 3 and _alike(columns, which[a], which[b], which[c], which[d]):
-            p0, p1 = np.uint64(start[which[a]]), np.uint64(start[which[b]])
-            p2, p3 = np.uint64(start[which[c]]), np.uint64(start[which[d]])
-            top, w0, w1, w2, w3 = np.uint64(columns.top[which[d]]), coef[a], coef[b], coef[c], coef[d]
-            for i in range(np.uint64(columns.size[which[d]])):
+            p0, p1 = unsigned(start[which[a]]), unsigned(start[which[b]])
+            p2, p3 = unsigned(start[which[c]]), unsigned(start[which[d]])
+            top, w0, w1, w2, w3 = unsigned(columns.top[which[d]]), coef[a], coef[b], coef[c], coef[d]
+            for i in range(unsigned(columns.size[which[d]])):
                 vector[top + i] += (
                     w0 * values[p0 + i] + w1 * values[p1 + i] + w2 * values[p2 + i] + w3 * values[p3 + i]
                 )

@@ -8,31 +8,37 @@ from numpy.typing import NDArray
 
 from soslasso.design.base import Design, read_only
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import lean_kernel
+from soslasso.runtime.compiling import lean_kernel, unsigned
 
-# Entries converted to float64 at a time: few enough to stay in the processor's cache.
-_BLOCK = 1 << 16
+_IN_CACHE = 1 << 19  # entries of X
+_FEW_VECTORS = 8
+_LONG = 4096  # rows, past which a few vectors no longer stay in cache
+_STRIP = 512  # columns at a time
 
 
 @lean_kernel
-def _sums_by_row(X: NDArray[Any], weight: Floats, origin: Floats, sums: Floats, squares: Floats) -> None:
+def _moments_by_row(X: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats) -> None:
     for i in range(X.shape[0]):
         share = weight[i]
         for j in range(X.shape[1]):
             difference = X[i, j] - origin[j]
-            sums[j] += share * difference
-            squares[j] += share * difference * difference
+            mean[j] += share * difference
+            spread[j] += share * difference * difference
+    for j in range(X.shape[1]):
+        mean[j], spread[j] = origin[j] + mean[j], np.sqrt(abs(spread[j] - mean[j] * mean[j]))
 
 
 @lean_kernel
-def _sums_by_column(XT: NDArray[Any], weight: Floats, origin: Floats, sums: Floats, squares: Floats) -> None:
+def _moments_by_column(
+    XT: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats
+) -> None:
     for j in range(XT.shape[0]):
         total = square = 0.0
         for i in range(XT.shape[1]):
             difference = XT[j, i] - origin[j]
             total += weight[i] * difference
             square += weight[i] * difference * difference
-        sums[j], squares[j] = total, square
+        mean[j], spread[j] = origin[j] + total, np.sqrt(abs(square - total * total))
 
 
 @lean_kernel
@@ -42,14 +48,37 @@ def _gather(
     # Bands of rows keep both the reads and the writes in cache, whichever way X is laid out.
     band, every = len(rows) if abs(X.strides[0]) < abs(X.strides[1]) else 16, len(rows) == len(X)
     for top in range(0, len(rows), band):
-        first, stop = np.uint64(top), np.uint64(min(top + band, len(rows)))
+        first, stop = unsigned(top), unsigned(min(top + band, len(rows)))
         for at in range(len(features)):
-            j, start = np.uint64(features[at]), np.uint64(starts[at])
+            j, start = unsigned(features[at]), unsigned(starts[at])
             centre, scale = shift[j], factor[j]
             for i in range(first, stop if every else first):
                 out[start + i] = (X[i, j] - centre) * scale
             for i in range(first, first if every else stop):
-                out[start + i] = (X[np.uint64(rows[i]), j] - centre) * scale
+                out[start + i] = (X[unsigned(rows[i]), j] - centre) * scale
+
+
+@lean_kernel
+def _products_by_column(XT: NDArray[Any], V: Floats, out: Floats) -> None:
+    for j in range(XT.shape[0]):
+        for r in range(0, len(V), 4):
+            a = b = c = d = 0.0
+            for i in range(XT.shape[1]):
+                x = np.float64(XT[j, i])
+                a, b, c, d = a + x * V[r, i], b + x * V[r + 1, i], c + x * V[r + 2, i], d + x * V[r + 3, i]
+            out[r, j], out[r + 1, j], out[r + 2, j], out[r + 3, j] = a, b, c, d
+
+
+@lean_kernel
+def _products_by_row(X: NDArray[Any], V: Floats, out: Floats) -> None:
+    last = len(X) - 1
+    for left in range(0, X.shape[1], _STRIP):
+        for i in range(0, len(X), 4):
+            i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            for r in range(len(V)):
+                a, b, c, d = V[r, i], V[r, i1] * (i < last), V[r, i2] * (i1 < last), V[r, i3] * (i2 < last)
+                for j in range(unsigned(left), unsigned(min(left + _STRIP, X.shape[1]))):
+                    out[r, j] += a * X[i, j] + b * X[i1, j] + c * X[i2, j] + d * X[i3, j]
 
 
 class DenseDesign(Design):
@@ -65,13 +94,12 @@ class DenseDesign(Design):
     def _moments(self, weight: Floats) -> tuple[Floats, Floats]:
         # Measuring from a real row makes one pass accurate, and a constant column exactly constant.
         origin = self.X[weight.argmax()].astype(np.float64)
-        sums, squares = np.zeros((2, self.n_features))
+        mean, spread = np.zeros((2, self.n_features))
         if self._by_column:
-            _sums_by_column(self.X.T, weight, origin, sums, squares)
+            _moments_by_column(self.X.T, weight, origin, mean, spread)
         else:
-            _sums_by_row(self.X, weight, origin, sums, squares)
-        with np.errstate(invalid="ignore", over="ignore"):
-            return origin + sums, np.sqrt(np.abs(squares - sums * sums))
+            _moments_by_row(self.X, weight, origin, mean, spread)
+        return mean, spread
 
     def _shift(self, mean: Floats) -> Floats:
         return mean
@@ -80,19 +108,20 @@ class DenseDesign(Design):
         return self.X[:, column]
 
     def _products(self, vectors: Floats, out: Floats) -> None:
-        X, (n, p) = self.X, self.X.shape
-        if X.dtype == np.float64 and X.itemsize in X.strides and min(X.strides) > 0:
+        X, count = self.X, len(vectors)
+        # BLAS repacks all of X for a matrix product, which for a few vectors costs more than the product.
+        few = 1 < count <= _FEW_VECTORS and X.size > _IN_CACHE and len(X) <= _LONG
+        if X.dtype == np.float64 and X.itemsize in X.strides and min(X.strides) > 0 and not few:
             np.matmul(vectors, X, out=out)
-        elif n <= p or self._by_column:
-            width = max(64, _BLOCK // n)
-            for left in range(0, p, width):
-                block = slice(left, left + width)
-                np.matmul(vectors, X[:, block].astype(np.float64), out=out[:, block])
         else:
-            height = max(64, _BLOCK // p)
-            out[:] = 0.0
-            for top in range(0, n, height):
-                out += vectors[:, top : top + height] @ X[top : top + height].astype(np.float64)
+            if self._by_column:  # four vectors at a time
+                vectors = np.vstack([vectors, np.zeros((-count % 4, len(X)))])
+            found, product = (
+                np.zeros((len(vectors), X.shape[1])),
+                _products_by_column if self._by_column else _products_by_row,
+            )
+            product(X.T if self._by_column else X, np.ascontiguousarray(vectors), found)
+            out[:] = found[:count]
         out *= self.factor
 
     def sizes(self, features: Ints) -> Ints:
@@ -104,12 +133,21 @@ class DenseDesign(Design):
     def weighted_bands(self, extra: Floats) -> Iterator[Floats]:
         """Bands of rows of [X - shift, extra], each row times the root of its weight. Each is reused."""
         n, p = len(self.rows), self.n_features
-        height = min(n, max(2048, 2 * p, _BLOCK // p))
+        height = min(n, max(2048, 2 * p, _IN_CACHE // 8 // p))
         band = np.empty((height, p + extra.shape[1]), order="F" if self._by_column else "C")
         for top in range(0, n, height):
             part = slice(top, top + height)
             out = band[: len(self.rows[part])]
-            np.subtract(self.X[part if n == len(self.X) else self.rows[part]], self.shift, out=out[:, :p])
+            rows = self.rows[part]
+            unbroken = rows[-1] - rows[0] == len(rows) - 1
+            own = (
+                self.X[rows[0] : rows[-1] + 1]
+                if unbroken
+                else self.X.T.take(rows, axis=1).T
+                if self.X.flags.f_contiguous
+                else self.X[rows]
+            )
+            np.subtract(own, self.shift, out=out[:, :p])
             out[:, p:] = extra[part]
             out *= np.sqrt(self.weight[part])[:, None]
             yield out

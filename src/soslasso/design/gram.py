@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from soslasso.design.columns import Columns
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel
+from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned
 
 LANES = 8  # vectors that share one reading of a sparse column
 _GROUP = 32  # and of a dense one
@@ -32,7 +32,7 @@ def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out:
     """out -= H change, on the rows of one part."""
     diagonal, u, width = curvature
     n = (hi - lo) // width
-    for i in range(np.uint64(lo), np.uint64(hi if width == 1 else lo)):
+    for i in range(unsigned(lo), unsigned(hi if width == 1 else lo)):
         out[i] -= diagonal[i] * change[i]
     for i in range(lo, lo if width == 1 else lo + n):
         likeliest, total = i, 0.0  # measuring from this class keeps a sure row's terms from cancelling
@@ -51,18 +51,18 @@ def spread(columns: Columns, j: int, own: Floats, left: Floats, right: Floats, l
     The outer product is across each row's classes, if there are several. Then `own` is `left` times the
     row's sum of `right`, so the column's own class gets a sum over the others, and nothing cancels.
     """
-    start, top, size = np.uint64(columns.start[j]), np.uint64(columns.top[j]), np.uint64(columns.size[j])
-    values, rows, n, base = columns.values, columns.rows, columns.height[j], np.uint64(lo)
+    start, top, size = unsigned(columns.start[j]), unsigned(columns.top[j]), unsigned(columns.size[j])
+    values, rows, n, base = columns.values, columns.rows, columns.height[j], unsigned(lo)
     dense = columns.size[j] == n
     if dense and len(out) == n:
         for i in range(size):
             out[i] += own[top + i] * values[start + i]
         return
     for at in range(size):
-        i, value = at if dense else np.uint64(rows[start + at]), values[start + at]
+        i, value = at if dense else unsigned(rows[start + at]), values[start + at]
         if len(out) == n:
             out[i] += own[top + i] * value
-        for other in range(base + i, base + np.uint64(len(out)), np.uint64(n)):
+        for other in range(base + i, base + unsigned(len(out)), unsigned(n)):
             if other != top + i:
                 out[other - base] -= left[other] * right[top + i] * value
                 out[top - base + i] += left[top + i] * right[other] * value
@@ -82,8 +82,8 @@ def sparse_lanes(
 ) -> tuple[float, ...]:
     """One sparse column's products with the eight columns of `lanes`."""
     a = b = c = d = e = f = g = h = 0.0
-    for at in range(np.uint64(start), np.uint64(stop)):
-        value, i = values[at], np.uint64(top) + rows[at]
+    for at in range(unsigned(start), unsigned(stop)):
+        value, i = values[at], unsigned(top) + rows[at]
         a, b = a + value * lanes[i, 0], b + value * lanes[i, 1]
         c, d = c + value * lanes[i, 2], d + value * lanes[i, 3]
         e, f = e + value * lanes[i, 4], f + value * lanes[i, 5]
@@ -96,12 +96,12 @@ def _tile(
     values: Floats, starts: tuple[int, ...], V: Floats, r: int, top: int, count: int
 ) -> tuple[tuple[float, ...], ...]:
     """Four dense columns against rows r to r + 3 of V. Sixteen sums share eight loads."""
-    p0, p1, p2, p3 = np.uint64(starts[0]), np.uint64(starts[1]), np.uint64(starts[2]), np.uint64(starts[3])
+    p0, p1, p2, p3 = unsigned(starts[0]), unsigned(starts[1]), unsigned(starts[2]), unsigned(starts[3])
     r1, r2, r3 = min(r + 1, len(V) - 1), min(r + 2, len(V) - 1), min(r + 3, len(V) - 1)
     a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
-    for i in range(np.uint64(count)):
+    for i in range(unsigned(count)):
         x0, x1, x2, x3 = values[p0 + i], values[p1 + i], values[p2 + i], values[p3 + i]
-        at = np.uint64(top) + i
+        at = unsigned(top) + i
         a, b, c, d = V[r, at], V[r1, at], V[r2, at], V[r3, at]
         a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
         b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3

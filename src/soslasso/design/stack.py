@@ -56,7 +56,7 @@ class Stack:
         """Join one array for each block's features, with `intercept` in the intercepts' places."""
         if self.ones:
             return np.concatenate([piece for values in per_block for piece in (values, [intercept])])
-        return np.concatenate(per_block)
+        return np.concatenate(per_block) if len(per_block) > 1 else per_block[0].copy()
 
     def with_intercepts(self, per_feature: Floats, intercept: float) -> Floats:
         """From one value for each coefficient to one for each column."""
@@ -79,7 +79,7 @@ class Stack:
             edges = new.searchsorted(self.column_edges).tolist()
             for block, design in enumerate(self.blocks):
                 if edges[block] < edges[block + 1]:
-                    self._load(design, new[edges[block] : edges[block + 1]], self.column_edges[block])
+                    self._load(design, new[edges[block] : edges[block + 1]], int(self.column_edges[block]))
             self._loaded[new] = True
         block = self.block_of(ids)
         top = self.row_edges[block]
@@ -93,8 +93,8 @@ class Stack:
         padded = (sizes + (_ALIGN - 1)) & -_ALIGN if design.dense else sizes
         ends = self._used + padded.cumsum()
         self._reserve(int(ends[-1]))
-        starts = self._start[ids] = ends - padded
-        self._size[ids] = sizes
+        starts = ends - padded
+        self._start[ids], self._size[ids] = starts, sizes
         design.gather(features[: len(ids) - ones], starts, self._values, self._rows)
         if isinstance(self.stretch, np.ndarray):
             _stretch(self._values, starts, sizes, self.stretch[ids])

@@ -9,6 +9,7 @@ from soslasso.runtime.arrays import Floats
 
 # The least curvature that a row is given, beside its weight. It keeps Newton's systems definite.
 FLAT = 1e-15
+_PIECE = 12_000  # margins at a time, so that temporaries stay in cache
 
 
 class Loss(ABC):
@@ -67,10 +68,14 @@ class Loss(ABC):
 
         y, margin = np.asarray(y, dtype=float), np.atleast_3d(margin)
         K = margin.shape[2]
-        coded = y[:, None] == np.arange(K) if self.couples_outputs else y.reshape(len(y), -1)
-        stacked_y = np.moveaxis(np.broadcast_to(coded[:, None, :], margin.shape), 2, 0)
-        losses = row_losses(self, stacked_y, np.moveaxis(margin, 2, 0))
-        return losses.sum(axis=0) + self.saturated(y)[:, None]
+        coded = y[:, None] == np.arange(K) if self.couples_outputs else y.reshape(len(y), K)
+        out, height = np.empty(margin.shape[:2]), 1 + _PIECE // (margin.shape[1] * K)
+        for top in range(0, len(y), height):
+            own = margin[top : top + height].transpose(2, 0, 1)
+            own_y = np.broadcast_to(coded[top : top + height].T[:, :, None], own.shape)
+            out[top : top + height] = row_losses(self, own_y, own).sum(axis=0)
+        out += self.saturated(y)[:, None]
+        return out
 
 
 def entropy_terms(probability: Floats) -> Floats:

@@ -39,7 +39,7 @@ class Poisson(Loss):
         return mean
 
     def saturated(self, y: Any) -> Floats:
-        return (y + entropy_terms(y)).reshape(len(y), -1).sum(axis=1)
+        return (y + entropy_terms(y)).sum(axis=tuple(range(1, y.ndim)))
 
     def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
         error = residual / weight

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import kernel, unsigned
 
 _TOLERANCE = 1e-11
 _WORK_PER_CALL = 2e7  # memberships visited before Python can see an interrupt
@@ -39,8 +39,8 @@ def restrict(sets: Memberships, place: Ints) -> Memberships:
     weights, numbers = np.empty(len(weight)), np.empty(len(weight), np.int64)
     size = count = 0
     for g in range(len(weight)):
-        for at in range(np.uint64(indptr[g]), np.uint64(indptr[g + 1])):
-            kept[size] = place[np.uint64(members[at])]
+        for at in range(unsigned(indptr[g]), unsigned(indptr[g + 1])):
+            kept[size] = place[unsigned(members[at])]
             size += kept[size] >= 0
         if size > ends[count]:
             ends[count + 1], weights[count], numbers[count] = size, weight[g], number[g]

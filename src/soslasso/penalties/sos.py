@@ -74,8 +74,9 @@ class SetPenalty(Penalty):
         place = np.where(d > 0, np.arange(len(d)), -1)
         place[loose] = -1
         sets, alone = latent.restrict(sets, place), loose[d[loose] > 0]
-        extra = sets.indptr[-1] + 1 + np.arange(len(alone)), alone, np.ones(len(alone)), len(c) + alone
-        return Memberships(*map(np.concatenate, zip(sets, extra, strict=True))), d
+        indptr = np.append(sets.indptr, sets.indptr[-1] + 1 + np.arange(len(alone)))
+        members, weight = np.append(sets.members, alone), np.append(sets.weight, np.ones(len(alone)))
+        return Memberships(indptr, members, weight, np.append(sets.number, len(c) + alone)), d
 
     def _value(self, w: Floats, alpha: float) -> float:
         r, (sets, d) = self.ratio, self.standard_form([len(w)])
@@ -88,7 +89,12 @@ class SetPenalty(Penalty):
         strength, scale = alpha * step, np.where(d > 0, d, 1.0)
         if strength * (1 - r) == 0:
             return np.sign(v) * np.maximum(np.abs(v) - strength * d, 0.0) + 0.0
-        return latent.shrink(sets, scale * v, strength * r * (d > 0), strength * (1 - r), scale**2)[0] / scale
+        return (
+            latent.shrink(sets, scale * v, np.where(d > 0, strength * r, 0.0), strength * (1 - r), scale**2)[
+                0
+            ]
+            / scale
+        )
 
 
 @dataclass(eq=False, repr=False)

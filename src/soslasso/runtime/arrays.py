@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+NO_IDS: Ints = np.empty(0, np.int64)
 
 
 def refuse_entry(name: str, values: NDArray[Any], bad: Bools, demand: str) -> None:
     """Raise for the first entry marked `bad`, if there is one."""
-    if bad.any():
+    if np.count_nonzero(bad):
         place = tuple(int(index) for index in np.argwhere(bad)[0])
         where = f" at index {place[0] if len(place) == 1 else place}" if place else ""
         raise ValueError(f"{name} contains {spell(values[place])}{where}; {demand}.")
@@ -46,7 +47,7 @@ def finite_floats(values: Any, name: str, *, non_negative: bool = False) -> Floa
 
 def number_in(value: Any, name: str, low: float, high: float = np.inf, *, ends: bool = True) -> float:
     """`value` as a finite float from `low` to `high`, which count as inside only if `ends`."""
-    if isinstance(value, numbers.Real):
+    if isinstance(value, float | int | numbers.Real):
         number = float(value)
         if low < number < high or (ends and number in (low, high) and number != np.inf):
             return number

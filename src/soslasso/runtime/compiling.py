@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,6 +17,11 @@ _ENGINE = ("design", "losses", "penalties", "runtime", "solvers")
 # Sums may be reordered and fused, so that they vectorise. Infinity and NaN keep their meaning.
 FAST_MATH = {"reassoc", "contract", "nsz"}
 _INNER = {"_nrt": False, "no_cpython_wrapper": True}
+
+# An unsigned index spares the test for a negative one, which would stop its loop vectorising.
+unsigned = cast(Callable[[Any], int], np.uint64)
+# A constant passed through this is an ordinary integer, and does not get its own copy of the callee.
+variable = cast(Callable[[Any], int], np.int64)
 
 
 @functools.cache
@@ -28,7 +34,8 @@ def _engine_digest() -> str:
 def _compile(function: Function, **options: Any) -> Function:
     # numba keys its cache on the kernel's own file, so an edited callee would leave callers stale.
     function.__qualname__ += f"_{_engine_digest()}"
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(function, **options)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         compiled.enable_caching()
     return cast(Function, compiled)

@@ -4,14 +4,14 @@ import numpy as np
 
 from soslasso.design.gram import Curvature
 from soslasso.losses.evaluate import Local
-from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.arrays import NO_IDS, Floats, Ints
 from soslasso.solvers.coordinate import Coordinate
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.prox_newton import FINISHED, FULL, advance
 from soslasso.solvers.quadratic import empty_quadratic
 from soslasso.solvers.run_state import MEMORY, Job, Rows
 from soslasso.solvers.screening import new_watch
-from soslasso.solvers.solution import NO_IDS, Goal, Point, Run, Solutions, Working, scatter
+from soslasso.solvers.solution import ROUGH, Goal, Point, Run, Solutions, Working, scatter
 from soslasso.solvers.stepping import Stepper
 from soslasso.solvers.terms import SeparableTerm
 
@@ -101,7 +101,7 @@ class ActiveSet:
         self._ids, count, size, n_rows = working.ids, len(run.alphas), len(working.ids), problem.stack.n_rows
         job = Job(
             working.columns, term.table, new_watch(size, n_rows), run.alphas, term.penalty.shape,
-            goal.relative, goal.absolute / len(self._parts), 0.5 * problem.slack,
+            np.where(run.rough, ROUGH, goal.relative), goal.absolute / len(self._parts), 0.5 * problem.slack,
             np.zeros(size + 1, np.int64), np.empty((size + 1, count)), np.empty((count, n_rows)), np.zeros(count),
         )  # fmt: skip
         job.coef[0], least_left, spans = 0.0, run.budget, working.parts.tolist()

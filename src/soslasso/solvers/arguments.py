@@ -7,7 +7,7 @@ import numpy as np
 
 from soslasso.design import as_matrix, column_names, is_task_list
 from soslasso.losses import Loss
-from soslasso.runtime.arrays import Floats, finite_floats, refuse_entry
+from soslasso.runtime.arrays import Floats, as_floats, finite_floats, refuse_entry
 
 
 @dataclass
@@ -127,9 +127,12 @@ def _class_indicators(
 
 
 def _responses(values: Any, name: str, n_rows: int, loss: Loss) -> Floats:
-    y = finite_floats(values, name, non_negative=loss.mean_range[0] == 0)
+    y = as_floats(values, name)
     _check_rows(y, name, n_rows, 2)
-    refuse_entry(name, y, np.abs(y) > 1e150, "it is too large to square")
+    if not np.abs(y).max() < 1e150:
+        refuse_entry(name, y, np.abs(finite_floats(y, name)) >= 1e150, "it is too large to square")
+    if loss.mean_range[0] == 0:
+        refuse_entry(name, y, y < 0, "counts cannot be negative")
     return y
 
 
@@ -159,7 +162,8 @@ def read_data(X: Any, y: Any, loss: Loss, sample_weight: Any, offset: Any, class
             raise ValueError(
                 f"y must have the same number of responses in every task, but has shapes {shapes}."
             )
-        multi_output, ys = ys[0].ndim == 2, [np.atleast_2d(own.T) for own in ys]
+        multi_output = ys[0].ndim == 2
+        ys = [own.T if multi_output else own[None] for own in ys]
     offsets = each(read_offset, offset, "offset", len(ys[0]))
     names = [column_names(own) for own in X]
     tasks = [Task(*fields) for fields in zip(matrices, ys, weights, offsets, suffixes, strict=True)]

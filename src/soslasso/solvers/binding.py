@@ -45,9 +45,10 @@ class Binding:
 
     def __init__(self, penalty: Penalty, bounds: Any, data: Data) -> None:
         self._sets: Memberships | None = None
+        self._separable: Separable = L1()
         self.stretch: Floats | None = None
         if isinstance(penalty, SetPenalty):
-            self._ratio, self._separable = penalty.ratio, L1()
+            self._ratio = penalty.ratio
             sets, self._weights = penalty.standard_form(data.n_features, data.n_outputs)
             if self._ratio < 1:
                 self._sets, d = sets, self._weights

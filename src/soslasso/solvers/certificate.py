@@ -5,7 +5,7 @@ import numpy as np
 from soslasso.design.columns import Columns, add_combination, dots, fill_dots
 from soslasso.design.gram import Curvature, extend_gram, subtract_curved
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import kernel, variable
 from soslasso.solvers.cholesky import DAMPING, append, backward, forward
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.solution import Goal, Working
@@ -26,10 +26,10 @@ def _balance(
         k = len(own)
         G, R, ridge, step = np.empty((k, k)), np.empty((k, k)), np.empty(k), np.empty(k)
         rest = np.empty((1, k))
-        extend_gram(columns, own, np.int64(0), curvature, lo, G)
+        extend_gram(columns, own, variable(0), curvature, lo, G)
         for c in range(k):
             ridge[c] = DAMPING * G[c, c]
-        append(R, G, ridge, np.arange(k), np.int64(0), k)
+        append(R, G, ridge, np.arange(k), variable(0), k)
         for _ in range(3 if k > 1 else k):  # refinement, for dependent columns
             fill_dots(columns, own, dual, rest[0])
             forward(R, k, rest)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inner_kernel, kernel
+from soslasso.runtime.compiling import inner_kernel, kernel, unsigned
 
 # Added to the diagonal, in proportion to it. A dependent column then gets a huge step along the null
 # direction, which ends where some weight reaches zero: the exchange that an active-set method needs.
@@ -14,7 +14,7 @@ _GROUP = 32
 @inner_kernel
 def forward(R: Floats, k: int, B: Floats) -> None:
     """Each row b of B becomes the solution of R[:k, :k]' x = b."""
-    end, whole = np.uint64(k), k - k % 4
+    end, whole = unsigned(k), k - k % 4
     for i in range(0, whole, 4):  # four rows at once: a quarter of the stores
         for b in range(len(B)):
             x0 = B[b, i] = B[b, i] / R[i, i]
@@ -22,7 +22,7 @@ def forward(R: Floats, k: int, B: Floats) -> None:
             x2 = B[b, i + 2] = (B[b, i + 2] - x0 * R[i, i + 2] - x1 * R[i + 1, i + 2]) / R[i + 2, i + 2]
             known = x0 * R[i, i + 3] + x1 * R[i + 1, i + 3] + x2 * R[i + 2, i + 3]
             x3 = B[b, i + 3] = (B[b, i + 3] - known) / R[i + 3, i + 3]
-            for j in range(np.uint64(i + 4), end):
+            for j in range(unsigned(i + 4), end):
                 B[b, j] -= x0 * R[i, j] + x1 * R[i + 1, j] + x2 * R[i + 2, j] + x3 * R[i + 3, j]
     for i in range(whole, k):
         for b in range(len(B)):
@@ -36,7 +36,7 @@ def backward(R: Floats, k: int, b: Floats, x: Floats) -> None:
     """Solve R[:k, :k] x = b."""
     for i in range(k - 1, -1, -1):
         total = 0.0
-        for j in range(np.uint64(i + 1), np.uint64(k)):
+        for j in range(unsigned(i + 1), unsigned(k)):
             total += R[i, j] * x[j]
         x[i] = (b[i] - total) / R[i, i]
 
@@ -50,13 +50,13 @@ def append(R: Floats, G: Floats, ridge: Floats, order: Ints, k: int, count: int)
         for b in range(size):
             row = order[first + b]
             for i in range(first + b + 1):
-                B[b, i] = G[row, np.uint64(order[i])]
+                B[b, i] = G[row, unsigned(order[i])]
         forward(R, first, B)
         for b in range(size):
             row = order[first + b]
             for a in range(b + 1):
                 total = 0.0
-                for i in range(np.uint64(first + a)):
+                for i in range(unsigned(first + a)):
                     total += B[a, i] * B[b, i]
                 rest = B[b, first + a] - total
                 if a < b:
@@ -71,17 +71,17 @@ def append(R: Floats, G: Floats, ridge: Floats, order: Ints, k: int, count: int)
 @kernel
 def delete(R: Floats, k: int, c: int, solved: Floats) -> None:
     """Remove variable c of k. `solved` is a result of `forward`, and stays one."""
-    one = np.uint64(1)
+    one = unsigned(1)
     for i in range(c + 1):
-        for j in range(np.uint64(c), np.uint64(k - 1)):
+        for j in range(unsigned(c), unsigned(k - 1)):
             R[i, j] = R[i, j + one]
     spare = np.empty(k)
     for i in range(c, k - 1):  # row i is already shifted left; row i + 1 shifts as it is rotated
         length = np.sqrt(R[i, i] ** 2 + R[i + 1, i + 1] ** 2)
         cos, sin = R[i, i] / length, R[i + 1, i + 1] / length
-        for j in range(np.uint64(i), np.uint64(k - 1)):
+        for j in range(unsigned(i), unsigned(k - 1)):
             spare[j] = R[i + 1, j + one]
-        for j in range(np.uint64(i), np.uint64(k - 1)):
+        for j in range(unsigned(i), unsigned(k - 1)):
             upper, lower = R[i, j], spare[j]
             R[i, j], R[i + 1, j] = cos * upper + sin * lower, cos * lower - sin * upper
         solved[i], solved[i + 1] = (

@@ -1,6 +1,7 @@
 """A tall least-squares task as an equivalent one with about as many rows as columns."""
 
 import numpy as np
+import scipy.linalg
 
 from soslasso.design import Design
 from soslasso.design.dense import DenseDesign
@@ -25,7 +26,7 @@ def _triangle(design: DenseDesign, y: Floats) -> Floats:
     gram[unused], gram[:, unused] = 0.0, 0.0
     gram[unused, unused] = 1.0
     try:
-        R = np.linalg.cholesky(gram).T
+        R: Floats = scipy.linalg.cholesky(gram, check_finite=False)
         if (R.diagonal() ** 2 > _LEAST_PIVOT * gram.diagonal()).all():
             R[unused] = 0.0
             return R
@@ -33,7 +34,7 @@ def _triangle(design: DenseDesign, y: Floats) -> Floats:
         pass
     R = np.empty((0, size))
     for band in design.weighted_bands(y.T):
-        R = np.linalg.qr(np.vstack([R, band]), mode="r")
+        R = scipy.linalg.qr(np.vstack([R, band]), mode="r", check_finite=False)[0][:size]
     return R
 
 

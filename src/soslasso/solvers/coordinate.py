@@ -28,7 +28,7 @@ def _sweep_columns(
     while True:
         last_change, settled, done = np.inf, False, 0
         while not settled and total < most:
-            change = sweep(columns, model, rule, w, z, np.bool_(False))
+            change = sweep(columns, model, rule, w, z, False)
             done, total, settled = done + 1, total + 1, change <= tolerance
             if not settled and remember(columns, model, rule, no_sets, 0.0, w, w[:0], past, done):
                 if total >= least and hopeless(change, last_change, tolerance, (most - total) // MEMORY):

@@ -6,7 +6,7 @@ from soslasso.design.columns import Columns, add_weighted
 from soslasso.penalties.latent import Memberships, cover
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.callbacks import call
-from soslasso.runtime.compiling import inner_kernel, kernel
+from soslasso.runtime.compiling import inner_kernel, kernel, variable
 from soslasso.solvers.cholesky import append, backward, forward
 from soslasso.solvers.sweeps import Model, Rule, follow
 
@@ -48,7 +48,7 @@ def _anderson(past: Floats, curve: Floats) -> Floats:
                 total += curve[j] * (past[a + 1, j] - past[a, j]) * (past[b + 1, j] - past[b, j])
             G[a, b] = G[b, a] = total
         ridge[a], ones[0, a] = 1e-10 * G[a, a], 1.0
-    append(R, G, ridge, np.arange(k), np.int64(0), k)
+    append(R, G, ridge, np.arange(k), variable(0), k)
     forward(R, k, ones)
     backward(R, k, ones[0], mix)
     total = 0.0

@@ -1,6 +1,5 @@
 """One data set and one penalty, made ready to be solved at any alphas."""
 
-import copy
 from functools import cached_property
 from typing import Any
 
@@ -125,7 +124,7 @@ class Fitter:
     def solve(self, alphas: Floats) -> list[Solved]:
         """The fits at these alphas, in their order. A later call starts from the last of them."""
         # A single fit's coefficients are read closely, and the last digits cost it little.
-        aim = self.tol if len(alphas) > 3 or self._proximal or not self.term.convex else 1e-4 * self.tol
+        aim = self.tol if len(alphas) > 3 or self._proximal or not self.term.convex else 1e-6 * self.tol
         falling = sorted(set(alphas.tolist()), reverse=True)
         penalised = bool(self.term.weights.any())
         empty = [alpha for alpha in falling if alpha >= self.alpha_max and (alpha > 0 or not penalised)]
@@ -157,10 +156,13 @@ class Fitter:
         if self._walk is None:
             self._walk = self._new_walk(self.term, self._start or self._null.point)
             self._walk.alpha = top if self._start is None else np.inf
+        direct = self._proximal is not None or (self.problem.quadratic and self.problem.stack.n_columns <= 50)
         if not self.term.convex and self._start is None:
             steps = grid.nonconvex_steps(alphas, top, grid.default_ratio(self.problem))
         else:
-            steps = grid.convex_steps(alphas, self._walk.alpha, direct=self._proximal is not None)
+            steps = grid.convex_steps(alphas, self._walk.alpha, direct=direct)
+        if len(steps[0]) == 1:
+            return self._walk.solve(*steps, aim)
         with progress("Fitting", len(steps[0])) as advance:
             return self._walk.solve(*steps, aim, advance)
 
@@ -192,7 +194,7 @@ class Fitter:
             training_loss=loss + saturated,
             null_objective=self._null.loss + saturated,
             alpha_max=self.alpha_max,
-            penalty=copy.copy(self.penalty),
+            penalty=type(self.penalty)(**self.penalty.get_params()),
             loss=problem.loss.name,
             n_features=data.n_features,
             n_outputs=data.n_outputs,
@@ -200,7 +202,7 @@ class Fitter:
             classes=data.classes,
             feature_names=data.feature_names,
             set_norms=self._set_norms(fits),
-            history=[fit.history for fit in fits] if self._proximal else None,
+            history=[fit.history for fit in fits if fit.history is not None] or None,
         )
 
     def _set_norms(self, fits: list[Solved]) -> sparse.csr_array | None:

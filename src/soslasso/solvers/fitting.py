@@ -25,7 +25,7 @@ def _prepare(
     count = grid.whole_number(n_alphas, "n_alphas", grid.MOST_ALPHAS) if given is None else len(given)
     ratio = grid.read_ratio(alpha_min_ratio)
     fitter = Fitter(X, y, penalty, loss, count * fitting, **options)
-    if alphas is not None:
+    if given is not None and fractions is None:
         return fitter, given
     top, default_ratio = fitter.span()
     return fitter, grid.geometric(top, ratio or default_ratio, count) if given is None else top * given

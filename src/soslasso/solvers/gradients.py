@@ -11,11 +11,12 @@ import numpy as np
 
 from soslasso.design.gram import products
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import kernel, unsigned
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.terms import Term
 
 _MOST_STRAY = 0.15  # from a segment, as a share of a typical column's threshold
+_CHEAP = 1e6  # multiplications that take less time than avoiding them would
 _MOST_COPIED = 4e6  # entries of X
 
 
@@ -38,12 +39,12 @@ def _stray(rows: Floats, a: int, b: int, inverse_weight: Floats, edges: Ints) ->
     for k in range(a + 1, b):
         for block in range(len(edges) - 1):
             along = length = square = 0.0
-            for i in range(np.uint64(edges[block]), np.uint64(edges[block + 1])):
+            for i in range(unsigned(edges[block]), unsigned(edges[block + 1])):
                 step = rows[b, i] - rows[a, i]
                 along += (rows[k, i] - rows[a, i]) * step * inverse_weight[i]
                 length += step * step * inverse_weight[i]
             t = min(max(along / length, 0.0), 1.0) if length > 0 else 0.0
-            for i in range(np.uint64(edges[block]), np.uint64(edges[block + 1])):
+            for i in range(unsigned(edges[block]), unsigned(edges[block + 1])):
                 square += (rows[k, i] - rows[a, i] - t * (rows[b, i] - rows[a, i])) ** 2 * inverse_weight[i]
             worst = square if not square <= worst else worst
     return np.sqrt(worst)
@@ -66,8 +67,11 @@ def _choose_nodes(rows: Floats, inverse_weight: Floats, edges: Ints, allowed: fl
 
 def gradients(problem: Problem, term: Term, needed: Ints, alphas: Floats, duals: Floats) -> Gradients:
     """The products of `duals` with the columns `needed`, and with any that may violate their constraints."""
-    stack, scale = problem.stack, alphas[:, None] ** (-1 / term.entry_power)
-    nodes, stray = np.arange(len(alphas)), 0.0
+    stack, nodes, stray = problem.stack, np.arange(len(alphas)), 0.0
+    if stack.entries * len(alphas) <= _CHEAP:
+        Z = stack.correlate(duals)
+        return Gradients(np.arange(stack.n_columns), Z, nodes, Z)
+    scale = alphas[:, None] ** (-1 / term.entry_power)
     if len(alphas) > 2 and not term.ridge:
         allowed = _MOST_STRAY * term.typical_threshold
         nodes, stray = _choose_nodes(duals * scale, 1 / problem.response.weight, stack.row_edges, allowed)

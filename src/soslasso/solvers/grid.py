@@ -10,19 +10,19 @@ from soslasso.solvers.problem import Problem
 
 MOST_ALPHAS = 100_000
 _DEFAULT_COUNT = 100
-_LONGEST_STEP = 0.4  # a convex fit starts from one whose alpha is at most 1 / this times its own
+_LONGEST_STEP = 0.3  # a convex fit starts from one whose alpha is at most 1 / this times its own
 _MOST_STEPS = 40
 
 
 def whole_number(value: Any, name: str, most: float = np.inf) -> int:
-    if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
+    if not isinstance(value, int | numbers.Integral) or not 1 <= int(value) <= most:
         limit = f" and at most {most:,}" if most < np.inf else ""
         raise ValueError(f"{name} must be a whole number, at least 1{limit}, not {value!r}.")
     return int(value)
 
 
 def read_alphas(values: Any, name: str) -> Floats:
-    alphas = np.atleast_1d(finite_floats(values, name, non_negative=True)).copy()
+    alphas = np.array(finite_floats(values, name, non_negative=True), ndmin=1)
     if alphas.ndim != 1 or not 1 <= len(alphas) <= MOST_ALPHAS:
         raise ValueError(
             f"{name} must be a list of 1 to {MOST_ALPHAS:,} numbers, but has shape {alphas.shape}."

@@ -71,7 +71,7 @@ class Multipliers(Descent):
         return entries, factored + n_sets**3 / 10 if n_sets <= LARGEST_FACTOR else np.inf
 
     def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool, patient: bool) -> bool:
-        sets, n_sets, most, relative = self._term.sets, np.count_nonzero(state.eta), 1, self.goal.relative
+        sets, n_sets, most, relative = self._term.sets, len(state.eta.nonzero()[0]), 1, self.goal.relative
         self._projecting = False
         if patient or not self.faithful:
             entries, newton = self._newton_cost(state.coef.nonzero()[0], n_sets)

@@ -1,5 +1,8 @@
 """The loss and the data in the solvers' terms, and the way back to the caller's."""
 
+import copy
+import functools
+
 import numpy as np
 from scipy import sparse
 
@@ -14,6 +17,12 @@ from soslasso.solvers.compress import compress, worth_compressing
 
 # A margin that stands in for minus infinity, where a class or a count never occurs.
 _NEVER = 1e-20
+
+
+@functools.lru_cache(maxsize=16)
+def _blank(shape: tuple[int, int]) -> sparse.csr_array:
+    """A matrix to copy and fill in. SciPy's constructor would take a tenth of a small fit's time."""
+    return sparse.csr_array(shape)
 
 
 class Problem:
@@ -47,10 +56,10 @@ class Problem:
         centred = self.quadratic and all(design.dense for design in self.designs)
         designs, ys, offsets, levels, start = [], [], [], [], []
         for task, design in zip(data.tasks, self.designs, strict=True):
-            y, level = task.y[:, design.rows], np.zeros(K)
+            y, level = task.y.take(design.rows, axis=1), np.zeros(K)
             offset = np.zeros(y.shape) if task.offset is None else task.offset[:, design.rows]
             if self.quadratic:
-                y = y - offset
+                y -= offset
                 if fit_intercept:  # measured from a real row, so that a constant y becomes exactly 0
                     level = y[:, 0] + (y - y[:, :1]) @ design.weight
                     y -= level[:, None]
@@ -105,12 +114,15 @@ class Problem:
         if self.fit_intercept:
             shift = stack.per_column([design.shift for design in self._blocks], -1.0)
             place = np.arange(count).repeat(indptr[1:] - indptr[:-1]) * len(self._blocks) + block
-            intercept = np.bincount(place, values * shift[ids], intercept.size).reshape(count, -1)
-            intercept = self._level - intercept
+            intercept = self._level - np.bincount(place, values * shift[ids], intercept.size).reshape(
+                count, -1
+            )
         if stack.ones:
             feature = ids != stack.intercepts[block]
             indptr = np.append(0, feature.cumsum())[indptr]
             ids, values = (ids - block)[feature], values[feature]
         shape = count, stack.n_columns - len(stack.intercepts)
         index = np.int32 if max(shape[1], len(ids)) < 2**31 else np.int64
-        return sparse.csr_array((values, ids.astype(index), indptr.astype(index)), shape=shape), intercept
+        coef = copy.copy(_blank(shape))
+        coef.data, coef.indices, coef.indptr = values, ids.astype(index), indptr.astype(index)
+        return coef, intercept

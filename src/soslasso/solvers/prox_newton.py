@@ -12,7 +12,7 @@ from soslasso.design.gram import extend_gram, subtract_curved
 from soslasso.losses.evaluate import Local, Response, evaluate_part
 from soslasso.losses.squared import SQUARED
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inner_kernel, kernel
+from soslasso.runtime.compiling import inner_kernel, kernel, unsigned, variable
 from soslasso.solvers.cholesky import DAMPING
 from soslasso.solvers.quadratic import Quadratic, minimise, refactor
 from soslasso.solvers.run_state import Job, Memory, Rows
@@ -26,13 +26,13 @@ _BLOCK_SPEED = 8.0  # of a matrix product, beside a product with one vector
 @inner_kernel
 def _combine(part: Memory, a: Floats, amount: float, b: Floats, out: Floats) -> None:
     """out = a + amount * b, on the part's rows."""
-    for i in range(np.uint64(part.lo), np.uint64(part.hi)):
+    for i in range(unsigned(part.lo), unsigned(part.hi)):
         out[i] = a[i] + amount * b[i]
 
 
 @inner_kernel
 def _copy(part: Memory, source: Floats, out: Floats) -> None:
-    for i in range(np.uint64(part.lo), np.uint64(min(part.hi, len(out)))):
+    for i in range(unsigned(part.lo), unsigned(min(part.hi, len(out)))):
         out[i] = source[i]
 
 
@@ -48,7 +48,7 @@ def _penalty(qp: Quadratic, l2: Floats) -> float:
 def _mismatch(part: Memory, local: Local, dual: Floats) -> float:
     """About the loss's share of the duality gap."""
     total, residual, diagonal = 0.0, local.residual, local.diagonal
-    for i in range(np.uint64(part.lo), np.uint64(part.hi)):
+    for i in range(unsigned(part.lo), unsigned(part.hi)):
         error = abs(dual[i] - residual[i])
         total += error * error / (2 * diagonal[i] + error)
     return total
@@ -137,7 +137,7 @@ def _expected(part: Memory, job: Job, share: float, lead: float) -> int:
     found = wanted(job.watch, job.table, part.read, share * job.ratio, lead * part.stride, slack, most)
     if 0 < found < 16 and part.hi - part.lo > 8 * part.count:  # one pass admits many as cheaply as one
         return wanted(
-            job.watch, job.table, part.read, 0.7 * job.ratio, lead * part.stride, slack, np.int64(24)
+            job.watch, job.table, part.read, 0.7 * job.ratio, lead * part.stride, slack, variable(24)
         )
     return found
 
@@ -215,7 +215,7 @@ def advance(
             if _load_penalty(part, job, qp, own, known, l2):
                 part.free = refactor(qp, count)
             objective = part.loss + _penalty(qp, l2)
-            goal, rounds, solved = job.relative * objective + job.absolute, 0, False
+            goal, rounds, solved = job.relative[part.at] * objective + job.absolute, 0, False
             for _ in range(30):
                 part.free, taken, solved = minimise(qp, count, part.free, min(budget[part.at], 20) - rounds)
                 rounds += taken

@@ -7,11 +7,11 @@ import numpy as np
 from soslasso.design.columns import dots
 from soslasso.losses.evaluate import evaluate
 from soslasso.penalties import latent
-from soslasso.runtime.arrays import Floats, Ints, number_in
+from soslasso.runtime.arrays import NO_IDS, Floats, Ints, number_in
 from soslasso.solvers.certificate import distance, dual_points
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.set_term import SetTerm
-from soslasso.solvers.solution import NO_IDS, Goal, Point, Run, Solutions, Working
+from soslasso.solvers.solution import Goal, Point, Run, Solutions, Working
 from soslasso.solvers.spectrum import largest_eigenvalue
 from soslasso.solvers.terms import SeparableTerm
 

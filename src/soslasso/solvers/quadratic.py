@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, kernel
+from soslasso.runtime.compiling import inline_kernel, kernel, unsigned, variable
 from soslasso.solvers.cholesky import append, backward, delete, forward
 
 
@@ -50,13 +50,13 @@ def gain(w: float, pull: float, l1: float, lower: float, upper: float) -> float:
 @kernel
 def refactor(qp: Quadratic, count: int) -> int:
     """Free the variables that are at no kink or bound, and factor afresh. Return their number."""
-    k = np.int64(0)
+    k = variable(0)
     for c in range(count):
         qp.sign[c] = 0.0
         if qp.w[c] != 0 and qp.lower[c] < qp.w[c] < qp.upper[c]:
             qp.sign[c], qp.order[k] = np.sign(qp.w[c]), c
             k += 1
-    append(qp.R, qp.G, qp.ridge, qp.order, np.int64(0), k)
+    append(qp.R, qp.G, qp.ridge, qp.order, variable(0), k)
     return k
 
 
@@ -114,7 +114,7 @@ def minimise(qp: Quadratic, count: int, k: int, max_rounds: int) -> tuple[int, i
                 pull[c] = qp.l1[c] * sign[c]
                 continue
             total = qp.ridge[c] * moved[c]
-            for other in range(np.uint64(count)):
+            for other in range(unsigned(count)):
                 total += G[c, other] * moved[other]
             pull[c] -= total
             slope = abs(gain(w[c], pull[c], qp.l1[c], qp.lower[c], qp.upper[c]))

@@ -60,7 +60,7 @@ class Job(NamedTuple):
     watch: Watch
     alphas: Floats
     ratio: float
-    relative: float
+    relative: Floats
     absolute: float
     slack: float
     slot: Ints

@@ -11,7 +11,7 @@ import numpy as np
 
 from soslasso.design.columns import Columns, fill_dots
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inner_kernel
+from soslasso.runtime.compiling import inner_kernel, unsigned
 from soslasso.solvers.quadratic import gain
 
 
@@ -33,14 +33,16 @@ class Watch(NamedTuple):
 
 
 def new_watch(n_columns: int, n_rows: int) -> Watch:
-    return Watch(*np.zeros((5, n_columns)), *np.empty((2, n_columns), np.int64), np.zeros(n_rows))
+    level, trend, seen, due, score = np.zeros((5, n_columns))
+    found, read = np.empty((2, n_columns), np.int64)
+    return Watch(level, trend, seen, due, score, found, read, np.zeros(n_rows))
 
 
 @inner_kernel
 def travel(watch: Watch, lo: int, hi: int, residual: Floats, weight: Floats, alpha: float) -> float:
     """How far the residual over alpha has moved since the last call."""
     square, last = 0.0, watch.last
-    for i in range(np.uint64(lo), np.uint64(hi)):
+    for i in range(unsigned(lo), unsigned(hi)):
         now = residual[i] * (1 / alpha)
         square += (now - last[i]) ** 2 / weight[i]
         last[i] = now
@@ -62,12 +64,12 @@ def scan(
     """Read the columns that are due before `horizon`. Return their number, their top speed, and the work."""
     level, trend, seen, due, values, _, read, last = watch
     count, fastest, work = 0, 0.0, 0.0
-    for j in range(np.uint64(first), np.uint64(stop)):
-        read[np.uint64(count)] = j
+    for j in range(unsigned(first), unsigned(stop)):
+        read[unsigned(count)] = j
         count += due[j] < horizon
     fill_dots(columns, read[:count], last, values)
     for at in range(count):
-        j = np.uint64(read[at])
+        j = unsigned(read[at])
         value, reach = values[at], 1 / table[3, j]
         trend[j] = (value - level[j]) / (now - seen[j]) if now > seen[j] else 0.0
         level[j], seen[j], due[j] = value, now, clock + (r * table[0, j] - abs(value)) * reach
@@ -81,7 +83,7 @@ def wanted(watch: Watch, table: Floats, n_read: int, r: float, ahead: float, sla
     """List in `found` at most `most` columns whose levels, `ahead` further on, would beat r times their weights."""
     found, score, size, low, high = watch.found, watch.score, 0, 0.0, 0.0
     for at in range(n_read):
-        j = np.uint64(watch.read[at])
+        j = unsigned(watch.read[at])
         level = watch.level[j] + ahead * watch.trend[j]
         if abs(level) > r * table[0, j] and watch.due[j] < np.inf:
             slope = abs(gain(0.0, level, r * table[0, j], table[1, j], table[2, j])) / table[3, j]

@@ -8,7 +8,7 @@ import numpy as np
 
 from soslasso.design.columns import Columns, add_weighted, clear, dot
 from soslasso.penalties.latent import Memberships, cover, split_norms
-from soslasso.runtime.arrays import Floats
+from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel
 from soslasso.solvers.extrapolation import MEMORY, hopeless, remember
 from soslasso.solvers.sweeps import Model, Rule, follow, gradient, sweep
@@ -23,7 +23,7 @@ def _excess(rule: Rule, j: int, z: float) -> float:
 
 @inner_kernel
 def _step_set(
-    columns: Columns, model: Model, rule: Rule, own: Floats, price: float, w: Floats, eta: float,
+    columns: Columns, model: Model, rule: Rule, own: Ints, price: float, w: Floats, eta: float,
     direction: Floats, image: Floats,
 ) -> float:  # fmt: skip
     """Rescale one set's share of w or, if it has none, start one along the gradient. Return eta's rise."""

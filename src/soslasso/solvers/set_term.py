@@ -8,7 +8,7 @@ import numpy as np
 from soslasso.penalties import latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import exact_kernel, inline_kernel, kernel
+from soslasso.runtime.compiling import exact_kernel, inline_kernel, kernel, unsigned
 from soslasso.solvers.terms import LOOSER, Term
 
 
@@ -19,8 +19,8 @@ def _set_level(sets: Memberships, g: int, size: Floats, r: float, floor: float) 
     members = sets.members
     for _ in range(100):  # the excess is convex and falling in alpha, so Newton's method rises to its root
         total = square = 0.0
-        for at in range(np.uint64(sets.indptr[g]), np.uint64(sets.indptr[g + 1])):
-            excess = size[np.uint64(members[at])] - level * r
+        for at in range(unsigned(sets.indptr[g]), unsigned(sets.indptr[g + 1])):
+            excess = size[unsigned(members[at])] - level * r
             excess = excess if excess > 0 else 0.0
             total, square = total + excess, square + excess * excess
         norm = np.sqrt(square)
@@ -40,8 +40,8 @@ def _levels(sets: Memberships, size: Floats, r: float, floor: float) -> Floats:
         squares[j] = (size[j] - floor * r) ** 2 if size[j] > floor * r else 0.0
     for g in range(len(sets.weight)):
         total = 0.0
-        for at in range(np.uint64(sets.indptr[g]), np.uint64(sets.indptr[g + 1])):
-            total += squares[np.uint64(sets.members[at])]
+        for at in range(unsigned(sets.indptr[g]), unsigned(sets.indptr[g + 1])):
+            total += squares[unsigned(sets.members[at])]
         level = (
             _set_level(sets, g, size, r, floor) if total > (floor * (1 - r) * sets.weight[g]) ** 2 else 0.0
         )
@@ -79,7 +79,7 @@ class SetTerm(Term):
     def set_numbers(self) -> Ints:
         return self.sets.number
 
-    def restrict(self, ids: Ints) -> Self:
+    def _restricted(self, ids: Ints) -> Self:
         sets = latent.restricted(self.sets, ids, len(self.weights))
         return replace(self, table=self.table.take(ids, axis=1), sets=sets)
 
@@ -91,6 +91,5 @@ class SetTerm(Term):
 
     def value(self, coef: Floats, set_norms: Floats, alpha: float) -> float:
         """The penalty of one split of `coef` among the sets, which bounds the true one from above."""
-        return alpha * (
-            self.ratio * (np.abs(coef) @ self.weights) + (1 - self.ratio) * (self.sets.weight @ set_norms)
-        )
+        l1, omega = float(np.abs(coef) @ self.weights), float(self.sets.weight @ set_norms)
+        return alpha * (self.ratio * l1 + (1 - self.ratio) * omega)

@@ -7,11 +7,11 @@ import numpy as np
 
 from soslasso.design.columns import Columns, add_combination
 from soslasso.losses.evaluate import evaluate
-from soslasso.runtime.arrays import Bools, Floats, Ints
+from soslasso.runtime.arrays import NO_IDS, Bools, Floats, Ints
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.terms import Term
 
-NO_IDS: Ints = np.empty(0, np.int64)
+ROUGH = 1e-3
 
 
 class Point(NamedTuple):
@@ -72,10 +72,14 @@ class Working:
 
 
 class Run(NamedTuple):
-    """Alphas to solve in turn. Each starts from the last that was an `anchor`, in `budget` iterations."""
+    """Alphas to solve in turn. Each starts from the last that was an `anchor`, and has `budget` iterations.
+
+    A `rough` one is only a step towards the next, and may stop at a relative gap of `ROUGH`.
+    """
 
     alphas: Floats
     anchors: Bools
+    rough: Bools
     budget: Ints
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from soslasso.design.columns import dots
-from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.arrays import NO_IDS, Floats, Ints
 from soslasso.solvers.descent import Descent, Outcome
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.solution import NO_IDS, Goal, Point, Run, Solutions, Working, scatter, strongest
+from soslasso.solvers.solution import ROUGH, Goal, Point, Run, Solutions, Working, scatter, strongest
 
 _NARROW_ABOVE = 1.5e5  # entries in the working set
 _TRAIL = 40
@@ -32,11 +32,12 @@ class Stepper:
             z = earlier = dots(working.columns, working.all, working.residual(start.on(working)[0]))
         for row, alpha in enumerate(run.alphas.tolist()):
             coef, set_norms, lead = self._guess(working, alpha, start)
+            aim = goal._replace(relative=ROUGH) if run.rough[row] else goal
             if narrowing:
                 ahead = z + lead * (z - earlier) if lead else z
-                found = self._narrowly(working, alpha, goal, coef, set_norms, run.budget[row], ahead)
+                found = self._narrowly(working, alpha, aim, coef, set_norms, run.budget[row], ahead)
             else:
-                found = self._descend(working, alpha, goal, coef, set_norms, run.budget[row])
+                found = self._descend(working, alpha, aim, coef, set_norms, run.budget[row])
             out.coef[row], out.set_norms[row], out.dual[row] = found.coef, found.set_norms, found.dual
             out.loss[row], out.penalty[row], out.n_iter[row] = found.loss, found.penalty, found.n_iter
             if run.anchors[row]:
@@ -66,9 +67,7 @@ class Stepper:
         near = (coef != 0) | (term.weights == 0)
         levels = term.levels(term.outward(z), floor) * ~near
         while True:
-            near[strongest(levels, floor, 200 * len(self._problem.stack.blocks) + np.count_nonzero(near))] = (
-                True
-            )
+            near[strongest(levels, floor, 200 * len(self._problem.stack.blocks) + int(near.sum()))] = True
             own = near.nonzero()[0]
             few = working.narrow(own)
             set_norms = scatter(set_norms, term.set_numbers, few.term.set_numbers)

@@ -9,7 +9,7 @@ import numpy as np
 
 from soslasso.penalties import Separable
 from soslasso.penalties.separable import signed_threshold
-from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.arrays import NO_IDS, Floats, Ints
 from soslasso.runtime.callbacks import address_of
 from soslasso.runtime.compiling import inline_kernel, kernel
 
@@ -52,7 +52,7 @@ class Term(ABC):
 
     @property
     def set_numbers(self) -> Ints:
-        return np.empty(0, np.int64)
+        return NO_IDS
 
     @property
     def convex(self) -> bool:
@@ -100,6 +100,10 @@ class Term(ABC):
         return float(np.count_nonzero(top) / top.sum()) ** (1 / self.entry_power) if top.any() else 0.0
 
     def restrict(self, ids: Ints) -> Self:
+        """The term on these sorted columns."""
+        return self if len(ids) == len(self.weights) else self._restricted(ids)
+
+    def _restricted(self, ids: Ints) -> Self:
         return replace(self, table=self.table.take(ids, axis=1))
 
     @abstractmethod
@@ -193,10 +197,15 @@ class SeparableTerm(Term):
 
     @cached_property
     def _entry(self) -> Floats:
-        live = (self.weights > 0) & (self.norm > 0)
-        factor = self.penalty.entry_factor(self.curvature * np.where(live, self.norm, 1.0) ** 2)
+        weights, live = self.weights, self.weights * self.norm > 0
+        factor = self.penalty.entry_factor(
+            self.norm if self.convex else self.curvature * np.where(live, self.norm, 1.0) ** 2
+        )
         return np.divide(
-            factor, self.weights ** (1 / self.penalty.entry_power), np.zeros(len(live)), where=live
+            factor,
+            weights if self.convex else weights ** (1 / self.entry_power),
+            np.zeros(len(live)),
+            where=live,
         )
 
     def levels(self, size: Floats, floor: float) -> Floats:

@@ -85,7 +85,7 @@ class Walk:
         while done < len(alphas):
             count, ids = self._plan(alphas[done:], kept)
             span, working = slice(done, done + count), self._working(ids)
-            run = Run(alphas[span], anchors[span], np.maximum(self._max_iter - spent[span], 1))
+            run = Run(alphas[span], anchors[span], ~checked[span], np.maximum(self._max_iter - spent[span], 1))
             found = self._solver.solve(working, run, self.point, self._goal(aim, retries))
             verdict = self._certify(run.alphas, found)
             used = spent[span] + found.n_iter
@@ -94,7 +94,7 @@ class Walk:
                 (~(verdict.error <= aim) & checked[span] & (used < self._max_iter)).nonzero()[0].tolist()
             ):
                 missed, retries = self._missed(ids, verdict, row, run.alphas[row]), 0 if row else retries
-                if len(missed) or (retries < _RETRIES and not self._whole):
+                if len(missed) or (retries < _RETRIES and not self._whole and not verdict.error[row] <= self._tol):
                     accepted, retries = row, retries + (not len(missed))
                     kept = np.concatenate(
                         [kept, missed, found.working.ids[found.coef[row:].any(axis=0)] if row else ids]
@@ -126,8 +126,7 @@ class Walk:
         return self._results(found, verdict, np.arange(len(alphas)), found.n_iter)
 
     def _working(self, ids: Ints) -> Working:
-        whole = len(ids) == self.problem.stack.n_columns
-        return Working(self.problem, self.term if whole else self.term.restrict(ids), ids)
+        return Working(self.problem, self.term.restrict(ids), ids)
 
     def _here(self) -> tuple[Working, Floats, float, Floats]:
         working = self._working(np.union1d(self.point.ids, self._always))
@@ -143,25 +142,27 @@ class Walk:
         return Goal(0.0, 0.01 * residual**2 * null, residual)
 
     def _results(self, found: Solutions, verdict: _Verdict, rows: Ints, n_iter: Ints) -> list[Solved]:
-        # Only the columns in use are kept, so that a long path does not hold every working set.
-        working, coef = found.working, found.coef[rows]
-        numbers = working.term.set_numbers
-        used = coef.any(axis=0)
-        ids, error = working.ids[used], verdict.error[rows]
-        points = [
-            Point(ids, own, numbers, norms)
-            for own, norms in zip(coef[:, used], found.set_norms[rows], strict=True)
-        ]
-        figures = (
-            found.loss[rows],
-            (found.loss + found.penalty)[rows],
-            verdict.gap[rows],
-            error,
-            error <= self._tol,
-            n_iter[rows],
+        working, results = found.working, []
+        ids, coef, numbers = working.ids, found.coef, working.term.set_numbers
+        if len(ids) > 100:  # so that a long path does not hold every working set
+            used = coef.any(axis=0)
+            ids, coef = ids[used], coef[:, used]
+        loss, penalty, gap, error = (
+            found.loss.tolist(),
+            found.penalty.tolist(),
+            verdict.gap.tolist(),
+            verdict.error.tolist(),
         )
-        history = [found.history[row] for row in rows] if found.history else [None] * len(rows)
-        return list(map(Solved, points, *(figure.tolist() for figure in figures), history))
+        for row in rows.tolist():
+            point, history = (
+                Point(ids, coef[row], numbers, found.set_norms[row]),
+                found.history[row] if found.history else None,
+            )
+            objective, converged = loss[row] + penalty[row], error[row] <= self._tol
+            results.append(
+                Solved(point, loss[row], objective, gap[row], error[row], converged, n_iter[row], history)
+            )
+        return results
 
     def _move(self, run: Run, found: Solutions, seen: Gradients, accepted: int) -> None:
         """Stand at the last accepted anchor, and learn from the gradients how to plan the next run."""
@@ -201,7 +202,7 @@ class Walk:
         long_and_narrow = (
             n_alphas > 20 and stack.n_columns <= 4 * stack.n_rows and stack.entries <= _SHARED_ENTRIES
         )
-        return long_and_narrow or stack.n_columns <= 2 * self._room(np.count_nonzero(self.point.coef))
+        return long_and_narrow or stack.n_columns <= 2 * self._room(int(np.count_nonzero(self.point.coef)))
 
     def _plan(self, alphas: Floats, kept: Ints) -> tuple[int, Ints]:
         """How many alphas to solve next, and on which columns."""
@@ -239,7 +240,7 @@ class Walk:
     def _certify(self, alphas: Floats, found: Solutions) -> _Verdict:
         problem, working, objective = self.problem, found.working, found.loss + found.penalty
         duals = dual_points(problem, working, found.coef, found.dual) if self.term.has_gap else found.dual
-        needed = np.append(working.ids[found.coef.any(axis=0)], self._always)
+        needed = np.concatenate([working.ids[found.coef.any(axis=0)], self._always])
         seen = gradients(problem, self.term, needed, alphas, duals)
         term = self.term.restrict(seen.ids)
         if term.has_gap:
