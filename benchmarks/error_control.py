@@ -26,9 +26,7 @@ def simulate(rng, design, n_true):
         common = np.repeat(rng.normal(size=(N_ROWS, N_FEATURES // size)), size, axis=1)
         X = np.sqrt(correlation) * common + np.sqrt(1 - correlation) * X
     coef = np.zeros(N_FEATURES)
-    coef[rng.choice(N_FEATURES, n_true, replace=False)] = rng.uniform(0.5, 1.5, n_true) * rng.choice(
-        [-1, 1], n_true
-    )
+    coef[rng.choice(N_FEATURES, n_true, replace=False)] = rng.uniform(0.5, 1.5, n_true) * rng.choice([-1, 1], n_true)
     return X, coef
 
 

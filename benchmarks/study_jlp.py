@@ -44,9 +44,7 @@ def jlp_study(folder, maps=0):
         )
         for name in data["subjects"]
     }
-    return matrix_study(
-        folder, subjects, positive="face", runs="run", folds="fold", permutations={"maps": maps}
-    )
+    return matrix_study(folder, subjects, positive="face", runs="run", folds="fold", permutations={"maps": maps})
 
 
 def prototype_seconds(file, work):
@@ -65,9 +63,7 @@ def prototype_seconds(file, work):
 
 def peak_bytes(jobs):
     """This process's peak, plus the largest worker's for each job."""
-    own, worker = (
-        resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
+    own, worker = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return (own + jobs * worker * (jobs > 1)) * (1 if sys.platform == "darwin" else 1024)
 
 
@@ -98,17 +94,13 @@ def main():
         seconds = time.perf_counter() - started
         print(result)
         print(f"{result.n_fits} fits, {result.n_reused} reused, {result.n_unconverged} unconverged")
-        print(
-            f"{seconds:.1f} s with {arguments.jobs} jobs, in at most {peak_bytes(arguments.jobs) / 1e9:.2f} "
-            "GB"
-        )
+        print(f"{seconds:.1f} s with {arguments.jobs} jobs, in at most {peak_bytes(arguments.jobs) / 1e9:.2f} GB")
         if arguments.maps:
             report_fusiform(result)
         if arguments.prototype:
             budget = PROTOTYPE_PATHS * prototype_seconds(arguments.prototype, work)
             print(
-                f"{PROTOTYPE_PATHS} prototype paths on one thread: {budget:.1f} s, or "
-                f"{budget / seconds:.2f}x the study"
+                f"{PROTOTYPE_PATHS} prototype paths on one thread: {budget:.1f} s, or {budget / seconds:.2f}x the study"
             )
 
 

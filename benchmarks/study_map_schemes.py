@@ -25,12 +25,8 @@ MODEL = {"l1_ratio": [0.1, 0.5, 0.9], "n_alphas": 9, "alpha_min_ratio": 0.38}
 
 def tuned_choice(work):
     singles = tuple((fold,) for fold in range(work.n_folds))
-    parts = [
-        Tuning(0, None, index, singles).compute(work, lambda: None) for index in range(len(work.candidates))
-    ]
-    return Choice(
-        *choose(*(np.array([[part[table][-1] for part in parts]]) for table in ("loss", "support")))
-    )
+    parts = [Tuning(0, None, index, singles).compute(work, lambda: None) for index in range(len(work.candidates))]
+    return Choice(*choose(*(np.array([[part[table][-1] for part in parts]]) for table in ("loss", "support"))))
 
 
 def map_p_value(work, choice):

@@ -101,9 +101,7 @@ def main():
                 "maps": contrast.get("map_p_value"),
             }
         )
-    print(
-        "| design | studies | mean accuracy | " + " | ".join(f"{test} test rejects" for test in tests) + " |"
-    )
+    print("| design | studies | mean accuracy | " + " | ".join(f"{test} test rejects" for test in tests) + " |")
     print("|---" * (3 + len(tests)) + "|")
     groups = {design.__doc__[:-1]: rows[start :: len(DESIGNS)] for start, design in enumerate(DESIGNS)}
     for name, group in (groups | {"all": rows}).items():

@@ -27,9 +27,7 @@ def simulated(seed):
     study = simulate_study(random_state=seed)
     subjects = {
         name: (X, xyz, {"label": y, "run": runs})
-        for name, X, xyz, y, runs in zip(
-            study.ids, study.X, study.coordinates, study.y, study.runs, strict=True
-        )
+        for name, X, xyz, y, runs in zip(study.ids, study.X, study.coordinates, study.y, study.runs, strict=True)
     }
     informative = np.concatenate(study.truth) != 0
     return subjects, {"runs": "run"}, {}, informative, {"informative": informative, "others": ~informative}

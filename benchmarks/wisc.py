@@ -43,9 +43,7 @@ def simulate(folder: Path) -> Path:
 def report(name: str, work: Callable[[], object]) -> None:
     wall, cpu = time.perf_counter(), time.process_time()
     work()
-    print(
-        f"{name:52}{time.perf_counter() - wall:8.2f} s{time.process_time() - cpu:8.2f} s of CPU", flush=True
-    )
+    print(f"{name:52}{time.perf_counter() - wall:8.2f} s{time.process_time() - cpu:8.2f} s of CPU", flush=True)
 
 
 def main() -> None:
@@ -59,12 +57,8 @@ def main() -> None:
         report("convert it", lambda: wisc.convert(job, folder / "study"))
         if "SOSLASSO_DATA" in os.environ:
             example = Path(os.environ["SOSLASSO_DATA"]) / "wisc/example"
-            report(
-                "run: the example job, 10 models", lambda: wisc.run(example / "params.json", folder / "job")
-            )
-            report(
-                "run: the example stub, 540 models", lambda: wisc.run(example / "stub.yaml", folder / "stub")
-            )
+            report("run: the example job, 10 models", lambda: wisc.run(example / "params.json", folder / "job"))
+            report("run: the example stub, 540 models", lambda: wisc.run(example / "stub.yaml", folder / "stub"))
 
 
 if __name__ == "__main__":

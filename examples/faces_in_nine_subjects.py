@@ -32,9 +32,7 @@ for held_out in range(1, 11):
     for own, margins, fold in zip(decisions, fit.predict(X), folds, strict=True):
         own[fold == held_out] = margins[fold == held_out, 0]
 
-scores = [
-    ((own[y] > 0).mean() + (own[~y] <= 0).mean()) / 2 for own, y in zip(decisions, is_face, strict=True)
-]
+scores = [((own[y] > 0).mean() + (own[~y] <= 0).mean()) / 2 for own, y in zip(decisions, is_face, strict=True)]
 print("Held-out balanced accuracy, faces against the rest")
 for name, score in [*zip(subjects, scores, strict=True), ("mean", np.mean(scores))]:
     print(f"{name:<5} {score:.3f}")

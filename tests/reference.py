@@ -104,9 +104,7 @@ class Case:
         c = np.sqrt(sets.sizes) if isinstance(penalty, Group) else np.ones(len(sets))
         c = c if penalty.set_weights is None else penalty.set_weights
         shares = [cp.Variable(count) for count in sets.sizes]
-        joined = sum(
-            sparse.eye_array(size, format="csc")[:, sets[g]] @ share for g, share in enumerate(shares)
-        )
+        joined = sum(sparse.eye_array(size, format="csc")[:, sets[g]] @ share for g, share in enumerate(shares))
         omega = sum(c[g] * cp.norm(share) for g, share in enumerate(shares))
         return r * d @ cp.abs(u) + (1 - r) * omega, [joined == cp.multiply(d, u)]
 
@@ -140,15 +138,11 @@ def solve(objective, constraints=()):
 def random_penalty(rng, kind, size, weighted):
     weights = rng.uniform(0.5, 2, size) * (np.arange(size) != 1) if weighted else None
     if kind in ("l1", "l1l2", "ridge"):
-        return (
-            L1(weights) if kind == "l1" else L1L2(0 if kind == "ridge" else rng.uniform(0.05, 0.95), weights)
-        )
+        return L1(weights) if kind == "l1" else L1L2(0 if kind == "ridge" else rng.uniform(0.05, 0.95), weights)
     if kind == "group":
         sets = Sets.from_labels(rng.integers(max(2, size // 4), size=size))
     else:
-        lists = [
-            rng.choice(size, rng.integers(1, min(size, 9) + 1), replace=False) for _ in range(size // 3 + 1)
-        ]
+        lists = [rng.choice(size, rng.integers(1, min(size, 9) + 1), replace=False) for _ in range(size // 3 + 1)]
         sets = Sets.from_lists(lists, n_features=size)
     set_weights = rng.uniform(0.5, 2, len(sets)) if weighted else None
     if kind == "group":
@@ -161,11 +155,7 @@ def random_case(seed, loss, kind, n_tasks=1, weighted=False, **options):
     Xs = []
     for _ in range(n_tasks):
         X = correlated(rng, rng.integers(20, 45), rng.integers(4, 30 if loss == "multinomial" else 50))
-        X = (
-            (X + 0.5)
-            * rng.uniform(0.5, 2, X.shape[1])
-            * (rng.random(X.shape) < rng.uniform(0.3, 1, X.shape[1]))
-        )
+        X = (X + 0.5) * rng.uniform(0.5, 2, X.shape[1]) * (rng.random(X.shape) < rng.uniform(0.3, 1, X.shape[1]))
         Xs.append(X.astype(np.float32).astype(float))
     ys = [response(rng, X, loss) for X in Xs]
     if weighted:

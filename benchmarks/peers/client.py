@@ -34,9 +34,7 @@ class Worker:
         self._process: subprocess.Popen | None = None
         self._start()
 
-    def run(
-        self, job: tuple[Path, str, str], tolerance: float, cap: float, repeats: int
-    ) -> tuple[float, dict]:
+    def run(self, job: tuple[Path, str, str], tolerance: float, cap: float, repeats: int) -> tuple[float, dict]:
         """Time a job (folder, work, mode). Return the least seconds and the answer, or the cap and {}."""
         if self._process is None:
             self._start()

@@ -22,14 +22,10 @@ class Ratio:
     is_bound: bool
 
     def __str__(self) -> str:
-        return (
-            f"{'>' * self.is_bound}{self.value:.{0 if self.value >= 20 else 1 if self.value >= 2 else 2}f}x"
-        )
+        return f"{'>' * self.is_bound}{self.value:.{0 if self.value >= 20 else 1 if self.value >= 2 else 2}f}x"
 
     def verdict(self, target: float) -> str:
-        return (
-            f"{target:g}x {'met' if self.value >= target else 'unknown' if self.is_bound else '**missed**'}"
-        )
+        return f"{target:g}x {'met' if self.value >= target else 'unknown' if self.is_bound else '**missed**'}"
 
 
 @dataclass
@@ -125,15 +121,11 @@ def draw_chart(rows: list[Row], file: Path) -> None:
             ax.barh(place, ratio.value - 1, left=1, color="#2a6fb0" if ratio.value >= target else "#e39b3b")
             ax.plot([target, target], [place - 0.4, place + 0.4], color="black", linewidth=1)
             end = (max(ratio.value, target), place)
-            ax.annotate(
-                f"{ratio} {row.fastest_peer}", end, (4, 0), textcoords="offset points", va="center", size=8
-            )
+            ax.annotate(f"{ratio} {row.fastest_peer}", end, (4, 0), textcoords="offset points", va="center", size=8)
         ax.set_yticks(range(len(shown)), [row.case.name for row in shown], size=9)
         ax.set(xscale="log", title=title, ylim=(len(shown) - 0.3, -0.7), xmargin=0.2)
         ax.xaxis.set_major_formatter("{x:g}x")
         ax.axvline(1, color="grey", linewidth=0.8)
         ax.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel(
-        "The fastest peer's time over soslasso's, at the same accuracy. Ticks mark the targets.", size=11
-    )
+    figure.supxlabel("The fastest peer's time over soslasso's, at the same accuracy. Ticks mark the targets.", size=11)
     figure.savefig(file, dpi=130)

@@ -49,9 +49,7 @@ class Race:
         self.null = scoring.null_objective(self.judged)
         self.fastest_peer = math.inf
         self._draws: np.ndarray | None = None
-        identity = repr(
-            (problem.y.round(6).sum(), problem.y[:9], problem.alphas, problem.bound, problem.X.shape)
-        )
+        identity = repr((problem.y.round(6).sum(), problem.y[:9], problem.alphas, problem.bound, problem.X.shape))
         self._file = WORKSPACE / "memory" / f"{name}-{zlib.crc32(identity.encode()):08x}.json"
         self._memory = json.loads(self._file.read_text()) if self._file.exists() else {}
         problem.save(folder)
@@ -87,12 +85,8 @@ class Race:
         """The fastest peer first, so that it caps the others. A mode clearly beaten by another is dropped."""
         order = []
         for worker in workers:
-            known = {
-                mode: self._memory.get(_key(worker, mode)) for mode in worker.entrant.modes(self.problem)
-            }
-            best = min(
-                (past[2] for past in known.values() if past and past[1] == "accurate"), default=math.inf
-            )
+            known = {mode: self._memory.get(_key(worker, mode)) for mode in worker.entrant.modes(self.problem)}
+            best = min((past[2] for past in known.values() if past and past[1] == "accurate"), default=math.inf)
             for mode, past in known.items():
                 if not past or past[2] <= 1.25 * best:
                     expected = past[2] if past and past[1] == "accurate" else math.inf
@@ -132,9 +126,7 @@ class Race:
         return result
 
     def _attempt(self, worker: Worker, mode: str, tolerance: float) -> Result:
-        seconds, answer = worker.run(
-            (self.folder, self.judged.work, mode), tolerance, self._cap(worker.entrant), 1
-        )
+        seconds, answer = worker.run((self.folder, self.judged.work, mode), tolerance, self._cap(worker.entrant), 1)
         if not answer:
             return Result("capped", seconds, tolerance, mode)
         result = Result("accurate", seconds, tolerance, mode, objectives=_objectives(self.judged, answer))
@@ -161,9 +153,7 @@ class Race:
         if not scoring.same_means(draws, self._draws):
             return Result("inaccurate", mode=mode)
         effective = scoring.least_effective_size(draws)
-        return Result(
-            "accurate", 1000 * seconds / effective, mode=mode, note=f"{effective:.0f} effective draws"
-        )
+        return Result("accurate", 1000 * seconds / effective, mode=mode, note=f"{effective:.0f} effective draws")
 
 
 def _objectives(problem: Problem, answer: dict[str, Any]) -> np.ndarray:
@@ -173,9 +163,7 @@ def _objectives(problem: Problem, answer: dict[str, Any]) -> np.ndarray:
         return np.full(expected, math.inf)
     places = np.array([sent["rows"], sent["columns"]], int)
     coef = sparse.csr_array((np.array(sent["values"], float), tuple(places)), shape=sent["shape"])
-    intercept = (
-        np.zeros(expected) if answer.get("intercept") is None else np.array(answer["intercept"], float)
-    )
+    intercept = np.zeros(expected) if answer.get("intercept") is None else np.array(answer["intercept"], float)
     return scoring.objectives(problem, coef, intercept, alphas)
 
 

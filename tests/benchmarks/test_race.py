@@ -53,9 +53,7 @@ def test_a_peer_that_beats_our_objective_makes_us_inaccurate(race):
 
 
 def test_slow_peers_are_capped_by_the_fastest(race):
-    results = race(
-        ScriptedWorker("soslasso", 1, 1), ScriptedWorker("celer", 3, 1), ScriptedWorker("skglm", 7, 1)
-    )
+    results = race(ScriptedWorker("soslasso", 1, 1), ScriptedWorker("celer", 3, 1), ScriptedWorker("skglm", 7, 1))
     assert (results["skglm"].status, results["skglm"].seconds) == ("capped", 6)
     assert report.Row(CASES["lasso-wide"], (2, 1), results).cells()[-2:] == ["3.0x (3.0x)", "2x met"]
 

@@ -18,9 +18,7 @@ def test_overlap_norm_matches_its_dual_in_cvxpy(seed):
     u = cp.Variable(120)
     dual = cp.Problem(cp.Maximize(w @ u), [cp.norm(u[np.flatnonzero(row)]) <= 1 for row in members])
     expected = dual.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10)
-    assert scoring.overlap_norm(w, sparse.csr_array(members.astype(float))) == pytest.approx(
-        expected, rel=1e-7
-    )
+    assert scoring.overlap_norm(w, sparse.csr_array(members.astype(float))) == pytest.approx(expected, rel=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -47,9 +45,7 @@ def test_the_harness_and_the_library_share_an_objective_and_a_grid(settings, pen
 def test_breaking_a_constraint_gains_nothing(work, bound):
     column = np.array([1.0, -1.0])
     problem = Problem(column[:, None], column, work=work, bound=bound)  # both are solved by w = 0.5
-    smaller, solution, larger = (
-        scoring.objectives(problem, [[w]], np.zeros(1), None)[0] for w in (0.4, 0.5, 0.6)
-    )
+    smaller, solution, larger = (scoring.objectives(problem, [[w]], np.zeros(1), None)[0] for w in (0.4, 0.5, 0.6))
     assert solution <= min(smaller, larger)
     assert solution < max(smaller, larger)
 

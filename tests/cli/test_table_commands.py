@@ -46,17 +46,12 @@ def quick_fit(table, out):
 @pytest.mark.parametrize(("name", "target", "drop"), [("prostate", "lpsa", ["train"]), ("diabetes", "y", [])])
 def test_real_tables_give_the_librarys_coefficients(shared, tmp_path, name, target, drop):
     file = shared / "data" / "regression" / f"{name}.csv"
-    assert (
-        run("fit", file, "--target", target, "--out", tmp_path, *(f"--drop={d}" for d in drop)).exit_code == 0
-    )
+    assert run("fit", file, "--target", target, "--out", tmp_path, *(f"--drop={d}" for d in drop)).exit_code == 0
     alpha = json.loads((tmp_path / "summary.json").read_text())["alpha"]
     X = pd.read_csv(file).drop(columns=drop)
     y, coefficients = X.pop(target), read(tmp_path / "coefficients.tsv")
     assert coefficients["feature"].tolist() == list(X)
-    assert (
-        coefficients["coefficient"].tolist()
-        == sl.fit_table(file, target, drop=drop).model.coef.ravel().tolist()
-    )
+    assert coefficients["coefficient"].tolist() == sl.fit_table(file, target, drop=drop).model.coef.ravel().tolist()
     ours = sl.SparseRegressor(alpha=alpha, standardize=True).fit(X, y)
     np.testing.assert_allclose(coefficients["coefficient"], ours.coef_, rtol=1e-8)
     predicted = read(io.StringIO(run("predict", tmp_path, file).stdout))["prediction"]
@@ -130,8 +125,6 @@ def test_compiling_is_announced_once(capsys):
 
 def test_help_loads_nothing_heavy():
     code = "import sys, soslasso.cli as c; c.app(['--help'], standalone_mode=False); print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "predict" in loaded
     assert not {"numpy", "numba", "pandas", "rich", "pydantic"}.intersection(loaded)

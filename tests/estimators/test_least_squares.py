@@ -66,9 +66,7 @@ def test_nist_digits_in_any_row_order(shared, name):
     rng, rtol = np.random.default_rng(0), 1e-7 if name == "Filip" else 1e-10
     for _ in range(25):
         rows = rng.permutation(len(X))
-        summary = (
-            LinearRegression(fit_intercept=certified["intercept"]).fit(X[rows], table[rows, 0]).summary()
-        )
+        summary = LinearRegression(fit_intercept=certified["intercept"]).fit(X[rows], table[rows, 0]).summary()
         np.testing.assert_allclose(summary.table.coefficient, certified["coef"], rtol=rtol)
         assert summary.r_squared == pytest.approx(certified["r_squared"], rel=1e-9)
         if certified["residual_sd"]:
@@ -82,9 +80,7 @@ def test_ill_conditioned_fit_equals_rational_arithmetic(degree):
     X = rng.uniform(2, 5, (40, 1)) ** np.arange(1, degree + 1)
     y, weights = X.sum(axis=1) + 1e3 * rng.normal(size=40), rng.uniform(0.5, 2, 40)
     model = LinearRegression().fit(X, y, weights)
-    np.testing.assert_allclose(
-        [model.intercept_, *model.coef_], exact_least_squares(X, y, weights), rtol=1e-11
-    )
+    np.testing.assert_allclose([model.intercept_, *model.coef_], exact_least_squares(X, y, weights), rtol=1e-11)
 
 
 def test_published_prostate_and_diabetes_figures(shared):

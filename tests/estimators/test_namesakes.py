@@ -61,9 +61,7 @@ def test_several_responses(name, n_responses):
 @pytest.mark.parametrize("alphas", [8, [0.01, 1, 0.1]])
 def test_list_of_l1_ratios(alphas):
     cv = KFold(4, shuffle=True, random_state=0)
-    assert_same_fit(
-        "ElasticNetCV", *regression(30, 40), l1_ratio=[0.2, 0.6, 1.0], alphas=alphas, eps=0.01, cv=cv
-    )
+    assert_same_fit("ElasticNetCV", *regression(30, 40), l1_ratio=[0.2, 0.6, 1.0], alphas=alphas, eps=0.01, cv=cv)
 
 
 def test_multi_task_lasso_refuses_one_response():

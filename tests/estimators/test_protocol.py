@@ -76,9 +76,7 @@ def test_search_in_a_pipeline_then_pickle(estimator, parameter, values):
 
 def test_a_plain_fit_loads_no_heavy_library():
     script = (
-        "import sys, numpy, soslasso\n"
-        "soslasso.Lasso(0.1).fit(numpy.eye(3), numpy.arange(3.0))\n"
-        "print(*sys.modules)"
+        "import sys, numpy, soslasso\nsoslasso.Lasso(0.1).fit(numpy.eye(3), numpy.arange(3.0))\nprint(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     heavy = {"matplotlib", "nilearn", "sklearn.model_selection", "sklearn.linear_model", "sklearn.metrics"}

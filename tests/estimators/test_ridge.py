@@ -38,9 +38,7 @@ def test_estimator_checks(estimator, check):
 def test_gives_scikit_learns_answers(shape, responses, intercept, weighted):
     data = (*draw(*shape, responses=responses), np.linspace(0.2, 3, shape[0]) if weighted else None)
     for alpha in (2.5, ALPHAS[: np.prod(responses, dtype=int)]):
-        assert_same(
-            *(kind(alpha, fit_intercept=intercept).fit(*data) for kind in (Ridge, linear_model.Ridge))
-        )
+        assert_same(*(kind(alpha, fit_intercept=intercept).fit(*data) for kind in (Ridge, linear_model.Ridge)))
     for options in ({}, {"scoring": "neg_mean_absolute_error"}, {"alpha_per_target": responses == (3,)}):
         fits = (
             kind(ALPHAS, fit_intercept=intercept, store_cv_results=True, **options).fit(*data)

@@ -64,10 +64,7 @@ def test_multinomial_matches_cvxpy():
 @pytest.mark.parametrize(
     "model",
     [
-        *(
-            sl.SparseClassifier(penalty, 100)
-            for penalty in (L1(), L1L2(), SCAD(), MCP(), Lq(), Group(LABELS))
-        ),
+        *(sl.SparseClassifier(penalty, 100) for penalty in (L1(), L1L2(), SCAD(), MCP(), Lq(), Group(LABELS))),
         sl.SOSLassoClassifier(LABELS, 100),
         sl.SparseClassifierCV(alphas=[100], cv=3),
         sl.SparseClassifierIC(alphas=[100]),
@@ -94,9 +91,7 @@ def test_tasks_at_l1_ratio_one_are_separate_lassos(make):
     X, y = tasks(make)
     sets = [np.arange(6) // 2, np.arange(8) // 2]
     joint, single = (
-        (sl.SOSLasso, sl.SparseRegressor)
-        if make is regression
-        else (sl.SOSLassoClassifier, sl.SparseClassifier)
+        (sl.SOSLasso, sl.SparseRegressor) if make is regression else (sl.SOSLassoClassifier, sl.SparseClassifier)
     )
     model = joint(sets, 0.05, 1.0, tol=1e-12).fit(X, y)
     alone = [single(alpha=0.05, tol=1e-12).fit(*task) for task in zip(X, y, strict=True)]
@@ -104,9 +99,7 @@ def test_tasks_at_l1_ratio_one_are_separate_lassos(make):
         np.testing.assert_allclose(model.coef_[task], expected.coef_, atol=1e-5, strict=True)
         np.testing.assert_allclose(model.intercept_[task], expected.intercept_, atol=1e-5, strict=True)
         assert model.predict(X)[task].shape == y[task].shape
-    assert model.score(X, y) == pytest.approx(
-        np.mean([m.score(*task) for m, *task in zip(alone, X, y, strict=True)])
-    )
+    assert model.score(X, y) == pytest.approx(np.mean([m.score(*task) for m, *task in zip(alone, X, y, strict=True)]))
 
 
 def test_default_sets_tie_each_column_across_tasks():

@@ -31,17 +31,13 @@ def test_scaling_is_learned_inside_each_fold(n, storage):
     np.testing.assert_allclose(model.predict(X), search.predict(X), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "scoring", [None, "roc_auc_ovr", "balanced_accuracy", lambda m, X, y: -abs(m.coef_).sum()]
-)
+@pytest.mark.parametrize("scoring", [None, "roc_auc_ovr", "balanced_accuracy", lambda m, X, y: -abs(m.coef_).sum()])
 @pytest.mark.parametrize("labels", [("no", "yes"), (5, 1, 3)])
 def test_classifier_scores_match_a_grid_search(scoring, labels):
     X, y = classification(labels=labels)
     alphas = [0.2, 0.08, 0.03]
     model = sl.SparseClassifierCV(alphas=alphas, cv=3, scoring=scoring, tol=1e-10).fit(X, y)
-    search = GridSearchCV(
-        sl.SparseClassifier(tol=1e-10), {"alpha": alphas}, cv=3, scoring=scoring or "neg_log_loss"
-    )
+    search = GridSearchCV(sl.SparseClassifier(tol=1e-10), {"alpha": alphas}, cv=3, scoring=scoring or "neg_log_loss")
     np.testing.assert_allclose(-model.cv_loss_, fold_scores(search.fit(X, y)), atol=1e-4)
     assert model.alpha_ == search.best_params_["alpha"]
 
@@ -50,16 +46,10 @@ def test_classifier_scores_match_a_grid_search(scoring, labels):
 def test_offsets_and_weights_reach_the_held_out_score(scoring):
     X, y, offset = counts()
     weights, cv = np.arange(80) % 3, TimeSeriesSplit(2)
-    model = sl.SparseRegressorCV(alphas=[0.1], loss="poisson", cv=cv, scoring=scoring).fit(
-        X, y, weights, offset
-    )
+    model = sl.SparseRegressorCV(alphas=[0.1], loss="poisson", cv=cv, scoring=scoring).fit(X, y, weights, offset)
     for loss, (train, test) in zip(model.cv_loss_[:, 0], cv.split(X), strict=True):
-        fold = sl.SparseRegressor(alpha=0.1, loss="poisson").fit(
-            X[train], y[train], weights[train], offset[train]
-        )
-        deviance = mean_poisson_deviance(
-            y[test], fold.predict(X[test], offset[test]), sample_weight=weights[test]
-        )
+        fold = sl.SparseRegressor(alpha=0.1, loss="poisson").fit(X[train], y[train], weights[train], offset[train])
+        deviance = mean_poisson_deviance(y[test], fold.predict(X[test], offset[test]), sample_weight=weights[test])
         assert loss == pytest.approx(deviance if scoring else deviance / 2, rel=1e-3)
 
 
@@ -68,9 +58,7 @@ def test_tasks_count_equally(scoring):
     X, y = tasks()
     settings = {"alphas": [1, 0.1], "cv": 3, "scoring": scoring}
     alone = [sl.SparseRegressorCV(**settings).fit(*task).cv_loss_ for task in zip(X, y, strict=True)]
-    np.testing.assert_allclose(
-        sl.SparseRegressorCV(**settings).fit(X, y).cv_loss_, np.mean(alone, axis=0), rtol=1e-6
-    )
+    np.testing.assert_allclose(sl.SparseRegressorCV(**settings).fit(X, y).cv_loss_, np.mean(alone, axis=0), rtol=1e-6)
 
 
 def test_several_responses_with_a_scorer():

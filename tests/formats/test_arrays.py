@@ -41,9 +41,7 @@ def test_refusals(tmp_path, array, message):
 
 def test_a_header_that_promises_too_much(tmp_path):
     with (file := tmp_path / "x.npy").open("wb") as stream:
-        np.lib.format.write_array_header_1_0(
-            stream, {"descr": "<f8", "fortran_order": False, "shape": (10**7,) * 2}
-        )
+        np.lib.format.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": (10**7,) * 2})
     with pytest.raises(ValueError, match="damaged"):
         read_matrix(file)
 

@@ -65,9 +65,7 @@ def test_a_v73_file_from_matlab():
 
 
 def test_both_versions_of_the_example_agree(shared):
-    old, new = (
-        read_variable(shared / "wisc/example" / name) for name in ("metadata.mat", "metadata_v73.mat")
-    )
+    old, new = (read_variable(shared / "wisc/example" / name) for name in ("metadata.mat", "metadata_v73.mat"))
     np.testing.assert_equal(new, old)
     assert read_variable(shared / "wisc/example/s03.mat", "X").shape == (90, 1947)
 
@@ -137,9 +135,7 @@ def v73(tmp_path):
 
 def test_v73_cells_and_sparse_matrices_keep_their_shape(v73):
     with h5py.File(v73, "r+") as file:
-        file.create_dataset("G", data=[[file["r/n"].ref] * 3], dtype=h5py.ref_dtype).attrs["MATLAB_class"] = (
-            b"cell"
-        )
+        file.create_dataset("G", data=[[file["r/n"].ref] * 3], dtype=h5py.ref_dtype).attrs["MATLAB_class"] = b"cell"
         sparse = file.create_group("S")
         sparse.attrs.update({"MATLAB_class": b"double", "MATLAB_sparse": 3})
         sparse.update({"data": [5.0], "ir": np.uint64([2]), "jc": np.uint64([0, 0, 1])})

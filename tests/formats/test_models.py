@@ -79,9 +79,7 @@ def test_files_of_version_1_still_open():
     expected = json.loads((SAVED / "expected.json").read_text())
     rows = pd.DataFrame(expected["rows"])
     numbers = rows[["a", "b"]]
-    assert sl.load(SAVED / "table-v1").predict(rows)["probability_up"].tolist() == pytest.approx(
-        expected["table"]
-    )
+    assert sl.load(SAVED / "table-v1").predict(rows)["probability_up"].tolist() == pytest.approx(expected["table"])
     assert sl.load(SAVED / "estimator-v1").predict(numbers) == pytest.approx(expected["estimator"])
     assert sl.load(SAVED / "path-v1").predict(numbers) == pytest.approx(np.array(expected["path"]))
 

@@ -242,9 +242,7 @@ def test_matrices(saved, text):
 
 def test_a_matrix_keeps_first_rows_that_have_gaps(saved):
     rows = ",2,3\n" + "4,5,6\n" * 5
-    np.testing.assert_array_equal(
-        read_matrix(saved("1,,\n" + rows))[:2], [[1, np.nan, np.nan], [np.nan, 2, 3]]
-    )
+    np.testing.assert_array_equal(read_matrix(saved("1,,\n" + rows))[:2], [[1, np.nan, np.nan], [np.nan, 2, 3]])
 
 
 def test_pairs_keep_their_first_row(saved):

@@ -99,9 +99,7 @@ def test_wide_gaussian_posterior_and_predictive_are_the_conjugate_ones():
     shifted = new - X.mean(axis=0)
     spread = np.sqrt(1 + 1 / 15 + np.sum(shifted @ covariance * shifted, axis=1))
     predictive = ridge.predict(new)[:, None] + np.outer(spread, scale)
-    np.testing.assert_allclose(
-        model.predictive_interval(new, 0.9), predictive, atol=0.02 * np.ptp(predictive[0])
-    )
+    np.testing.assert_allclose(model.predictive_interval(new, 0.9), predictive, atol=0.02 * np.ptp(predictive[0]))
 
 
 def test_wide_laplace_posterior_matches_importance_sampling_from_the_prior():
@@ -213,9 +211,7 @@ def test_an_interrupt_stops_the_chains_after_the_batch_in_hand(monkeypatch, n_jo
     assert sum(batches) < 5000
 
 
-@pytest.mark.parametrize(
-    "options", [{"lam": 0}, {"prior": "t"}, {"hyperprior": (0, 1)}, {"hyperprior": (1,)}]
-)
+@pytest.mark.parametrize("options", [{"lam": 0}, {"prior": "t"}, {"hyperprior": (0, 1)}, {"hyperprior": (1,)}])
 def test_bad_settings_are_refused_by_name(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         BayesianLasso(**options).fit(*draw(10, 2))

@@ -136,9 +136,7 @@ def test_groups_keep_repeated_rows_from_passing_for_evidence():
 def test_works_in_a_searched_pipeline_and_keeps_names():
     X, y = draw(60, 20, 2)
     frame = pd.DataFrame(X).add_prefix("gene$")
-    steps = make_pipeline(
-        StabilitySelection(L1L2(), n_pairs=3, n_selected=2, random_state=0), LinearRegression()
-    )
+    steps = make_pipeline(StabilitySelection(L1L2(), n_pairs=3, n_selected=2, random_state=0), LinearRegression())
     search = GridSearchCV(steps, {"stabilityselection__penalty__l1_ratio": [0.5, 1]}, cv=2).fit(frame, y)
     model = search.best_estimator_[0]
     assert list(model.get_feature_names_out()) == ["gene$0", "gene$1"]

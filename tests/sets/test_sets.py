@@ -14,9 +14,7 @@ def as_lists(sets):
     return [members.tolist() for members in sets]
 
 
-@pytest.mark.parametrize(
-    "form", [list, tuple, np.array, pd.Series, pd.Categorical, lambda x: np.array(x, str)]
-)
+@pytest.mark.parametrize("form", [list, tuple, np.array, pd.Series, pd.Categorical, lambda x: np.array(x, str)])
 def test_labels_match_brute_force(form):
     labels = np.random.default_rng(0).integers(0, 9, 60).tolist()
     expected = [[j for j, label in enumerate(labels) if label == value] for value in sorted(set(labels))]

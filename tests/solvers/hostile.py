@@ -28,9 +28,7 @@ def _matrix(rng, n, scales):
 def _penalty(rng, kind, size):
     weights = None
     if rng.random() < 0.3:
-        weights = rng.choice(
-            [0, 0.01, 1, 30], size, p=[min(0.1, 2 / size), 0.1, 0.8 - min(0.1, 2 / size), 0.1]
-        )
+        weights = rng.choice([0, 0.01, 1, 30], size, p=[min(0.1, 2 / size), 0.1, 0.8 - min(0.1, 2 / size), 0.1])
     if kind not in ("group", "sos"):
         ratio = rng.choice([0.01, 0.5, 0.999999])
         return {
@@ -40,9 +38,7 @@ def _penalty(rng, kind, size):
         }[kind]  # fmt: skip
     if kind == "group":
         return Group(Sets.from_labels(rng.integers(size // 3 + 1, size=size)), weights)
-    lists = [
-        rng.choice(size, rng.integers(1, min(size, 12) + 1), replace=False) for _ in range(size // 3 + 1)
-    ]
+    lists = [rng.choice(size, rng.integers(1, min(size, 12) + 1), replace=False) for _ in range(size // 3 + 1)]
     lists += [lists[0], lists[0][::2], np.arange(size)][: rng.integers(4)]  # identical, nested, everything
     sets = Sets.from_lists(lists, n_features=size)
     set_weights = rng.choice([0.1, 1, 5], len(sets)) if rng.random() < 0.3 else None
@@ -61,9 +57,7 @@ def draw(seed):
         plain, X = _matrix(rng, max(least, int(rng.choice([1, 3, 10, 30, 80]))), scales)
         Xs.append(X.astype(np.float32).astype(float) if storage == "float32" else X)
         y = response(rng, plain, loss, noise=rng.choice([0, 0.5, 3]))
-        ys.append(
-            y * y_scale if loss == "squared" else y * rng.choice([1, 1, 1000]) if loss == "poisson" else y
-        )
+        ys.append(y * y_scale if loss == "squared" else y * rng.choice([1, 1, 1000]) if loss == "poisson" else y)
     if rng.random() < 0.3:
         weights = [rng.choice([0, 0.001, 1, 5], len(X)) for X in Xs]
         options["sample_weight"] = [np.append(np.ones(least), own[least:]) for own in weights]

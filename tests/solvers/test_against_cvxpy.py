@@ -24,17 +24,13 @@ def check(case, fit):
 @pytest.mark.parametrize(("loss", "kind", "n_tasks", "weighted", "intercept"), CROSSED)
 def test_objectives_match_in_every_storage(loss, kind, n_tasks, weighted, intercept):
     seed = CROSSED.index((loss, kind, n_tasks, weighted, intercept))
-    case = random_case(
-        seed, loss, kind, n_tasks, weighted, fit_intercept=intercept, standardize=seed % 3 == 0
-    )
+    case = random_case(seed, loss, kind, n_tasks, weighted, fit_intercept=intercept, standardize=seed % 3 == 0)
     fits = [case.fit(storage, n_alphas=6, alpha_min_ratio=0.02) for storage in STORAGES]
     check(case, fits[seed % len(fits)])
     for fit in fits:
         assert fit.converged.all()
         np.testing.assert_allclose(fit.alphas, fits[0].alphas, rtol=1e-9)
-        np.testing.assert_allclose(
-            fit.objective, fits[0].objective, rtol=1e-6, atol=1e-6 * (loss == "poisson")
-        )
+        np.testing.assert_allclose(fit.objective, fits[0].objective, rtol=1e-6, atol=1e-6 * (loss == "poisson"))
 
 
 @pytest.mark.parametrize("loss", LOSSES)

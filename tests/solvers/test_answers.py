@@ -1,6 +1,5 @@
 """Fits whose answers are known, and the traps that other solvers fall into."""
 
-
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning

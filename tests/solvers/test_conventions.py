@@ -94,7 +94,9 @@ def test_duplicate_columns():
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)
-@pytest.mark.parametrize("form", [sparse.csr_array, sparse.coo_matrix, sparse.lil_array, pd.DataFrame, np.ndarray.tolist])
+@pytest.mark.parametrize(
+    "form", [sparse.csr_array, sparse.coo_matrix, sparse.lil_array, pd.DataFrame, np.ndarray.tolist]
+)
 def test_every_form_of_x_gives_the_dense_fit(penalty, form):
     X, y = data(50, 20)
     X, options = np.maximum(X - 0.3, 0), {"n_alphas": 5, "alpha_min_ratio": 0.05, "tol": 1e-10}
@@ -136,7 +138,16 @@ def test_the_callers_arrays_are_never_changed(storage, writeable):
     before = [array.tobytes() for array in arrays]
     for array in arrays:
         array.flags.writeable = writeable
-    path(X, case.ys[0], case.penalty, alphas=alphas, sample_weight=weight, offset=offset, coef_init=start, standardize=True)
+    path(
+        X,
+        case.ys[0],
+        case.penalty,
+        alphas=alphas,
+        sample_weight=weight,
+        offset=offset,
+        coef_init=start,
+        standardize=True,
+    )
     assert [array.tobytes() for array in arrays] == before
 
 

@@ -21,7 +21,9 @@ def test_nine_subjects(shared, ratio, largest, objective):
     study = np.load(shared / "data" / "fmri" / "jlp.npz")
     Xs, xyz, labels = ([study[f"{subject}_{key}"] for subject in study["subjects"]] for key in ("X", "xyz", "label"))
     penalty = SOS(Sets.from_coordinates(xyz, diameter=18, overlap=9), ratio)
-    fit = path(Xs, [own == 1 for own in labels], penalty, "logistic", n_alphas=30, alpha_min_ratio=0.03, standardize=True)
+    fit = path(
+        Xs, [own == 1 for own in labels], penalty, "logistic", n_alphas=30, alpha_min_ratio=0.03, standardize=True
+    )
     assert (fit.gap <= 1e-6 * fit.objective).all()
     if largest:
         assert fit.alphas[0] == pytest.approx(largest, abs=1e-8)
@@ -56,7 +58,9 @@ def test_genotypes_with_duplicate_columns(load):
 @pytest.mark.parametrize("loss", ["squared", "logistic", "multinomial"])
 def test_sparse_text(load, loss):
     text = load("reuters_r8")
-    X = sparse.csr_array((np.log1p(text["X_data"], dtype=float), text["X_indices"], text["X_indptr"]), shape=text["X_shape"])
+    X = sparse.csr_array(
+        (np.log1p(text["X_data"], dtype=float), text["X_indices"], text["X_indptr"]), shape=text["X_shape"]
+    )
     y = text["y"] if loss == "multinomial" else text["y"] == np.bincount(text["y"]).argmax()
     assert path(X, y, loss=loss).converged.all()
 

@@ -27,9 +27,7 @@ class Lab:
             self.X[name] = rng.standard_normal((48, len(XYZ))).astype(np.float32)
             self.X[name][:, np.ravel_multi_index(voxel, SHAPE)] += effect * (codes == 1)
             self.X[name][:, 50] += effect * (codes == 2)
-            self.samples[name] = pd.DataFrame(
-                {"label": np.array(classes)[codes], "run": np.repeat([1, 2, 3, 4], 12)}
-            )
+            self.samples[name] = pd.DataFrame({"label": np.array(classes)[codes], "run": np.repeat([1, 2, 3, 4], 12)})
 
     def write(self, files=MATRIX, subject=None, **settings):
         """Save the data and a study file. A setting of None is left out."""

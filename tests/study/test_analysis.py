@@ -24,9 +24,7 @@ def plain_nested_loop(X, y, folds):
             centred = x - np.average(x[rows], axis=0, weights=weight)
             scaled.append(centred / np.sqrt(np.average(centred[rows] ** 2, axis=0, weights=weight)))
         data = [[own[rows] for own, rows in zip(each, train, strict=True)] for each in (scaled, y)]
-        fit = sl.path(
-            *data, sl.penalties.SOS(sets, ratio), "logistic", fractions=[fraction], sample_weight=weights
-        )
+        fit = sl.path(*data, sl.penalties.SOS(sets, ratio), "logistic", fractions=[fraction], sample_weight=weights)
         return np.concatenate(fit.predict(scaled))[:, 0]
 
     fold, truth = np.concatenate(folds), np.concatenate(y)
@@ -75,9 +73,7 @@ def test_a_folds_labels_never_reach_its_predictions(tmp_path):
     lab = Lab(tmp_path, effect=1.5)
     before = lab.run().predictions
     for samples in lab.samples.values():
-        samples.loc[samples.run == 2, "label"] = list(
-            np.array(["face", "house"])[[0, 1, 1, 0, 1, 1, 1, 0, 1, 1, 0, 1]]
-        )
+        samples.loc[samples.run == 2, "label"] = list(np.array(["face", "house"])[[0, 1, 1, 0, 1, 1, 1, 0, 1, 1, 0, 1]])
     after, changed = lab.run().predictions, before.fold == "2"
     assert before.decision[changed].any()
     np.testing.assert_array_equal(after.decision[changed], before.decision[changed])
@@ -95,9 +91,7 @@ def test_each_pair_of_folds_is_fitted_once(lab, monkeypatch):
 @pytest.mark.parametrize("penalty", ["sos", "lasso", "elastic-net", "ridge"])
 def test_every_penalty_finds_the_informative_voxel(lab, penalty):
     result = lab.run(model={"penalty": penalty, "n_alphas": 5, "l1_ratio": 0.5})
-    assert result.summary["test_score"] > (
-        0.65 if penalty == "ridge" else 0.75
-    )  # ridge keeps 59 noisy voxels
+    assert result.summary["test_score"] > (0.65 if penalty == "ridge" else 0.75)  # ridge keeps 59 noisy voxels
     for name, voxel in SIGNAL.items():
         weights = result.weights["house"][name]
         assert weights.argmax() == np.ravel_multi_index(voxel, SHAPE)
@@ -120,9 +114,7 @@ def test_three_classes_are_each_set_against_the_rest(tmp_path):
     alone = lab.run(positive=2)
     np.testing.assert_array_equal(result.predictions.decision_2, alone.predictions.decision)
     assert result.summary["contrasts"]["2"]["test_score"] == alone.summary["test_score"]
-    scores = [
-        balanced_accuracy_score(own.truth, own.prediction) for _, own in result.predictions.groupby("subject")
-    ]
+    scores = [balanced_accuracy_score(own.truth, own.prediction) for _, own in result.predictions.groupby("subject")]
     assert result.summary["test_score"] == pytest.approx(np.mean(scores))
     assert (result.summary["chance"], min(scores) > 0.7) == (1 / 3, True)
 

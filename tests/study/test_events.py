@@ -11,10 +11,7 @@ TR, VOLUMES, ONSETS = 1.5, 120, np.array([130.0, 10, 40, 70, 100, 25, 55, 85])
 
 def response(times, onset):
     """A two-second event through SPM's two gamma densities, whose difference has an area of 5/6."""
-    area = [
-        stats.gamma.cdf(times - start, 6) - stats.gamma.cdf(times - start, 16) / 6
-        for start in (onset, onset + 2)
-    ]
+    area = [stats.gamma.cdf(times - start, 6) - stats.gamma.cdf(times - start, 16) / 6 for start in (onset, onset + 2)]
     return (area[0] - area[1]) * 6 / 5
 
 
@@ -48,9 +45,7 @@ def study(folder, glm=None, **files):
         "confounds": "confounds*",
         "mask": "mask.nii",
     }
-    return Study(
-        {"target": "trial_type", "glm": {"hrf": "spm"} | (glm or {}), "subjects": [subject | files]}, folder
-    )
+    return Study({"target": "trial_type", "glm": {"hrf": "spm"} | (glm or {}), "subjects": [subject | files]}, folder)
 
 
 @pytest.mark.parametrize("glm", [{}, {"confounds": ["trans_?", "DVARS"]}])

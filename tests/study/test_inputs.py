@@ -61,9 +61,7 @@ def test_a_file_per_run_sorts_by_number_and_gives_the_runs(lab):
 
 def test_scaled_integers_and_metres_are_converted(lab):
     study = lab.study(IMAGES)
-    image = nib.Nifti1Image(
-        lab.X["s1"].T.reshape(*SHAPE, -1), AFFINE * [[1e-3], [1e-3], [1e-3], [1]], dtype=np.int16
-    )
+    image = nib.Nifti1Image(lab.X["s1"].T.reshape(*SHAPE, -1), AFFINE * [[1e-3], [1e-3], [1e-3], [1]], dtype=np.int16)
     image.header.set_xyzt_units("meter")
     image.to_filename(lab.folder / "s1.nii.gz")
     subject = study.check().subjects[0]
@@ -98,9 +96,7 @@ def test_an_atlas_on_its_own_grid_gives_sets_across_subjects(lab):
 
 
 def test_several_set_sizes_are_crossed_with_the_ratios(lab):
-    candidates = lab.check(
-        model=MODEL | {"sets": {"shape": "cube", "diameter": [8, [8, 12, 16]]}}
-    ).work.candidates
+    candidates = lab.check(model=MODEL | {"sets": {"shape": "cube", "diameter": [8, [8, 12, 16]]}}).work.candidates
     assert [each.l1_ratio for each in candidates] == [0.3, 0.8, 0.3, 0.8]
     assert candidates[0].sets_name == "cubes of 8 mm, overlapping by 4"
     assert (candidates[0].penalty.sets.sizes.max(), candidates[2].penalty.sets.sizes.max()) == (16, 36)
@@ -210,9 +206,7 @@ def test_repeats_are_averaged_before_folding(lab):
     np.testing.assert_allclose(plan.subjects[0].X, expected, atol=1e-6)
     assert len(plan.fold_names) == 6
     np.testing.assert_array_equal(plan.subjects[0].fold, plan.subjects[1].fold)
-    refused(
-        lab.study(average="stimulus", folds="run"), "'house0' are to be averaged, but .* more than one fold"
-    )
+    refused(lab.study(average="stimulus", folds="run"), "'house0' are to be averaged, but .* more than one fold")
 
 
 def test_seeded_folds_are_stratified(lab):

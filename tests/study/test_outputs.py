@@ -19,9 +19,7 @@ def test_the_files_hold_what_the_result_does(lab):
         "count_p_approximate",
         "count_q_approximate",
     ]
-    maps = [
-        f"maps/{name}.nii.gz" for name in ["s1_weights", "s2_weights", *(f"group_{each}" for each in group)]
-    ]
+    maps = [f"maps/{name}.nii.gz" for name in ["s1_weights", "s2_weights", *(f"group_{each}" for each in group)]]
     tables = [f"{name}.tsv" for name in ("predictions", "tuning", "clusters", "permutations")]
     assert set(results(out)) == {"summary.json", "report.html", *maps, *tables}
     assert json.loads((out / "summary.json").read_text()) == result.summary
@@ -30,9 +28,7 @@ def test_the_files_hold_what_the_result_does(lab):
     pd.testing.assert_frame_equal(predictions, result.predictions.astype({"fold": int}))
     assert predictions.truth.tolist() == [*lab.samples["s1"].label, *lab.samples["s2"].label]
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert {source[:22] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {
-        "data:image/png;base64,"
-    }
+    assert {source[:22] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:image/png;base64,"}
     assert page.count("<img") == 6
     assert f"{result.summary['test_score']:.3f}" in page
     assert "the best alpha is the smallest, on the grid&#39;s edge" in page

@@ -28,9 +28,7 @@ def test_labels_move_only_within_run_and_fold(lab):
     cells, y = [lab.samples["s1"].run, lab.samples["s1"].fold], plan.work.y[0]
     permuted = draws(plan, 30)
     for labels in permuted:
-        pd.testing.assert_series_equal(
-            pd.Series(labels).groupby(cells).sum(), pd.Series(y).groupby(cells).sum()
-        )
+        pd.testing.assert_series_equal(pd.Series(labels).groupby(cells).sum(), pd.Series(y).groupby(cells).sum())
     assert len(np.unique(permuted, axis=0)) == 30
 
 
@@ -97,9 +95,7 @@ def test_blocks_of_uneven_length_are_found_and_shuffled_or_sorted_trials_are_not
 
 
 def test_the_runs_statistic_has_mean_0_and_variance_1_over_all_orders():
-    scores = [
-        _excess_repeats(np.array(order), np.zeros(7)) for order in set(itertools.permutations("aaabbcc"))
-    ]
+    scores = [_excess_repeats(np.array(order), np.zeros(7)) for order in set(itertools.permutations("aaabbcc"))]
     np.testing.assert_allclose([np.mean(scores), np.var(scores)], [0, 1], atol=1e-12)
 
 
@@ -115,9 +111,7 @@ def test_a_files_orders_are_used_as_given_within_runs_and_never_across_them(lab)
     rng = np.random.default_rng(0)
     within = rng.permuted(np.tile(np.arange(48).reshape(4, 12), (20, 1, 1)), axis=2).reshape(20, 48)
     free = rng.permuted(np.tile(np.arange(48), (20, 1)), axis=1)
-    records = np.array(
-        [(2, free.T + 1), (1, within.T + 1)], [("subject", object), ("permutation_index", object)]
-    )
+    records = np.array([(2, free.T + 1), (1, within.T + 1)], [("subject", object), ("permutation_index", object)])
     savemat(lab.folder / "orders.mat", {"PERMUTATION_INDEX": records})
     lab.X["s1"][5] = np.nan
     plan, keep = lab.check(permutations={"maps": 20, "file": "orders.mat"}), np.arange(48) != 5

@@ -17,6 +17,4 @@ def fit():
     """`fit_table` with few folds, on one core."""
     from soslasso import fit_table
 
-    return lambda table, target="y", **options: fit_table(
-        table, target, **{"n_folds": 3, "jobs": 1} | options
-    )
+    return lambda table, target="y", **options: fit_table(table, target, **{"n_folds": 3, "jobs": 1} | options)

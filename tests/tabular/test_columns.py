@@ -70,9 +70,7 @@ def test_missing_values(frame, fit):
     with pytest.raises(ValueError, match="row 5, column 'a'"):
         dropped.model.predict(gappy)
     with pytest.warns(UserWarning, match="no prediction: 1"):
-        assert dropped.model.predict(gappy, missing="drop")["prediction"].isna().tolist() == [
-            r == 4 for r in range(60)
-        ]
+        assert dropped.model.predict(gappy, missing="drop")["prediction"].isna().tolist() == [r == 4 for r in range(60)]
 
 
 def test_a_label_that_is_only_in_dropped_rows_is_not_known(frame, fit):
@@ -138,9 +136,7 @@ def test_similar_names_do_not_stand_in_for_each_other(frame, fit):
 
 
 def test_an_empty_model_predicts_the_mean(frame, fit):
-    assert fit(frame, alpha=100).model.predict(frame)["prediction"].tolist() == pytest.approx(
-        [frame["y"].mean()] * 60
-    )
+    assert fit(frame, alpha=100).model.predict(frame)["prediction"].tolist() == pytest.approx([frame["y"].mean()] * 60)
 
 
 def test_a_saved_estimator_predicts_tables(frame, tmp_path):

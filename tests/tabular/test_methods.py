@@ -11,12 +11,8 @@ FEATURES = [*"abcde"]
 
 
 def assert_matches_path(result, X, y, penalty=None, loss="squared", **options):
-    path = sl.path(
-        X, y, penalty, loss, alphas=[result.summary["alpha"]], standardize=True, tol=1e-10, **options
-    )
-    np.testing.assert_allclose(
-        result.coefficients["coefficient"], path.coef.toarray()[0], rtol=2e-3, atol=2e-3
-    )
+    path = sl.path(X, y, penalty, loss, alphas=[result.summary["alpha"]], standardize=True, tol=1e-10, **options)
+    np.testing.assert_allclose(result.coefficients["coefficient"], path.coef.toarray()[0], rtol=2e-3, atol=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -49,9 +45,7 @@ def test_penalties(frame, fit, options, penalty):
 def test_methods_without_tuning(frame, fit, options, estimator):
     result = fit(frame, **options)
     estimator.fit(frame[FEATURES].to_numpy(), frame["y"])
-    np.testing.assert_allclose(
-        result.model.predict(frame)["prediction"], estimator.predict(frame[FEATURES].to_numpy())
-    )
+    np.testing.assert_allclose(result.model.predict(frame)["prediction"], estimator.predict(frame[FEATURES].to_numpy()))
     assert result.test_score > 0.7
 
 
@@ -131,9 +125,7 @@ def test_tasks(frame, fit):
     frame["school"] = np.resize(["north", "south"], 60)
     frame.loc[frame["school"] == "south", "y"] *= -1
     result, tasks = fit(frame, task="school"), [rows for _, rows in frame.groupby("school")]
-    assert_matches_path(
-        result, [t[FEATURES] for t in tasks], [t["y"] for t in tasks], SOS([np.arange(5)] * 2)
-    )
+    assert_matches_path(result, [t[FEATURES] for t in tasks], [t["y"] for t in tasks], SOS([np.arange(5)] * 2))
     assert min(task["test_score"] for task in result.summary["tasks"].values()) > 0.8
     assert np.corrcoef(result.model.predict(frame[::-1])["prediction"], frame["y"][::-1])[0, 1] > 0.95
 
@@ -162,9 +154,7 @@ def test_stability_and_debiasing(frame, fit):
     frame = frame.join(noise)
     result, X = fit(frame, stability=True, debias=True, level=0.9), frame.drop(columns="y")
     assert (
-        {"a", "b"}
-        == set(result.summary["stability"]["selected"])
-        == set(result.summary["debiasing"]["selected_holm"])
+        {"a", "b"} == set(result.summary["stability"]["selected"]) == set(result.summary["debiasing"]["selected_holm"])
     )
     stable = sl.StabilitySelection(random_state=0).fit(X, frame["y"])
     np.testing.assert_allclose(result.coefficients["frequency"], stable.frequencies_)

@@ -38,9 +38,7 @@ def test_nested_predictions_match_a_plain_loop(frame, fit):
     assert result.test_score == pytest.approx(metrics.r2_score(frame["y"], expected), rel=1e-3)
     alphas, fitted = plain_path(frame, frame)
     assert result.summary["alpha"] == pytest.approx(alphas[plain_choice(frame)])
-    np.testing.assert_allclose(
-        result.model.predict(frame)["prediction"], fitted[:, plain_choice(frame)], atol=1e-4
-    )
+    np.testing.assert_allclose(result.model.predict(frame)["prediction"], fitted[:, plain_choice(frame)], atol=1e-4)
 
 
 @pytest.mark.parametrize("n_folds", [3, 12])
@@ -66,9 +64,7 @@ def test_class_scores_match_scikit_learn(frame, fit):
     rows, weights = result.predictions, {"sample_weight": np.arange(60) % 3 + 1}
     assert result.summary["test_scores"] == pytest.approx(
         {
-            "balanced_accuracy": metrics.balanced_accuracy_score(
-                rows["truth"], rows["prediction"], **weights
-            ),
+            "balanced_accuracy": metrics.balanced_accuracy_score(rows["truth"], rows["prediction"], **weights),
             "accuracy": metrics.accuracy_score(rows["truth"], rows["prediction"], **weights),
             "auc": metrics.roc_auc_score(rows["truth"], rows["probability_yes"], **weights),
             "log_loss": metrics.log_loss(rows["truth"], rows["probability_yes"], **weights),

@@ -22,9 +22,7 @@ def assert_same_tables(problem, cv, n_rows):
     np.testing.assert_allclose(tables[1].loss, tables[0].loss, rtol=1e-7)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"standardize": True}, {"fit_intercept": False}, {"bounds": (-1, 1)}]
-)
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"fit_intercept": False}, {"bounds": (-1, 1)}])
 @pytest.mark.parametrize(
     "cv",
     [

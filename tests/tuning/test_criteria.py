@@ -18,9 +18,7 @@ def test_criteria_match_a_hand_calculation():
     assert model.noise_variance_ == pytest.approx(variance)
     np.testing.assert_allclose(model.aic_, misfit + 2 * size)
     np.testing.assert_allclose(model.bic_, misfit + np.log(100) * size)
-    np.testing.assert_allclose(
-        model.ebic_ - model.bic_, [math.log(math.comb(10, k)) for k in size], atol=1e-9
-    )
+    np.testing.assert_allclose(model.ebic_ - model.bic_, [math.log(math.comb(10, k)) for k in size], atol=1e-9)
     assert model.alpha_ == model.alphas_[model.bic_.argmin()]
     np.testing.assert_allclose(model.coef_, sl.Lasso(model.alpha_).fit(X, y).coef_, atol=1e-8)
 
@@ -73,6 +71,4 @@ def test_degrees_of_freedom_are_the_divergence_of_the_fit(settings):
         return sl.SparseRegressor(alpha=0.3, tol=1e-13, **settings).fit(X, y).predict(X)
 
     divergence = sum((fitted(y + step) - fitted(y)) @ step for step in 1e-3 * np.eye(20)) / 1e-6
-    assert sl.SparseRegressorIC(alphas=[0.3], **settings).fit(X, y).df_[0] == pytest.approx(
-        divergence - 1, abs=1e-3
-    )
+    assert sl.SparseRegressorIC(alphas=[0.3], **settings).fit(X, y).df_[0] == pytest.approx(divergence - 1, abs=1e-3)

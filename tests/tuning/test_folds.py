@@ -17,9 +17,7 @@ RUNS = [np.arange(40) % 4, np.arange(50) % 3 + 1]
 def test_no_run_is_on_both_sides_in_any_task(cv, make, loss):
     folds = make_folds(Problem(*tasks(make), loss), cv, RUNS)
     for fold in folds:
-        train, test = (
-            {run for runs, rows in zip(RUNS, side, strict=True) for run in runs[rows]} for side in fold
-        )
+        train, test = ({run for runs, rows in zip(RUNS, side, strict=True) for run in runs[rows]} for side in fold)
         assert test and not train & test
     assert sorted(np.concatenate([fold.test[1] for fold in folds])) == list(range(50))
 

@@ -9,9 +9,7 @@ from tests.estimators.simulated import classification, regression, tasks
 
 
 def reference_lasso(X, y, alpha):
-    model = (
-        linear_model.Lasso(alpha, tol=1e-13, max_iter=100_000) if alpha else linear_model.LinearRegression()
-    )
+    model = linear_model.Lasso(alpha, tol=1e-13, max_iter=100_000) if alpha else linear_model.LinearRegression()
     return model.fit(X, y).coef_
 
 
@@ -44,9 +42,7 @@ def test_adaptive_lasso_is_a_lasso_on_rescaled_columns(power, standardize):
     np.testing.assert_allclose(model.coef_, reference_lasso(X * factor, y, 0.05) * factor, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "settings", [{"relax": [0.0, 0.5]}, {"adaptive": 1.0}, {"relax": 0.2, "adaptive": 2}]
-)
+@pytest.mark.parametrize("settings", [{"relax": [0.0, 0.5]}, {"adaptive": 1.0}, {"relax": 0.2, "adaptive": 2}])
 def test_both_stages_happen_inside_each_fold(settings):
     X, y = regression(40, 30)
     tuned = sl.SparseRegressorCV(alphas=[2, 0.6, 0.5, 0.1], cv=3, **settings).fit(X, y)

@@ -66,10 +66,7 @@ class Lab:
         return {
             "subject": float(s),
             "targets": struct_array(
-                [
-                    {"label": a, "type": b, "sim_source": none, "sim_metric": none, "target": c}
-                    for a, b, c in targets
-                ]
+                [{"label": a, "type": b, "sim_source": none, "sim_metric": none, "target": c} for a, b, c in targets]
             ),
             "filters": struct_array([{"label": a, "dimension": b, "filter": c} for a, b, c in filters]),
             "coords": {
@@ -88,9 +85,7 @@ class Lab:
             scipy.io.savemat(self.folder / f"s{s:02}.mat", {"X": X})
         metadata = struct_array([self._metadata(s) for s in sorted(COLUMNS)])
         scipy.io.savemat(self.folder / "metadata.mat", {"metadata": metadata})
-        orders = struct_array(
-            [{"subject": s, "permutation_index": self.orders[s] + 1} for s in sorted(COLUMNS)]
-        )
+        orders = struct_array([{"subject": s, "permutation_index": self.orders[s] + 1} for s in sorted(COLUMNS)])
         scipy.io.savemat(self.folder / "permutations.mat", {"PERMUTATION_INDEX": orders})
         table = JOB | {"lambda" if key == "lam" else key: value for key, value in changes.items()}
         (file := self.folder / name).write_text(json.dumps({k: v for k, v in table.items() if v is not None}))
@@ -98,7 +93,5 @@ class Lab:
 
     def run(self, options=None, **changes):
         self.runs += 1
-        (file,) = wisc.run(
-            self.job(**changes), self.folder / f"out{self.runs}", **{"n_jobs": 1} | (options or {})
-        )
+        (file,) = wisc.run(self.job(**changes), self.folder / f"out{self.runs}", **{"n_jobs": 1} | (options or {}))
         return wisc.read_results(file)

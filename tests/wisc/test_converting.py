@@ -52,9 +52,7 @@ def test_the_converted_study_runs(lab, changes):
 
 
 def test_each_target_gets_a_study(lab):
-    studies = converted(
-        lab, target_label=["faces", "others"], lam=[0.1, 0.2], EXPAND=["lambda", "target_label"]
-    )
+    studies = converted(lab, target_label=["faces", "others"], lam=[0.1, 0.2], EXPAND=["lambda", "target_label"])
     assert [study["positive"] for study in studies] == ["faces", "others"]
 
 

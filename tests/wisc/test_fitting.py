@@ -167,9 +167,7 @@ def test_hyperband_pairs_its_lists_and_saves_the_winner(lab):
     pairs, folds = [(0.9, 50), (0.5, 0.2), (0.1, 0.01)], [1, 2, 3]
     errors = [np.mean([r["err1"] for r in lab.run(alpha=a, lam=lam, cvholdout=folds)]) for a, lam in pairs]
     alphas, lambdas = zip(*pairs, strict=True)
-    records = lab.run(
-        SearchWithHyperband=True, alpha=alphas, lam=lambdas, cvholdout=folds, BRACKETS={"n": [3]}
-    )
+    records = lab.run(SearchWithHyperband=True, alpha=alphas, lam=lambdas, cvholdout=folds, BRACKETS={"n": [3]})
     assert [(r["alpha"], r["lambda"]) for r in records] == [pairs[np.argmin(errors)]] * 6
 
 

@@ -51,9 +51,7 @@ def test_the_first_entry_of_expand_varies_fastest(read):
 
 
 def test_an_underscore_steps_through_the_second_level(read):
-    jobs = read(
-        {"cvholdout": [1, 2], "lambda": [[1, 2], [3, 4]], "EXPAND": [["cvholdout", "lambda"], "lambda_"]}
-    )
+    jobs = read({"cvholdout": [1, 2], "lambda": [[1, 2], [3, 4]], "EXPAND": [["cvholdout", "lambda"], "lambda_"]})
     assert [(job.cvholdout[0], job.lambda_[0]) for job in jobs] == [(1, 1), (2, 3), (1, 2), (2, 4)]
 
 

@@ -47,11 +47,7 @@ class Entrant:
 
 
 def _is(problem: Problem, works: str, losses: str, penalties: str) -> bool:
-    return (
-        problem.work in works.split()
-        and problem.loss in losses.split()
-        and problem.penalty in penalties.split()
-    )
+    return problem.work in works.split() and problem.loss in losses.split() and problem.penalty in penalties.split()
 
 
 def _least_squares_modes(problem: Problem) -> list[str]:

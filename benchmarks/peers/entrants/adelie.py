@@ -24,9 +24,7 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
     def solve(tol: float) -> dict[str, Any]:
         alphas, chosen = problem.alphas, None
         if mode == "covariance":
-            state = ad.gaussian_cov(
-                (X.T @ X / n).T, y @ X / n, lmda_path=alphas, tol=tol, rdev_tol=0, **options
-            )
+            state = ad.gaussian_cov((X.T @ X / n).T, y @ X / n, lmda_path=alphas, tol=tol, rdev_tol=0, **options)
             return {"coef": state.betas}
         if problem.work == "cv":
             grid = {"min_ratio": alphas[-1] / alphas[0], "lmda_path_size": len(alphas)}

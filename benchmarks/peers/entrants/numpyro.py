@@ -23,9 +23,7 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
 
     def model() -> None:
         lam = jnp.sqrt(numpyro.sample("lam_squared", distributions.Gamma(*HYPERPRIOR)))
-        log_sigma = numpyro.sample(
-            "log_sigma", distributions.ImproperUniform(distributions.constraints.real, (), ())
-        )
+        log_sigma = numpyro.sample("log_sigma", distributions.ImproperUniform(distributions.constraints.real, (), ()))
         coef = numpyro.sample("coef", distributions.Laplace(jnp.zeros(p), jnp.exp(log_sigma) / lam))
         # Integrating out the intercept leaves n - 1 degrees of freedom.
         rss = jnp.sum((y - X @ coef) ** 2)

@@ -26,9 +26,7 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
     (Xs, ys), members = problem.tasks(), problem.members.tocsr()
 
     def solve(tol: float) -> dict[str, Any]:
-        coef, intercept, *_ = zip(
-            *sos_path(Xs, ys, members, problem.alphas, problem.l1_ratio, tol), strict=True
-        )
+        coef, intercept, *_ = zip(*sos_path(Xs, ys, members, problem.alphas, problem.l1_ratio, tol), strict=True)
         return {"coef": np.array(coef), "intercept": intercept}
 
     return solve

@@ -46,9 +46,7 @@ def _logistic(problem: Problem, splits: Any) -> Callable[[float], dict[str, Any]
     options = {"solver": "saga", "max_iter": UNLIMITED, "random_state": 0}
 
     def path(tol: float) -> dict[str, Any]:
-        model = linear_model.LogisticRegression(
-            l1_ratio=problem.l1_ratio, warm_start=True, tol=tol, **options
-        )
+        model = linear_model.LogisticRegression(l1_ratio=problem.l1_ratio, warm_start=True, tol=tol, **options)
         fits = (model.set_params(C=1 / (len(y) * alpha)).fit(X, y) for alpha in problem.alphas)
         rows = np.array([np.r_[fit.intercept_, fit.coef_[0]] for fit in fits])
         return {"coef": rows[:, 1:], "intercept": rows[:, 0]}

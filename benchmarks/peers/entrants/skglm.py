@@ -32,9 +32,7 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
     def solve(tol: float) -> dict[str, Any]:
         method = solver(tol=tol, max_iter=1000, fit_intercept=needs_intercept)
         w, margin = np.zeros(p + needs_intercept), np.zeros(n)  # updated in place: each fit starts warm
-        path = np.array(
-            [method.solve(X, y, datafit, penalty(a), w, margin)[0].copy() for a in problem.alphas]
-        )
+        path = np.array([method.solve(X, y, datafit, penalty(a), w, margin)[0].copy() for a in problem.alphas])
         return {"coef": path[:, :p], "intercept": path[:, p] if needs_intercept else None}
 
     return solve

@@ -19,9 +19,7 @@ def fit(
     target: Annotated[str, _column("The column to predict.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
     kind: Annotated[Kind, Option(help="What the target is. Counts get Poisson regression.")] = Settings.kind,
-    penalty: Annotated[
-        Method | None, Option(help="The default is lasso, or sos with --sets or --task.")
-    ] = None,
+    penalty: Annotated[Method | None, Option(help="The default is lasso, or sos with --sets or --task.")] = None,
     alpha: Annotated[float | None, Option(help="The penalty's strength. By default it is tuned.")] = None,
     l1_ratio: Annotated[
         list[float] | None,
@@ -34,39 +32,27 @@ def fit(
     radius: Annotated[
         float | None, Option(help="For constrained: the most that the coefficients may add up to.")
     ] = None,
-    max_rss: Annotated[
-        float | None, Option(help="For basis-pursuit: the largest residual sum of squares.")
-    ] = None,
-    sets: Annotated[
-        Path | None, Option(metavar="FILE", help="A GMT file, or two columns: feature and set.")
-    ] = None,
+    max_rss: Annotated[float | None, Option(help="For basis-pursuit: the largest residual sum of squares.")] = None,
+    sets: Annotated[Path | None, Option(metavar="FILE", help="A GMT file, or two columns: feature and set.")] = None,
     standardize: Annotated[bool, Option(help="Penalise the columns on a common scale.")] = True,
     balance: Annotated[bool, Option("--balance", help="Give the classes equal weight.")] = False,
     stability: Annotated[bool, Option("--stability", help="Add stability selection.")] = False,
-    max_false: Annotated[
-        float, Option(help="Its bound on the expected false selections.")
-    ] = Settings.max_false,
-    debias: Annotated[
-        bool, Option("--debias", help="Add the debiased lasso's intervals and p-values.")
-    ] = False,
+    max_false: Annotated[float, Option(help="Its bound on the expected false selections.")] = Settings.max_false,
+    debias: Annotated[bool, Option("--debias", help="Add the debiased lasso's intervals and p-values.")] = False,
     level: Annotated[float, Option(help="The level of intervals.")] = Settings.level,
     task: Annotated[str | None, _column("Fit each of its values as a data set of its own, jointly.")] = None,
     folds: Annotated[str | None, _column("Each row's fold.")] = None,
     groups: Annotated[str | None, _column("Rows with the same value stay in one fold.")] = None,
     weights: Annotated[str | None, _column("Each row's weight.")] = None,
     drop: Annotated[list[str] | None, _column("Leave it out. Repeatable, like the next three.")] = None,
-    keep: Annotated[
-        list[str] | None, _column("Use it, though it looks like an identifier or is in --samples.")
-    ] = None,
+    keep: Annotated[list[str] | None, _column("Use it, though it looks like an identifier or is in --samples.")] = None,
     categorical: Annotated[list[str] | None, _column("Read it as labels, though it holds numbers.")] = None,
     unpenalized: Annotated[list[str] | None, _column("Keep it in the model, unshrunk.")] = None,
     features_in_rows: Annotated[
         bool, Option("--features-in-rows", help="Each row is a feature and each column a sample.")
     ] = False,
     samples: shared.Samples = None,
-    missing: Annotated[
-        Missing, Option(help="What to do with rows that have missing values.")
-    ] = Settings.missing,
+    missing: Annotated[Missing, Option(help="What to do with rows that have missing values.")] = Settings.missing,
     n_folds: Annotated[int, Option(help="How many folds.")] = Settings.n_folds,
     repeats: Annotated[int, Option(help="How many times to draw them.")] = Settings.repeats,
     seed: Annotated[int, Option(help="For the folds and all else that is random.")] = Settings.seed,

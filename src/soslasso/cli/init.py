@@ -16,16 +16,12 @@ class Input(StrEnum):
 
 
 def init(
-    file: Annotated[Path, typer.Argument(help="The file to write, or a folder for a study.toml.")] = Path(
-        "study.toml"
-    ),
+    file: Annotated[Path, typer.Argument(help="The file to write, or a folder for a study.toml.")] = Path("study.toml"),
     kind: Annotated[
         Input, typer.Option("--input", help="An image of trials, raw runs with events, or a matrix.")
     ] = Input.IMAGES,
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")] = None,
-    subject: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A subject's id. May be repeated.")
-    ] = None,
+    subject: Annotated[list[str] | None, typer.Option(metavar="ID", help="A subject's id. May be repeated.")] = None,
 ) -> None:
     """Write a commented study file to fill in."""
     from soslasso.study.starter import write_starter

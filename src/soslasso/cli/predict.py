@@ -39,11 +39,7 @@ def predict(
     from soslasso.tabular import TableModel
 
     reading = shared.take_reading(options)
-    if (
-        out is not None
-        and out.exists()
-        and any(out.samefile(path) for path in (table, samples, model) if path)
-    ):
+    if out is not None and out.exists() and any(out.samefile(path) for path in (table, samples, model) if path):
         raise ValueError(f"--out would overwrite the input {out}.")
     columns = TableModel.load(model).predict_columns(
         table, samples=samples, reading=reading, missing=missing, features_in_rows=features_in_rows

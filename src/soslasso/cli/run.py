@@ -11,12 +11,8 @@ Jobs = Annotated[int | None, typer.Option(metavar="N", help="How many cores to u
 
 
 def run(
-    study: Annotated[
-        Path, typer.Argument(metavar="STUDY.toml", help="The study file; `soslasso init` writes one.")
-    ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder for results and checkpoints.")
-    ] = None,
+    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file; `soslasso init` writes one.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for results and checkpoints.")] = None,
     jobs: Jobs = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Fit on the workers of this Dask scheduler.")
@@ -46,9 +42,6 @@ def run(
     for note in result.notes[len(plan.notes) :]:
         say(f"Note: {note}")
     if result.n_reused:
-        say(
-            f"Reused {result.n_reused:,} of {result.n_fits:,} fits from checkpoints, and wrote the results "
-            "anew."
-        )
+        say(f"Reused {result.n_reused:,} of {result.n_fits:,} fits from checkpoints, and wrote the results anew.")
     print(result)
     say(f"Report: {out / 'report.html'}")

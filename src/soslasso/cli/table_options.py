@@ -10,9 +10,7 @@ Samples = Annotated[
     Path | None,
     Option(metavar="FILE", help="A second table, with the target, matched to the first by sample name."),
 ]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Such as cp1251, if not Unicode or Western European.")
-]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1251, if not Unicode or Western European.")]
 Delimiter = Annotated[str | None, Option(metavar="CHARACTER", help="One character, or tab or space.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
@@ -21,9 +19,7 @@ Na = Annotated[
     list[str] | None,
     Option(metavar="WORD", help="What marks a missing value, in place of NA and the like. Repeatable."),
 ]
-KeepCase = Annotated[
-    bool, Option("--keep-case", help="Labels that differ only in case are different labels.")
-]
+KeepCase = Annotated[bool, Option("--keep-case", help="Labels that differ only in case are different labels.")]
 
 
 def take_reading(options: dict[str, Any]) -> Any:
@@ -31,6 +27,4 @@ def take_reading(options: dict[str, Any]) -> Any:
     from soslasso.formats.tables import ReadOptions
 
     names = ("encoding", "delimiter", "decimal", "sheet", "header_row", "keep_case")
-    return ReadOptions(
-        missing=tuple(options.pop("na") or ()) or None, **{name: options.pop(name) for name in names}
-    )
+    return ReadOptions(missing=tuple(options.pop("na") or ()) or None, **{name: options.pop(name) for name in names})

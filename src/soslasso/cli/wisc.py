@@ -7,17 +7,13 @@ import typer
 
 from soslasso.cli.console import announces_compiling, say
 
-app = typer.Typer(
-    help="Run, convert or read the files of the MATLAB toolbox WISC_MVPA.", no_args_is_help=True
-)
+app = typer.Typer(help="Run, convert or read the files of the MATLAB toolbox WISC_MVPA.", no_args_is_help=True)
 
 JobFile = Annotated[Path, typer.Argument(metavar="FILE", help="A params.json or a stub.yaml.")]
 Data = Annotated[Path | None, typer.Option(help="A folder in which to look first for the job's files.")]
 AsDocumented = Annotated[
     bool,
-    typer.Option(
-        "--as-documented", help="Weigh the L1 norm by lamL1, not by the old solver's lamSOS * lamL1."
-    ),
+    typer.Option("--as-documented", help="Weigh the L1 norm by lamL1, not by the old solver's lamSOS * lamL1."),
 ]
 
 
@@ -25,13 +21,9 @@ AsDocumented = Annotated[
 @announces_compiling
 def run(
     file: JobFile,
-    out: Annotated[
-        Path, typer.Option(help="The folder for results.mat; a stub's jobs get numbered ones in it.")
-    ],
+    out: Annotated[Path, typer.Option(help="The folder for results.mat; a stub's jobs get numbered ones in it.")],
     data: Data = None,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="Models to fit at once. [default: one per core]")
-    ] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Models to fit at once. [default: one per core]")] = None,
     tol: Annotated[float, typer.Option(help="The duality gap to reach, relative to the objective.")] = 1e-6,
     as_documented: AsDocumented = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")] = False,
@@ -39,9 +31,7 @@ def run(
     """Run a lasso, ridge or soslasso job, and write its results as the toolbox would."""
     from soslasso import wisc
 
-    files = wisc.run(
-        file, out, data=data, n_jobs=jobs or -1, tol=tol, as_documented=as_documented, overwrite=overwrite
-    )
+    files = wisc.run(file, out, data=data, n_jobs=jobs or -1, tol=tol, as_documented=as_documented, overwrite=overwrite)
     say(f"Wrote {files[0]}" + f" to {files[-1]}" * (len(files) > 1))
 
 

@@ -109,18 +109,14 @@ def simulate_study(
     places = np.moveaxis(np.indices(shape), 0, -1) * _VOXEL_MM + affine[:3, 3]
     mask = np.linalg.norm(places / half_widths, axis=-1) <= 1
     xyz = places[mask]
-    regions = [
-        np.flatnonzero(np.linalg.norm(xyz - at, axis=1) <= _REGION_MM) for at in _REGIONS * half_widths
-    ]
+    regions = [np.flatnonzero(np.linalg.norm(xyz - at, axis=1) <= _REGION_MM) for at in _REGIONS * half_widths]
     if not 0 <= n_informative <= (room := min(map(len, regions))):
         raise ValueError(f"n_informative must be from 0 to {room}, the size of the smallest region.")
     X, y, truths = [], [], []
     for _ in range(n_subjects):
         truth = np.zeros(len(xyz))
         for region in regions:
-            truth[rng.choice(region, n_informative, replace=False)] = effect * rng.choice(
-                [-1, 1], n_informative
-            )
+            truth[rng.choice(region, n_informative, replace=False)] = effect * rng.choice([-1, 1], n_informative)
         labels = rng.permuted(np.tile(np.arange(trials_per_run) % 2, (n_runs, 1)), axis=1).ravel()
         noise = gaussian_filter(rng.standard_normal((len(labels), *shape)), 0.45, axes=(1, 2, 3))[:, mask]
         X.append((noise / noise.std() + np.outer(labels - 0.5, truth)).astype(np.float32, order="C"))

@@ -93,9 +93,7 @@ def weighted_moments(columns: Columns, j: int, weight: Floats) -> tuple[float, f
 def _alike(columns: Columns, a: int, b: int, c: int, d: int) -> bool:
     """Whether four columns are dense and in the same rows, so that one pass over a vector serves them all."""
     top, size = columns.top, columns.size
-    return (
-        top[a] == top[b] == top[c] == top[d] and size[a] == size[b] == size[c] == size[d] == columns.height[a]
-    )
+    return top[a] == top[b] == top[c] == top[d] and size[a] == size[b] == size[c] == size[d] == columns.height[a]
 
 
 @lean_kernel
@@ -142,9 +140,7 @@ def add_combination(columns: Columns, which: Ints, coef: Floats, vector: Floats)
             p2, p3 = unsigned(start[which[c]]), unsigned(start[which[d]])
             top, w0, w1, w2, w3 = unsigned(columns.top[which[d]]), coef[a], coef[b], coef[c], coef[d]
             for i in range(unsigned(columns.size[which[d]])):
-                vector[top + i] += (
-                    w0 * values[p0 + i] + w1 * values[p1 + i] + w2 * values[p2 + i] + w3 * values[p3 + i]
-                )
+                vector[top + i] += w0 * values[p0 + i] + w1 * values[p1 + i] + w2 * values[p2 + i] + w3 * values[p3 + i]
             waiting = 0
             continue
         while waiting > (2 if d < len(which) else 0):

@@ -29,9 +29,7 @@ def _moments_by_row(X: NDArray[Any], weight: Floats, origin: Floats, mean: Float
 
 
 @lean_kernel
-def _moments_by_column(
-    XT: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats
-) -> None:
+def _moments_by_column(XT: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats) -> None:
     for j in range(XT.shape[0]):
         total = square = 0.0
         for i in range(XT.shape[1]):

@@ -154,9 +154,7 @@ def _fill_products(columns: Columns, which: Ints, lo: int, V: Floats, out: Float
 def products(columns: Columns, spans: Ints, edges: Ints, vectors: Floats) -> Floats:
     """vectors @ X. Block b has the columns from spans[b], and the rows from edges[b]."""
     pieces = []
-    for (a, b), (lo, hi) in zip(
-        itertools.pairwise(spans.tolist()), itertools.pairwise(edges.tolist()), strict=True
-    ):
+    for (a, b), (lo, hi) in zip(itertools.pairwise(spans.tolist()), itertools.pairwise(edges.tolist()), strict=True):
         pieces.append(np.empty((len(vectors), b - a)))
         if a < b:
             _fill_products(columns, np.arange(a, b), lo, np.ascontiguousarray(vectors[:, lo:hi]), pieces[-1])

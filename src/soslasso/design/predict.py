@@ -22,9 +22,7 @@ def _refuse_non_finite(X: Any, name: str) -> None:
     else:
         row, column = np.unravel_index(np.isfinite(X).argmin(), X.shape)
         value = X[row, column]
-    raise ValueError(
-        f"{name} contains {spell(value)} at row {row}, column {column}; every value must be finite."
-    )
+    raise ValueError(f"{name} contains {spell(value)} at row {row}, column {column}; every value must be finite.")
 
 
 def linear_predictor(X: Any, coef: sparse.csr_array, name: str) -> Floats:
@@ -35,9 +33,7 @@ def linear_predictor(X: Any, coef: sparse.csr_array, name: str) -> Floats:
     in_use[coef.indices] = True
     used = in_use.nonzero()[0]
     weights = np.zeros((len(used), coef.shape[0]))
-    weights[used.searchsorted(coef.indices), np.arange(coef.shape[0]).repeat(np.diff(coef.indptr))] = (
-        coef.data
-    )
+    weights[used.searchsorted(coef.indices), np.arange(coef.shape[0]).repeat(np.diff(coef.indptr))] = coef.data
     if sparse.issparse(X):
         return X[:, used] @ weights
     out, height = np.empty((len(X), coef.shape[0])), max(16, _BLOCK // max(len(used), 1))

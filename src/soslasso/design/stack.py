@@ -81,9 +81,9 @@ class Stack:
                 if edges[block] < edges[block + 1]:
                     self._load(design, new[edges[block] : edges[block + 1]], int(self.column_edges[block]))
             self._loaded[new] = True
-        block = self.block_of(ids)
-        top = self.row_edges[block]
-        height = self.row_edges[block + 1] - top
+        blocks = self.block_of(ids)
+        top = self.row_edges[blocks]
+        height = self.row_edges[blocks + 1] - top
         return Columns(self._values, self._rows, self._start[ids], self._size[ids], top, height)
 
     def _load(self, design: Design, ids: Ints, origin: int) -> None:
@@ -108,10 +108,7 @@ class Stack:
             values, rows = np.empty(capacity), np.empty(capacity if self._sparse else 0, np.uint32)
             values = values[-values.__array_interface__["data"][0] // 8 % _ALIGN :]
             if self._used:
-                values[: self._used], rows[: self._used] = (
-                    self._values[: self._used],
-                    self._rows[: self._used],
-                )
+                values[: self._used], rows[: self._used] = (self._values[: self._used], self._rows[: self._used])
             self._values, self._rows = values, rows
 
     def correlate(self, vectors: Floats) -> Floats:
@@ -133,7 +130,5 @@ class Stack:
         fragile = self._fragile[self._loaded[self._fragile]]
         if len(fragile):
             columns = self.columns(fragile)
-            out[:, fragile] = products(
-                columns, fragile.searchsorted(self.column_edges), self.row_edges, vectors
-            )
+            out[:, fragile] = products(columns, fragile.searchsorted(self.column_edges), self.row_edges, vectors)
         return out

@@ -35,9 +35,7 @@ def as_target(y: Any, *, numeric: bool = True, multi_output: bool = False, name:
     return y if y.ndim == 1 or (multi_output and y.ndim == 2) else column_or_1d(y, warn=True)
 
 
-def linear_predictor(
-    X: Any, coef: np.ndarray, intercept: Any, offset: Any = None, name: str = "X"
-) -> np.ndarray:
+def linear_predictor(X: Any, coef: np.ndarray, intercept: Any, offset: Any = None, name: str = "X") -> np.ndarray:
     """`X @ coef.T + intercept + offset`, refusing NaN and infinity."""
     rows = np.atleast_2d(coef)
     if sparse.issparse(X) or X.dtype == np.float64:
@@ -77,9 +75,7 @@ class LinearModel(BaseEstimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if design.is_task_list(X):
-            raise ValueError(
-                f"X is a list of tasks, but {type(self).__name__} takes one. See SparseRegressor."
-            )
+            raise ValueError(f"X is a list of tasks, but {type(self).__name__} takes one. See SparseRegressor.")
         self._record_names(X)
         X, y = as_matrix(X), as_target(y, numeric=numeric, multi_output=multi_output)
         self.n_features_in_ = X.shape[1]

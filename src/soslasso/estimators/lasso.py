@@ -51,9 +51,7 @@ class _AtOneAlpha(Namesake):
 
     def _solve(self, X: Any, y: np.ndarray, sample_weight: Any, penalty: Penalty, start: Any) -> None:
         alphas, options = [number_in(self.alpha, "alpha", 0)], self._path_options()
-        self._keep(
-            path(X, y, penalty, alphas=alphas, sample_weight=sample_weight, coef_init=start, **options)
-        )
+        self._keep(path(X, y, penalty, alphas=alphas, sample_weight=sample_weight, coef_init=start, **options))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

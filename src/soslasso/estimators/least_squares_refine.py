@@ -33,9 +33,7 @@ def _two_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return total, (a - (total - part)) + (b - part)
 
 
-def _product(
-    head: np.ndarray, tail: np.ndarray, right: np.ndarray, bits: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _product(head: np.ndarray, tail: np.ndarray, right: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
     """`(head + tail) @ right`, as an exact large term and a rounded small one."""
     right_head, right_tail = _split(right, _power_of_two_above(right), bits)
     return head @ right_head, head @ right_tail + tail @ right

@@ -121,9 +121,7 @@ class TaskModel(FittedPath):
     def _mean_score(self, metric: Any, y: Any, predicted: Any, sample_weight: Any) -> float:
         columns = {"y": y, "predictions": predicted, "sample_weight": sample_weight}
         tasks = zip(*(self._per_task(name, values) for name, values in columns.items()), strict=True)
-        return float(
-            np.mean([metric(truth, guess, sample_weight=weights) for truth, guess, weights in tasks])
-        )
+        return float(np.mean([metric(truth, guess, sample_weight=weights) for truth, guess, weights in tasks]))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -134,9 +132,7 @@ class TaskRegressor(RegressorMixin, TaskModel):
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Problem:
         if self.loss not in ("squared", "poisson"):
-            raise ValueError(
-                f"loss must be 'squared' or 'poisson', not {self.loss!r}. For classes, use a classifier."
-            )
+            raise ValueError(f"loss must be 'squared' or 'poisson', not {self.loss!r}. For classes, use a classifier.")
         X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=True)
         if self.loss == "poisson" and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = as_target(y)
@@ -152,9 +148,7 @@ class TaskRegressor(RegressorMixin, TaskModel):
 
         def deviance_explained(truth: Any, guess: np.ndarray, sample_weight: Any) -> Any:
             responses = zip(np.reshape(truth, (len(guess), -1)).T, np.atleast_2d(guess.T), strict=True)
-            return np.mean(
-                [d2_tweedie_score(*pair, sample_weight=sample_weight, power=1) for pair in responses]
-            )
+            return np.mean([d2_tweedie_score(*pair, sample_weight=sample_weight, power=1) for pair in responses])
 
         metric = r2_score if self.loss == "squared" else deviance_explained
         return self._mean_score(metric, y, self.predict(X, offset), sample_weight)

@@ -33,10 +33,7 @@ class NegativeScore:
                 coef = fit.task_coef(index)
                 intercept = np.reshape(fit.intercept[index], (len(coef), -1))
                 scores.append(
-                    [
-                        self._score(problem, task, *held, coef[task], intercept[task])
-                        for task, held in held_out.items()
-                    ]
+                    [self._score(problem, task, *held, coef[task], intercept[task]) for task, held in held_out.items()]
                 )
         return -np.mean(scores, axis=1)
 

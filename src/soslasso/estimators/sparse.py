@@ -150,9 +150,7 @@ class _SetPenalty(OneAlpha):
         sets = self.sets
         if sets is None:
             if len({x.shape[1] for x in problem.X}) > 1:
-                raise ValueError(
-                    "The tasks differ in their columns, so give sets to say which belong together."
-                )
+                raise ValueError("The tasks differ in their columns, so give sets to say which belong together.")
             sets = np.arange(problem.X[0].shape[1])
         return self._path_to(problem, SOS(sets, self.l1_ratio, self.weights, self.set_weights), self.alpha)
 

@@ -116,10 +116,7 @@ class _CrossValidated(AlongPath):
     def plot_cv(self, ax: Any = None) -> Any:
         """Draw the held-out loss against alpha, with its standard error."""
         self._check_fitted()
-        labels = [
-            _describe(penalty, share)
-            for penalty, share in itertools.product(self._penalties(), self._shares())
-        ]
+        labels = [_describe(penalty, share) for penalty, share in itertools.product(self._penalties(), self._shares())]
         name = "loss" if self.scoring is None else "score, negated"
         return draw_cv(self.alphas_, self.cv_loss_, self.alpha_, labels, name, ax)
 

@@ -85,9 +85,7 @@ class _Stream:
         flags, shape, _ = self.heading()
         kind = 0 if flags & _COMPLEX else flags & 0xFF
         if kind in _NUMERIC:  # whole numbers are stored in the smallest type that holds them
-            return (
-                self.numbers().astype(bool if flags & _LOGICAL else _NUMERIC[kind]).reshape(shape, order="F")
-            )
+            return self.numbers().astype(bool if flags & _LOGICAL else _NUMERIC[kind]).reshape(shape, order="F")
         if kind == _SPARSE:
             rows, starts = self.numbers().astype(int), self.numbers().astype(int)
             if flags & _LOGICAL:  # the values are all true, and their tag may name the wrong type

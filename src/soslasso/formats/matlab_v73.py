@@ -28,9 +28,7 @@ class _Reader:
             raise ValueError("its data lie in another file")
         check_size(node.size, MAX_NUMBERS)
         if node.nbytes > _BEST_COMPRESSION * node.id.get_storage_size() + 2**20:
-            raise ValueError(
-                "an array is far larger than what is stored of it"
-            )  # HDF5 would fill it with zeros
+            raise ValueError("an array is far larger than what is stored of it")  # HDF5 would fill it with zeros
         return np.atleast_2d(node[()]).T
 
     def referenced(self, node: Any) -> np.ndarray:
@@ -86,9 +84,7 @@ def _describe(node: Any, kind: str, fields: Any = ()) -> None:
     node.attrs["MATLAB_class"] = np.bytes_(kind)
     if fields:
         names = cell_array([np.frombuffer(field.encode(), "S1") for field in fields], (len(fields),))
-        node.attrs.create(
-            "MATLAB_fields", names, dtype=import_extra("h5py", "wisc").vlen_dtype(np.dtype("S1"))
-        )
+        node.attrs.create("MATLAB_fields", names, dtype=import_extra("h5py", "wisc").vlen_dtype(np.dtype("S1")))
 
 
 def _write_value(group: Any, name: str, value: Any) -> Any:
@@ -123,9 +119,7 @@ def write_v73(path: Path, name: str, records: list[dict[str, Any]]) -> None:
             variable = file.create_group(name)
             _describe(variable, "struct", records[0])
             for key in records[0]:
-                links = [
-                    _write_value(store, f"{key}{at}", record[key]).ref for at, record in enumerate(records)
-                ]
+                links = [_write_value(store, f"{key}{at}", record[key]).ref for at, record in enumerate(records)]
                 variable.create_dataset(key, data=[links], dtype=h5py.ref_dtype)
     with path.open("r+b") as stream:
         stream.write(b"MATLAB 7.3 MAT-file, Platform: soslasso, HDF5 schema 1.00 .".ljust(116))

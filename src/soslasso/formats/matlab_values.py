@@ -46,12 +46,7 @@ def dense(values: np.ndarray, rows: np.ndarray, starts: np.ndarray, shape: tuple
     """Expand MATLAB's compressed sparse columns, by checked indexing: SciPy's `toarray` trusts the file."""
     check_size(math.prod(shape), MAX_NUMBERS)
     counts = np.diff(starts)
-    if (
-        len(counts) != shape[1]
-        or starts[0] != 0
-        or starts[-1] > len(rows)
-        or (starts[1:] < starts[:-1]).any()
-    ):
+    if len(counts) != shape[1] or starts[0] != 0 or starts[-1] > len(rows) or (starts[1:] < starts[:-1]).any():
         raise ValueError("a sparse matrix's columns are out of order")
     rows, matrix = rows[: starts[-1]], np.zeros(shape, values.dtype, order="F")
     if (rows < 0).any():

@@ -146,9 +146,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         The file appears whole or not at all.
     """
     if _class_named(type(model).__name__) is not type(model):
-        raise ValueError(
-            f"A {type(model).__name__} cannot be saved. Give a soslasso estimator, path or model."
-        )
+        raise ValueError(f"A {type(model).__name__} cannot be saved. Give a soslasso estimator, path or model.")
     with atomic_file(path) as partial, zipfile.ZipFile(partial, "w") as archive:
 
         def store(array: np.ndarray) -> str:

@@ -16,16 +16,9 @@ def read_permutations(path: str | PathLike[str], variable: str | None = None) ->
         From the subject's id, as text, to zero-based orders, one to a row. Pass them to `restrict_orders`.
     """
     orders = {}
-    for subject, record in by_subject(
-        read_variable(path, variable), f"{path}: {variable or 'its variable'}"
-    ).items():
+    for subject, record in by_subject(read_variable(path, variable), f"{path}: {variable or 'its variable'}").items():
         index, place = record.get("permutation_index"), f"{path}, subject {subject}"
-        if (
-            not isinstance(index, np.ndarray)
-            or index.dtype.kind not in "iuf"
-            or index.ndim != 2
-            or not index.size
-        ):
+        if not isinstance(index, np.ndarray) or index.dtype.kind not in "iuf" or index.ndim != 2 or not index.size:
             raise ValueError(f"{place}: permutation_index must be a matrix with one permutation to a column.")
         wrong = np.flatnonzero((np.sort(index.T) != np.arange(1, len(index) + 1)).any(axis=1))
         if wrong.size:

@@ -19,9 +19,7 @@ def read_set_file(path: str | PathLike[str], task_sizes: Sequence[int]) -> Sets:
     if not isinstance(cells, np.ndarray) or cells.dtype != object or cells.ndim != 2:
         raise ValueError(f"{path}: G must be a cell array, with a row per set and a column per subject.")
     if cells.shape[1] != len(task_sizes):
-        raise ValueError(
-            f"{path}: G has columns for {cells.shape[1]} subjects, but there are {len(task_sizes)}."
-        )
+        raise ValueError(f"{path}: G has columns for {cells.shape[1]} subjects, but there are {len(task_sizes)}.")
     starts = np.cumsum([0, *task_sizes]).tolist()
     lists = {}
     for row, parts in enumerate(cells, start=1):

@@ -77,9 +77,7 @@ def _pack(rows: list[list[str]]) -> pa.Array:
     return pa.array(rows, pa.large_list(TEXT))
 
 
-def _gather(
-    rows: Iterator[Any], delimiter: str | None = None, pack: Callable[[list], pa.Array] = _pack
-) -> Rows:
+def _gather(rows: Iterator[Any], delimiter: str | None = None, pack: Callable[[list], pa.Array] = _pack) -> Rows:
     """Pack rows a batch at a time, since Python's strings take ten times the room of Arrow's."""
     chunks, lengths, total, batch_rows = [], [], 0, 10
     while batch := list(itertools.islice(rows, batch_rows)):
@@ -126,9 +124,7 @@ def _text_rows(data: bytes, options: ReadOptions, source: str, spaces: bool) -> 
     except UnicodeError:
         raise ValueError(f"it is not {text.encoding} text. Give its encoding with --encoding") from None
     except csv.Error as error:
-        raise ValueError(
-            f"a quotation mark is out of place at or above line {reader.line_num} ({error})"
-        ) from None
+        raise ValueError(f"a quotation mark is out of place at or above line {reader.line_num} ({error})") from None
 
 
 def _sheet_text(value: Any) -> str:
@@ -157,18 +153,14 @@ def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
 def _workbook_rows(data: bytes, sheet_name: str | None) -> Rows:
     import openpyxl
 
-    check_size(
-        sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), MAX_BYTES, "bytes"
-    )
+    check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), MAX_BYTES, "bytes")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which do not matter here
         sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
         for sheet in sheets:
             sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
         rows = _choose_sheet(sheets, sheet_name).iter_rows(values_only=True)
-        gathered = _gather(
-            [_sheet_text(value) for value in row] for row in itertools.islice(rows, _SHEET_ROWS + 1)
-        )
+        gathered = _gather([_sheet_text(value) for value in row] for row in itertools.islice(rows, _SHEET_ROWS + 1))
     check_size(len(gathered.lengths), _SHEET_ROWS, "rows in a sheet")
     return gathered
 
@@ -181,9 +173,7 @@ def typed_rows(names: Iterable[str], columns: Iterable[Any]) -> Rows:
             exact = column.cast(pa.float64()) if pa.types.is_floating(column.type) else column
             texts.extend(pa.chunked_array(exact.cast(TEXT)).chunks)
         except pa.ArrowException:
-            raise ValueError(
-                f"column {name!r} holds {column.type}, which is neither numbers nor text"
-            ) from None
+            raise ValueError(f"column {name!r} holds {column.type}, which is neither numbers nor text") from None
     if not names:
         raise ValueError("it is empty")
     by_column = pa.chunked_array(texts, TEXT).combine_chunks()

@@ -134,9 +134,7 @@ def lay_out(rows: Rows, header_row: int | None, header_optional: bool = False) -
         if _has_r_row_names(sheet, below, len(header)):
             header = ["", *header]
             if rows.delimiter == ",":  # unquoted decimal commas in one column look just the same
-                message = (
-                    "Every row has one more cell than the header, so the first is read as the row's name."
-                )
+                message = "Every row has one more cell than the header, so the first is read as the row's name."
                 warnings.warn(message, stacklevel=2)
         _check_row_lengths(sheet, below, header)
     grid = Grid(*_rectangle(sheet, below, header), below + 1, top + 1)

@@ -26,9 +26,7 @@ _MISSING = (
 _DASHES = ("-", "--", "\u2013", "\u2014", "none", "nd", "n.d.")
 _EXPONENT = r"([eE][+-]?\d+)?"
 _PLAIN = rf"^[+-]?(\d+\.?\d*|\.\d+){_EXPONENT}$"
-_ALMOST = (
-    r"(?i)^([<>~≤≥$€£¥(]=? ?[+-]?[\d.,]*\d\)?|[+-]?[\d.,]*\d( ?[%$€£-]| [^\d\s]\S{0,5})|[+-]?inf(inity)?)$"
-)
+_ALMOST = r"(?i)^([<>~≤≥$€£¥(]=? ?[+-]?[\d.,]*\d\)?|[+-]?[\d.,]*\d( ?[%$€£-]| [^\d\s]\S{0,5})|[+-]?inf(inity)?)$"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -106,9 +104,7 @@ def read_cells(
     plain = _matches(cells, _PLAIN)
     odd = np.flatnonzero(~plain)
     odd_cells = cells.take(odd)
-    if not np.asarray(
-        pc.string_is_ascii(odd_cells)
-    ).all():  # no-break spaces, full-width digits, the true minus sign
+    if not np.asarray(pc.string_is_ascii(odd_cells)).all():  # no-break spaces, full-width digits, the true minus sign
         odd_cells = pc.replace_substring(pc.utf8_normalize(odd_cells, "NFKC"), "\u2212", "-")
     numeric = _matches(odd_cells, r"^[+-]?[.,]?\d[\d., ']*" + _EXPONENT + "$")
     if numeric.any() or semicolons or decimal == ",":

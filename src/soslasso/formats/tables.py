@@ -55,8 +55,7 @@ class Table:
     def __init__(self, source: str, grid: Grid, options: ReadOptions, transposed: bool = False) -> None:
         self.source, self.row_numbers = source, grid.row_numbers
         self.names = [
-            tidy(name) or (f"column {place + 1}" if place else ROW_NAMES)
-            for place, name in enumerate(grid.header)
+            tidy(name) or (f"column {place + 1}" if place else ROW_NAMES) for place, name in enumerate(grid.header)
         ]
         self._grid, self._options, self._transposed = grid, options, transposed
         self._values, self._kinds = read_cells(
@@ -237,9 +236,7 @@ def _frame_rows(frame: Any) -> Rows:
     columns = [(str(name), column) for name, column in frame.items()]
     if frame.index.name is not None or frame.index.dtype.kind not in "iu":
         columns.insert(0, (str(frame.index.name or ""), frame.index.to_series()))
-    arrays = (
-        pa.array(column.astype("string") if column.dtype == object else column) for _, column in columns
-    )
+    arrays = (pa.array(column.astype("string") if column.dtype == object else column) for _, column in columns)
     return typed_rows((name for name, _ in columns), arrays)
 
 
@@ -247,9 +244,7 @@ def _read_grid(source: Any, options: ReadOptions, matrix: bool = False) -> tuple
     is_path = isinstance(source, str | os.PathLike)
     name = str(source) if is_path else "data frame"
     try:
-        rows, typed = (
-            read_rows(Path(source), options, spaces=matrix) if is_path else (_frame_rows(source), True)
-        )
+        rows, typed = read_rows(Path(source), options, spaces=matrix) if is_path else (_frame_rows(source), True)
         if options.decimal not in (None, ".", ","):
             raise ValueError(f"the decimal mark must be '.' or ',', not {options.decimal!r}")
         options = replace(options, delimiter=rows.delimiter, decimal="." if typed else options.decimal)
@@ -297,9 +292,7 @@ def read_matrix(source: Any, options: ReadOptions | None = None) -> np.ndarray:
     named = has_words or numbered or not grid.header[0] or (len(top) == 1 and not is_number(top)[0])
     first_is_names = named and not grid.header[0]
     if grid.header_row and options.header_row is None and not named:
-        grid = Grid(
-            grid.header, pa.concat_arrays([top, grid.cells]), np.append(grid.header_row, grid.row_numbers), 0
-        )
+        grid = Grid(grid.header, pa.concat_arrays([top, grid.cells]), np.append(grid.header_row, grid.row_numbers), 0)
     table = Table(name, replace(grid, header=[str(place + 1) for place in range(len(top))]), options)
     has_row_names = first_is_names or not (table.is_numeric("1") or table.missing(["1"]).all())
     if len(table) == 0 or len(top) == has_row_names:

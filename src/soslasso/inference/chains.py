@@ -23,9 +23,7 @@ _SEARCH_DECADES = 3
 class Chains:
     """Chains started far apart, each with a random stream of its own."""
 
-    def __init__(
-        self, model: gibbs.Model, lam: float, rngs: list[np.random.Generator], n_jobs: int | None
-    ) -> None:
+    def __init__(self, model: gibbs.Model, lam: float, rngs: list[np.random.Generator], n_jobs: int | None) -> None:
         self.model, self.n_jobs = model, n_jobs
         p = model.X.shape[1]
         self.chains = []

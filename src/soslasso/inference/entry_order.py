@@ -53,9 +53,7 @@ class EntryOrder:
             weights = penalty.standard_form(self.sizes, outputs)[1]
         self.unpenalised = weights == 0
         standardised = problem.options["standardize"]
-        self.scale = weights * (
-            np.hstack([_spread(X) for X in problem.X])[self.feature] if standardised else 1
-        )
+        self.scale = weights * (np.hstack([_spread(X) for X in problem.X])[self.feature] if standardised else 1)
         if not by_set:
             self.members = sparse.csr_array((np.ones(total), (self.feature, np.arange(total))))
         elif isinstance(penalty, SetPenalty):
@@ -80,9 +78,7 @@ class EntryOrder:
             entries = order[np.sort(np.unique(strength.col[order], return_index=True)[1])[:q]]
             if len(entries) == q or depth >= len(_FRACTIONS):
                 needed = int(strength.row[entries].max(initial=0)) + 1
-                return Entries(
-                    strength.col[entries], needed, int(fit.n_iter.max()), fit.converged[:needed].all()
-                )
+                return Entries(strength.col[entries], needed, int(fit.n_iter.max()), fit.converged[:needed].all())
             depth += depth // 2
 
     def calibrate(self, q: int, rows: Rows) -> None:

@@ -46,9 +46,7 @@ class State(NamedTuple):
 
 
 @kernel
-def _collapse(
-    potrf: Any, model: Model, covariance: np.ndarray, lam: float, lower: np.ndarray
-) -> tuple[float, float]:
+def _collapse(potrf: Any, model: Model, covariance: np.ndarray, lam: float, lower: np.ndarray) -> tuple[float, float]:
     """log p(y | v, lam) and the penalised RSS. `lower` becomes the factor of X diag(v) X' + lam^2 I."""
     shifted_cholesky(potrf, covariance, lam * lam, lower)
     whitened = model.y.copy()
@@ -169,11 +167,7 @@ def sweep(
             moved = _collapse(potrf, model, covariance, lam * np.exp(_SLOPE_STEP), spare)[0]
             trace[step, LIKELIHOOD_SLOPE] = (moved - log_likelihood) / _SLOPE_STEP
         elif mode != FIXED:
-            jump = (
-                spread
-                * rng.standard_normal()
-                / np.sqrt(rng.standard_gamma(_PROPOSAL_DF / 2) * 2 / _PROPOSAL_DF)
-            )
+            jump = spread * rng.standard_normal() / np.sqrt(rng.standard_gamma(_PROPOSAL_DF / 2) * 2 / _PROPOSAL_DF)
             if abs(jump) < 100:  # beyond this lam^2 could overflow, and the move would be refused anyway
                 trial = np.exp(jump + (centre if mode == JUMP else np.log(lam)))
                 trial_likelihood, trial_rss = _collapse(potrf, model, covariance, trial, spare)

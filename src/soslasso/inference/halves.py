@@ -8,9 +8,7 @@ _ATTEMPTS = 200
 class Halves:
     """Splits the rows of positive weight. Groups stay whole, and each half gets half of every stratum."""
 
-    def __init__(
-        self, weights: np.ndarray, labels: np.ndarray | None, groups: np.ndarray | None, place: str
-    ) -> None:
+    def __init__(self, weights: np.ndarray, labels: np.ndarray | None, groups: np.ndarray | None, place: str) -> None:
         self.rows, self.place = np.flatnonzero(weights > 0), place
         self.what = "rows" if groups is None else "groups"
         names = self.rows if groups is None else groups[self.rows]
@@ -28,9 +26,7 @@ class Halves:
         self.holds = np.zeros((count, len(classes)), dtype=bool)
         self.holds[self.unit, codes] = True
         for label in classes[self.holds.sum(axis=0) < 2].tolist():
-            raise ValueError(
-                f"Both halves need class {label!r}{place}, but it is in only one of the {self.what}."
-            )
+            raise ValueError(f"Both halves need class {label!r}{place}, but it is in only one of the {self.what}.")
         self.stratum = np.unique(self.holds, axis=0, return_inverse=True)[1]
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

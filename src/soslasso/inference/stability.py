@@ -129,9 +129,7 @@ class StabilitySelection(SelectorMixin, TaskModel):
         chosen = np.concatenate([fit.candidates for fit in fits])
         frequencies = np.bincount(chosen, minlength=len(order.forced)) / len(halves)
         frequencies[order.forced] = 1
-        self.frequencies_ = problem.as_given(
-            np.split(order.feature_maxima(frequencies), np.cumsum(order.sizes)[:-1])
-        )
+        self.frequencies_ = problem.as_given(np.split(order.feature_maxima(frequencies), np.cumsum(order.sizes)[:-1]))
         for name in ("set_frequencies_", "selected_sets_"):
             self.__dict__.pop(name, None)
         if self.by == "set":

@@ -20,9 +20,7 @@ def false_selection_bound(q: int, p: int, threshold: float, n_pairs: int, assump
     return float(factor * q * theta)
 
 
-def largest_selection(
-    p: int, threshold: float | None, max_false: float, n_pairs: int, assumption: str
-) -> int:
+def largest_selection(p: int, threshold: float | None, max_false: float, n_pairs: int, assumption: str) -> int:
     """The most features, and at least one, that a half may select within the bound."""
     # With few features that would leave room for hardly any, so the threshold is raised to make more.
     threshold = threshold or (_USUAL_THRESHOLD if p >= 100 else 0.9)

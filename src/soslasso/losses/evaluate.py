@@ -68,7 +68,5 @@ def evaluate(response: Response, margin: Floats) -> tuple[float, Local]:
 def row_losses(loss: Loss, y: Floats, margin: Floats) -> Floats:
     """Losses above the saturated model's, for arrays whose first axis is the outputs."""
     flat_y, ones = np.array(y, dtype=float, order="C").ravel(), np.ones(y.size)
-    response = Response(
-        loss.code, len(y) if loss.couples_outputs else 1, flat_y, ones, ones, np.array([0, y.size])
-    )
+    response = Response(loss.code, len(y) if loss.couples_outputs else 1, flat_y, ones, ones, np.array([0, y.size]))
     return evaluate(response, np.array(margin, dtype=float, order="C").ravel())[1].losses.reshape(y.shape)

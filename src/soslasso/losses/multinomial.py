@@ -15,12 +15,7 @@ MULTINOMIAL = 3
 
 @inner_kernel
 def multinomial_rows(
-    y: Floats,
-    weight: Floats,
-    margin: Floats,
-    out: tuple[Floats, Floats, Floats],
-    coupling: Floats,
-    width: int,
+    y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats], coupling: Floats, width: int
 ) -> None:
     losses, residual, curvature = out
     n = len(y) // width

@@ -48,9 +48,7 @@ class Penalty(ABC):
     def prox(self, v: ArrayLike, alpha: float, step: float = 1.0) -> Floats:
         """The global minimiser of ||u - v||^2 / 2 + step * penalty(u), in the shape of `v`."""
         v = finite_floats(v, "v")
-        return self._prox(v.flatten(), number_in(alpha, "alpha", 0), number_in(step, "step", 0)).reshape(
-            v.shape
-        )
+        return self._prox(v.flatten(), number_in(alpha, "alpha", 0), number_in(step, "step", 0)).reshape(v.shape)
 
     @abstractmethod
     def _value(self, w: Floats, alpha: float) -> float: ...

@@ -90,10 +90,7 @@ class SetPenalty(Penalty):
         if strength * (1 - r) == 0:
             return np.sign(v) * np.maximum(np.abs(v) - strength * d, 0.0) + 0.0
         return (
-            latent.shrink(sets, scale * v, np.where(d > 0, strength * r, 0.0), strength * (1 - r), scale**2)[
-                0
-            ]
-            / scale
+            latent.shrink(sets, scale * v, np.where(d > 0, strength * r, 0.0), strength * (1 - r), scale**2)[0] / scale
         )
 
 

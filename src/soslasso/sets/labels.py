@@ -13,13 +13,9 @@ from .members import Members, from_pairs
 def _flat(labels: Any, place: str) -> Any:
     """A plain array where NumPy keeps the labels distinct, and otherwise a list of them."""
     if isinstance(labels, str | bytes | Mapping | Set) or not hasattr(labels, "__len__"):
-        raise ValueError(
-            f"{place} must be a sequence with one label per feature, not {type(labels).__name__}."
-        )
+        raise ValueError(f"{place} must be a sequence with one label per feature, not {type(labels).__name__}.")
     if getattr(labels, "ndim", 1) != 1:
-        raise ValueError(
-            f"{place} must be a vector, but has shape {labels.shape}. For tasks, pass a list of arrays."
-        )
+        raise ValueError(f"{place} must be a vector, but has shape {labels.shape}. For tasks, pass a list of arrays.")
     if len(labels) == 0:
         raise ValueError(f"{place} is empty.")
     dtype = getattr(labels, "dtype", None)

@@ -19,9 +19,7 @@ def _is_task(item: Any) -> bool:
     """Whether an item of a list is more than one feature's coordinates."""
     if hasattr(item, "ndim"):
         return item.ndim > 1 or item.size > MAX_AXES
-    return isinstance(item, list | tuple | range) and (
-        len(item) > MAX_AXES or any(isinstance(x, Sized) for x in item)
-    )
+    return isinstance(item, list | tuple | range) and (len(item) > MAX_AXES or any(isinstance(x, Sized) for x in item))
 
 
 def as_points(coordinates: Any) -> tuple[np.ndarray, list[int]]:
@@ -36,13 +34,9 @@ def as_points(coordinates: Any) -> tuple[np.ndarray, list[int]]:
             raise ValueError(f"{place} must be an array of numbers, one row per feature: {error}") from None
         points = points[:, None] if points.ndim == 1 else points
         if points.ndim != 2 or len(points) == 0 or not 1 <= points.shape[1] <= MAX_AXES:
-            raise ValueError(
-                f"{place} has shape {np.shape(item)}, not a row per feature and 1 to {MAX_AXES} columns."
-            )
+            raise ValueError(f"{place} has shape {np.shape(item)}, not a row per feature and 1 to {MAX_AXES} columns.")
         if tasks and points.shape[1] != tasks[0].shape[1]:
-            raise ValueError(
-                f"{place} has {points.shape[1]} axes, but coordinates[0] has {tasks[0].shape[1]}."
-            )
+            raise ValueError(f"{place} has {points.shape[1]} axes, but coordinates[0] has {tasks[0].shape[1]}.")
         if not np.isfinite(points).all():
             raise ValueError(f"{place} has NaN or infinity in row {np.argwhere(~np.isfinite(points))[0, 0]}.")
         tasks.append(points)
@@ -55,9 +49,7 @@ def _per_axis(value: Any, name: str, n_axes: int) -> np.ndarray:
     except (TypeError, ValueError):
         sizes = np.full(n_axes, np.nan)
     if not (np.abs(sizes) < 1e150).all():
-        raise ValueError(
-            f"{name} must be a finite number, or {n_axes} of them (one per axis), not {value!r}."
-        )
+        raise ValueError(f"{name} must be a finite number, or {n_axes} of them (one per axis), not {value!r}.")
     return sizes
 
 
@@ -87,9 +79,7 @@ def _lay_lattice(points: np.ndarray, diameter: Any, overlap: Any, sphere: bool) 
     n_axes = points.shape[1]
     size, shared = _per_axis(diameter, "diameter", n_axes), _per_axis(overlap, "overlap", n_axes)
     if not ((shared >= 0) & (shared < size)).all():
-        raise ValueError(
-            f"Sets need 0 <= overlap < diameter, but overlap={overlap!r} and diameter={diameter!r}."
-        )
+        raise ValueError(f"Sets need 0 <= overlap < diameter, but overlap={overlap!r} and diameter={diameter!r}.")
     step = size - shared
     width = np.full(n_axes, size.min()) if sphere else size
     low, high = np.floor([axis.min() for axis in points.T]), np.ceil([axis.max() for axis in points.T])
@@ -126,9 +116,7 @@ def _memberships(points: np.ndarray, lattice: _Lattice) -> tuple[np.ndarray, np.
         first = np.clip(first, 0, lattice.counts - reach).astype(np.int64)
         excess = np.zeros((1, len(part)))
         for axis, x in enumerate(part.T):
-            at = (
-                lattice.origin[axis] + (first[:, axis] + np.arange(reach[axis])[:, None]) * lattice.step[axis]
-            )
+            at = lattice.origin[axis] + (first[:, axis] + np.arange(reach[axis])[:, None]) * lattice.step[axis]
             term = (x - at) ** 2 if lattice.sphere else (x < at) | (x >= at + lattice.width[axis])
             excess = (excess[:, None] + term).reshape(-1, len(part))
         inside = excess <= ((lattice.width[0] / 2) ** 2 if lattice.sphere else 0)
@@ -147,9 +135,7 @@ def _renumber(owners: np.ndarray, n_lattice: int) -> tuple[np.ndarray, np.ndarra
     return np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[owners]
 
 
-def lattice_sets(
-    points: np.ndarray, diameter: Any, overlap: Any, shape: str
-) -> tuple[Members, np.ndarray, int]:
+def lattice_sets(points: np.ndarray, diameter: Any, overlap: Any, shape: str) -> tuple[Members, np.ndarray, int]:
     """Return the sets that are not empty, their centres, and how many features had to join the nearest."""
     if shape not in ("sphere", "cube"):
         raise ValueError(f"shape must be 'sphere' or 'cube', not {shape!r}.")

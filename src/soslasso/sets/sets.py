@@ -68,9 +68,7 @@ class Sets:
                 object.__setattr__(self, name, tuple(getattr(self, name)))
         object.__setattr__(self, "n_features", check_feature_count(self.n_features))
         if not self._is_consistent():  # compiled solvers index with these arrays unchecked
-            raise ValueError(
-                "These arrays do not describe sets of features; build them with Sets.from_lists."
-            )
+            raise ValueError("These arrays do not describe sets of features; build them with Sets.from_lists.")
 
     def _is_consistent(self) -> bool:
         indptr, indices = self.indptr, self.indices
@@ -109,9 +107,7 @@ class Sets:
         return cls(*members, sum(sizes), (*names, *lone_names(alone)), task_sizes, notes=_lone_note(alone))
 
     @classmethod
-    def from_lists(
-        cls, lists: Iterable[Any], n_features: int, *, names: Iterable[Hashable] | None = None
-    ) -> "Sets":
+    def from_lists(cls, lists: Iterable[Any], n_features: int, *, names: Iterable[Hashable] | None = None) -> "Sets":
         """Make sets from lists of feature indices.
 
         Parameters
@@ -167,9 +163,7 @@ class Sets:
         return cls(*members, len(features), all_names, task_sizes, notes=(*notes, *_lone_note(alone)))
 
     @classmethod
-    def from_coordinates(
-        cls, coordinates: Any, diameter: Any, overlap: Any = 0, shape: str = "sphere"
-    ) -> "Sets":
+    def from_coordinates(cls, coordinates: Any, diameter: Any, overlap: Any = 0, shape: str = "sphere") -> "Sets":
         """Lay overlapping spheres or cubes over the features. Each set spans all the tasks.
 
         Parameters
@@ -205,8 +199,7 @@ class Sets:
             f"Features: {self.n_features:,}",
             f"Memberships: {len(self.indices):,}",
             f"Features per set: {_spread(self.sizes)}",
-            f"Sets per feature: {_spread(sets_per_feature)}"
-            + " (no overlap)" * int(sets_per_feature.max() == 1),
+            f"Sets per feature: {_spread(sets_per_feature)}" + " (no overlap)" * int(sets_per_feature.max() == 1),
         ]
         if self.task_sizes is not None and len(self.task_sizes) > 1:
             task = np.searchsorted(pointers(self.task_sizes), self.indices, side="right")

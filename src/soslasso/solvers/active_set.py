@@ -81,10 +81,7 @@ class ActiveSet:
         response, coef = self._problem.response, scatter(start.coef, start.ids, working.ids)
         earlier, trial, change, target, losses, residual, diagonal, kept = np.zeros((8, len(response.y)))
         coupling, kept_coupling = np.empty((2, len(response.y) * (response.width > 1)))
-        local, curvature = (
-            Local(losses, residual, diagonal, coupling),
-            Curvature(kept, kept_coupling, response.width),
-        )
+        local, curvature = (Local(losses, residual, diagonal, coupling), Curvature(kept, kept_coupling, response.width))
         self._rows = Rows(working.margin(coef), earlier, trial, change, target, local, curvature)
         edges, spans = response.edges.tolist(), working.parts.tolist()
         for lo, hi, first, last in zip(edges, edges[1:], spans, spans[1:], strict=False):
@@ -109,9 +106,7 @@ class ActiveSet:
             part.record["first"], part.record["last"], part.record["at"] = first, last, 0
             job.watch.due[part.own], left, status = np.inf, run.budget.copy(), None
             while status != FINISHED:
-                status = advance(
-                    problem.response, self._rows, job, part.qp, part.candidates, part.memory, left
-                )
+                status = advance(problem.response, self._rows, job, part.qp, part.candidates, part.memory, left)
                 if status == FULL:
                     part.grow(working)
             least_left = np.minimum(least_left, left)
@@ -127,6 +122,4 @@ class ActiveSet:
         assert isinstance(term, SeparableTerm)
         if not term.has_gap:  # stationarity is judged by the loss's own residual, not the model's
             dual = np.array([working.residual(own) for own in coef])
-        return Solutions(
-            working, coef, dual, job.loss, term.value(coef, job.alphas[:, None]), n_iter, coef[:, :0]
-        )
+        return Solutions(working, coef, dual, job.loss, term.value(coef, job.alphas[:, None]), n_iter, coef[:, :0])

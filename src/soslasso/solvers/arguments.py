@@ -44,9 +44,7 @@ def per_task(values: Any, name: str, n_tasks: int) -> list[Any]:
         return [None] * n_tasks
     if not isinstance(values, list | tuple | np.ndarray) or len(values) != n_tasks:
         found = f"it has {len(values)} items" if hasattr(values, "__len__") else f"it is {values!r}"
-        raise ValueError(
-            f"X is a list of {n_tasks} tasks, so {name} must be a list of {n_tasks} too; {found}."
-        )
+        raise ValueError(f"X is a list of {n_tasks} tasks, so {name} must be a list of {n_tasks} too; {found}.")
     return list(values)
 
 
@@ -57,9 +55,7 @@ def task_suffixes(n_tasks: int, multi_task: bool) -> list[str]:
 
 def _check_rows(array: np.ndarray, name: str, n_rows: int, max_ndim: int) -> None:
     if not 1 <= array.ndim <= max_ndim or len(array) != n_rows or array.size == 0:
-        raise ValueError(
-            f"{name} has shape {array.shape}, but needs one entry for each of X's {n_rows} rows."
-        )
+        raise ValueError(f"{name} has shape {array.shape}, but needs one entry for each of X's {n_rows} rows.")
 
 
 def _weights(values: Any, name: str, n_rows: int) -> Floats:
@@ -110,9 +106,7 @@ def _class_indicators(
     except TypeError as error:
         raise ValueError(f"y's labels cannot be sorted, as they are of mixed kinds: {error}") from None
     if len(classes) > 2 and not loss.couples_outputs:
-        raise ValueError(
-            f"y has {len(classes)} classes, but loss={loss.name!r} takes two; use loss='multinomial'."
-        )
+        raise ValueError(f"y has {len(classes)} classes, but loss={loss.name!r} takes two; use loss='multinomial'.")
     if len(classes) > max(20, sum(map(len, used)) / 2):
         raise ValueError(f"y has {len(classes)} classes in {sum(map(len, used))} rows; is it a measurement?")
     coded = []
@@ -159,9 +153,7 @@ def read_data(X: Any, y: Any, loss: Loss, sample_weight: Any, offset: Any, class
         ys, classes = each(_responses, y, "y", loss), None
         if len({own.shape[1:] for own in ys}) > 1:
             shapes = ", ".join(str(own.shape) for own in ys)
-            raise ValueError(
-                f"y must have the same number of responses in every task, but has shapes {shapes}."
-            )
+            raise ValueError(f"y must have the same number of responses in every task, but has shapes {shapes}.")
         multi_output = ys[0].ndim == 2
         ys = [own.T if multi_output else own[None] for own in ys]
     offsets = each(read_offset, offset, "offset", len(ys[0]))

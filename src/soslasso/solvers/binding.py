@@ -77,9 +77,7 @@ class Binding:
             return SeparableTerm(table, self.box is not None, self._separable, problem.curvature)
         sets = self._sets
         if stack.ones:
-            sets = sets._replace(
-                members=np.delete(np.arange(stack.n_columns), stack.intercepts)[sets.members]
-            )
+            sets = sets._replace(members=np.delete(np.arange(stack.n_columns), stack.intercepts)[sets.members])
         return SetTerm(table, self.box is not None, sets, self._ratio)
 
 

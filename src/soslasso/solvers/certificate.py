@@ -16,9 +16,7 @@ _PIECE = 12_000  # residuals at a time, so that temporaries stay in cache
 
 
 @kernel
-def _balance(
-    columns: Columns, free: Ints, parts: Ints, edges: Ints, curvature: Curvature, dual: Floats
-) -> None:
+def _balance(columns: Columns, free: Ints, parts: Ints, edges: Ints, curvature: Curvature, dual: Floats) -> None:
     """Make `dual` orthogonal to the free columns, moving each row in proportion to its curvature."""
     change = np.zeros(len(dual))
     for part in range(len(edges) - 1):
@@ -74,14 +72,7 @@ def stationarity(problem: Problem, term: Term, alphas: Floats, coef: Floats, Z: 
 
 
 def distance(
-    problem: Problem,
-    term: Term,
-    goal: Goal,
-    alpha: float,
-    coef: Floats,
-    objective: float,
-    dual: Floats,
-    z: Floats,
+    problem: Problem, term: Term, goal: Goal, alpha: float, coef: Floats, objective: float, dual: Floats, z: Floats
 ) -> float:
     """One solution's error on term's columns, as a multiple of what the goal allows."""
     if not term.has_gap:

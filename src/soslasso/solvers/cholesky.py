@@ -84,7 +84,4 @@ def delete(R: Floats, k: int, c: int, solved: Floats) -> None:
         for j in range(unsigned(i), unsigned(k - 1)):
             upper, lower = R[i, j], spare[j]
             R[i, j], R[i + 1, j] = cos * upper + sin * lower, cos * lower - sin * upper
-        solved[i], solved[i + 1] = (
-            cos * solved[i] + sin * solved[i + 1],
-            cos * solved[i + 1] - sin * solved[i],
-        )
+        solved[i], solved[i + 1] = (cos * solved[i] + sin * solved[i + 1], cos * solved[i + 1] - sin * solved[i])

@@ -42,9 +42,7 @@ class _Line:
             response = fitter.problem.response
             self._curvature = Curvature(response.weight, np.empty(0), 1)
             ridge = 1e-13 * diagonal_of(working.columns, working.all, response.weight)
-            self._system = Factored(
-                working.columns, working.all, working.parts, response.edges, self._curvature, ridge
-            )
+            self._system = Factored(working.columns, working.all, working.parts, response.edges, self._curvature, ridge)
             self._direction = self._system.solve(self._signs)
             self.rate = float(self._signs @ self._direction)
 
@@ -138,9 +136,7 @@ def basis_pursuit(X: Any, y: Any, max_rss: float = 0.0, **options: Any) -> PathR
             else 0.0
         )
 
-    alpha, fit = (
-        _empty(fitter) if allowed >= problem.start_loss or fitter.alpha_max == 0 else _search(fitter, answer)
-    )
+    alpha, fit = _empty(fitter) if allowed >= problem.start_loss or fitter.alpha_max == 0 else _search(fitter, answer)
     if alpha == 0 and fit.loss > allowed * (1 + 1e-9) + ROUNDING * problem.null_loss:
         raise ValueError(
             f"max_rss={max_rss:g} cannot be met: the least attainable RSS is {fit.loss * rss_per_loss:.12g}."

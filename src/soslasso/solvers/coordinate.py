@@ -63,9 +63,7 @@ class Coordinate(Descent):
             least = most // (8 if term.convex else 2)
         tolerance = accuracy**2 * (1e-2 * state.value if term.has_gap else self.problem.null_loss)
         columns = self.working.columns
-        return _sweep_columns(
-            columns, model, self._rule, NO_SETS, state.coef, tolerance, least, most, entering
-        )
+        return _sweep_columns(columns, model, self._rule, NO_SETS, state.coef, tolerance, least, most, entering)
 
     def _newton(self, state: State) -> Step | None:
         term, columns, support = self._term, self.working.columns, self._support(state.coef)

@@ -210,9 +210,7 @@ class Descent(ABC):
         """One Newton step and the sweeps after it, with a guess at the dual optimum."""
         step, length, term = self._newton(state), 1.0, self.working.term
         while step is not None and length > 1e-12:
-            if step.within_piece and step.first_bend < (
-                0.5 if len(step.support) < 150 else float(length < 0.5)
-            ):
+            if step.within_piece and step.first_bend < (0.5 if len(step.support) < 150 else float(length < 0.5)):
                 step, length = step.within_piece(), 1.0
             # After a step that stops at a bend, letting columns straight back in would undo it.
             entering = length > step.first_bend or length == 1
@@ -222,9 +220,7 @@ class Descent(ABC):
                     return trial, trial.local.residual
                 # The residual that the step's linear model predicts meets the constraints to second order.
                 dual, edges = state.local.residual.copy(), self.problem.response.edges
-                lower_by_step(
-                    self.working.columns, step.support, step.change, edges, self._curvature(state), dual
-                )
+                lower_by_step(self.working.columns, step.support, step.change, edges, self._curvature(state), dual)
                 return trial, dual
             shorter = length / 2 if length > 0.2 else length / 8
             length = max(shorter, step.first_bend) if length > step.first_bend else shorter

@@ -61,14 +61,7 @@ def _anderson(past: Floats, curve: Floats) -> Floats:
 
 @kernel
 def _leap(
-    columns: Columns,
-    model: Model,
-    rule: Rule,
-    sets: Memberships,
-    tau: float,
-    w: Floats,
-    eta: Floats,
-    target: Floats,
+    columns: Columns, model: Model, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats, target: Floats
 ) -> bool:
     """Go to `target`, which holds w and then eta, as far as signs and bounds allow, if that is lower."""
     p, table, residual, fall = len(w), rule.table, model.residual.copy(), model.fall.copy()
@@ -77,16 +70,12 @@ def _leap(
         target[p + g] = max(target[p + g], 0.1 * eta[g]) if eta[g] > 0 else 0.0
     for j in range(p):
         crossed = w[j] == 0 or (target[j] * w[j] < 0 and rule.a[j] > 0)
-        target[j] = (
-            min(max(0.0 if crossed else target[j], table[1, j]), table[2, j]) if model.curve[j] else w[j]
-        )
+        target[j] = min(max(0.0 if crossed else target[j], table[1, j]), table[2, j]) if model.curve[j] else w[j]
         if target[j] != w[j]:
             add_weighted(columns, j, w[j] - target[j], model.diagonal, residual)
             follow(trial, j, target[j] - w[j])
     now = _model_loss(model) + descending_penalty(rule, sets, tau, w, eta)
-    lower = _model_loss(trial) + descending_penalty(rule, sets, tau, target[:p], target[p:]) <= now * (
-        1 + 1e-15
-    )
+    lower = _model_loss(trial) + descending_penalty(rule, sets, tau, target[:p], target[p:]) <= now * (1 + 1e-15)
     for old, new in ((w, target), (eta, target[p:]), (model.residual, residual), (model.fall, fall)):
         for at in range(len(old) if lower else 0):
             old[at] = new[at]

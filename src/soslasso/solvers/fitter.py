@@ -50,9 +50,7 @@ class Fitter:
         self.penalty, chosen = L1() if penalty is None else penalty, get_loss(loss)
         data = read_data(X, y, chosen, sample_weight, offset, classes)
         binding = Binding(self.penalty, bounds, data)
-        self.problem = Problem(
-            data, chosen, bool(fit_intercept), bool(standardize), binding.stretch, n_alphas
-        )
+        self.problem = Problem(data, chosen, bool(fit_intercept), bool(standardize), binding.stretch, n_alphas)
         self.term, self._box = binding.term(self.problem), binding.box
         self._start = None if coef_init is None else self._read_start(coef_init)
         self._null, self._null_z = self._fit_null()
@@ -60,15 +58,11 @@ class Fitter:
 
     def _read_start(self, coef_init: Any) -> Point:
         problem, term, stack = self.problem, self.term, self.problem.stack
-        given = finite_floats(
-            flatten(coef_init.toarray() if sparse.issparse(coef_init) else coef_init), "coef_init"
-        )
+        given = finite_floats(flatten(coef_init.toarray() if sparse.issparse(coef_init) else coef_init), "coef_init")
         if len(given) != stack.n_columns - len(stack.intercepts):
             wanted = stack.n_columns - len(stack.intercepts)
             raise ValueError(f"coef_init has {len(given)} values, but there are {wanted} coefficients.")
-        coef = (stack.with_intercepts(given, 0.0) / problem.factor * (term.norm > 0)).clip(
-            term.lower, term.upper
-        )
+        coef = (stack.with_intercepts(given, 0.0) / problem.factor * (term.norm > 0)).clip(term.lower, term.upper)
         coef[stack.intercepts] = problem.start
         ids = coef.nonzero()[0]
         if not isinstance(term, SetTerm):
@@ -87,9 +81,7 @@ class Fitter:
         coef = term.origin.copy()
         coef[point.ids] = point.coef
         pinned, ids = without_penalty(problem, term, pinned=True), coef.nonzero()[0]
-        walk = Walk(
-            problem, pinned, ActiveSet(problem), Point(ids, coef[ids]), np.zeros(len(coef)), self.tol, 200
-        )
+        walk = Walk(problem, pinned, ActiveSet(problem), Point(ids, coef[ids]), np.zeros(len(coef)), self.tol, 200)
         return walk.solve(_ONE, _YES, _YES, 1e-12)[0], walk.z
 
     @cached_property
@@ -212,6 +204,4 @@ class Fitter:
         norms = np.concatenate([point.set_norms[own] for point, own in used])
         numbers = np.concatenate([point.set_numbers[own] for point, own in used])
         indptr = np.cumsum([0] + [len(own) for _, own in used])
-        return sparse.csr_array(
-            (norms, numbers, indptr), shape=(len(fits), self.term.sets.number.max(initial=0) + 1)
-        )
+        return sparse.csr_array((norms, numbers, indptr), shape=(len(fits), self.term.sets.number.max(initial=0) + 1))

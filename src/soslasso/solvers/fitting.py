@@ -32,13 +32,7 @@ def _prepare(
 
 
 def alpha_grid(
-    X: Any,
-    y: Any,
-    penalty: Penalty | None = None,
-    loss: str = "squared",
-    *,
-    warn: bool = True,
-    **options: Any,
+    X: Any, y: Any, penalty: Penalty | None = None, loss: str = "squared", *, warn: bool = True, **options: Any
 ) -> Floats:
     """The alphas that `path` would fit, given the same arguments."""
     return _prepare(X, y, penalty, loss, fitting=False, **options)[1]

@@ -76,9 +76,7 @@ def gradients(problem: Problem, term: Term, needed: Ints, alphas: Floats, duals:
         allowed = _MOST_STRAY * term.typical_threshold
         nodes, stray = _choose_nodes(duals * scale, 1 / problem.response.weight, stack.row_edges, allowed)
     at_nodes = stack.correlate(duals[nodes])
-    suspect = (
-        term.levels(term.largest_outward(at_nodes, scale[nodes, 0]) + stray * term.norm, 1.0) > 1 - 1e-12
-    )
+    suspect = term.levels(term.largest_outward(at_nodes, scale[nodes, 0]) + stray * term.norm, 1.0) > 1 - 1e-12
     suspect[needed] = True
     ids = suspect.nonzero()[0]
     if len(nodes) == len(alphas):

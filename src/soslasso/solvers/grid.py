@@ -24,9 +24,7 @@ def whole_number(value: Any, name: str, most: float = np.inf) -> int:
 def read_alphas(values: Any, name: str) -> Floats:
     alphas = np.array(finite_floats(values, name, non_negative=True), ndmin=1)
     if alphas.ndim != 1 or not 1 <= len(alphas) <= MOST_ALPHAS:
-        raise ValueError(
-            f"{name} must be a list of 1 to {MOST_ALPHAS:,} numbers, but has shape {alphas.shape}."
-        )
+        raise ValueError(f"{name} must be a list of 1 to {MOST_ALPHAS:,} numbers, but has shape {alphas.shape}.")
     return alphas
 
 

@@ -98,13 +98,7 @@ class Multipliers(Descent):
         support, active = self._support(coef), state.eta.nonzero()[0]
         if not len(support) or self._newton_cost(support, len(active))[1] == np.inf:
             return None
-        w, eta, curvature, k, g = (
-            coef[support],
-            state.eta[active],
-            self._curvature(state),
-            len(support),
-            len(active),
-        )
+        w, eta, curvature, k, g = (coef[support], state.eta[active], self._curvature(state), len(support), len(active))
         indptr, held, owner = _by_column(term.sets, active, support, len(coef))
         zeta = np.bincount(held, eta[owner], k)
         ridge = np.divide(1.0, zeta, out=np.zeros(k), where=zeta > 0)
@@ -120,17 +114,12 @@ class Multipliers(Descent):
         if g:
             hessian = system.coupling(Incidence(indptr, owner, s, g))
             rise = (
-                box_minimum(
-                    hessian, push + np.bincount(owner, (s * ridge * change)[held], g), eta, 0.0, np.inf
-                )
-                - eta
+                box_minimum(hessian, push + np.bincount(owner, (s * ridge * change)[held], g), eta, 0.0, np.inf) - eta
             )
             change = system.solve(pull + ridge * s * np.bincount(held, rise[owner], k))
         piece = Piece(term.table[:, support], w, change)
 
-        def step(
-            change: Floats, rise: Floats, first_bend: float, fallback: Callable[[], Step] | None
-        ) -> Step:
+        def step(change: Floats, rise: Floats, first_bend: float, fallback: Callable[[], Step] | None) -> Step:
             def at(length: float) -> tuple[Floats, Floats]:
                 moved, multipliers = coef.copy(), state.eta.copy()
                 multipliers[active] = np.maximum(eta + length * rise, 0.0)
@@ -139,9 +128,7 @@ class Multipliers(Descent):
                 growth = new_zeta - zeta
                 second = growth * ridge * (length * change - s * growth) / (1 + new_zeta * curve)
                 straight = piece.clip(w + length * change)
-                moved[support] = piece.clip(straight + second * (straight != 0)) * (
-                    (new_zeta > 0) | (zeta == 0)
-                )
+                moved[support] = piece.clip(straight + second * (straight != 0)) * ((new_zeta > 0) | (zeta == 0))
                 return moved, multipliers
 
             return Step(support, change, True, first_bend, at, fallback)

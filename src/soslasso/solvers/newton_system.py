@@ -25,9 +25,7 @@ class Incidence(NamedTuple):
 
 
 @kernel
-def whitened(
-    columns: Columns, which: Ints, root: Floats, shares: Floats, scale: Floats, lo: int, hi: int
-) -> Floats:
+def whitened(columns: Columns, which: Ints, root: Floats, shares: Floats, scale: Floats, lo: int, hi: int) -> Floats:
     """One row for each column: scale_j S' x_j, where S S' = H.
 
     `root` is the root of H's diagonal term, and `shares` holds the classes' probabilities.
@@ -129,9 +127,7 @@ class Factored:
             own = slice(a, b)
             if b - a > hi - lo and positive:
                 scale = ridge[own] ** -0.5
-                self._parts.append(
-                    (own, _ByRows(whitened(columns, support[own], root, shares, scale, lo, hi), scale))
-                )
+                self._parts.append((own, _ByRows(whitened(columns, support[own], root, shares, scale, lo, hi), scale)))
             elif b - a > LARGEST_FACTOR:
                 raise np.linalg.LinAlgError("The Newton system is too large to test for definiteness.")
             elif b > a:
@@ -165,9 +161,7 @@ def iterative_cost(entries: float) -> float:
     return _ITERATIONS * entries
 
 
-def iterate(
-    columns: Columns, support: Ints, edges: Ints, curvature: Curvature, ridge: Floats, v: Floats
-) -> Floats:
+def iterate(columns: Columns, support: Ints, edges: Ints, curvature: Curvature, ridge: Floats, v: Floats) -> Floats:
     """An approximate solution by conjugate gradients, for a ridge that is not negative."""
     from scipy.sparse.linalg import LinearOperator, cg
 

@@ -37,20 +37,12 @@ class Problem:
     """
 
     def __init__(
-        self,
-        data: Data,
-        loss: Loss,
-        fit_intercept: bool,
-        standardize: bool,
-        stretch: Floats | None,
-        n_alphas: int,
+        self, data: Data, loss: Loss, fit_intercept: bool, standardize: bool, stretch: Floats | None, n_alphas: int
     ) -> None:
         self.data, self.loss, self.fit_intercept = data, loss, fit_intercept
         K, self.quadratic = data.n_outputs, loss.name == "squared"
         self.designs = [
-            as_design(
-                task.X, task.weight, centre=fit_intercept, standardize=standardize, name=f"X{task.suffix}"
-            )
+            as_design(task.X, task.weight, centre=fit_intercept, standardize=standardize, name=f"X{task.suffix}")
             for task in data.tasks
         ]
         centred = self.quadratic and all(design.dense for design in self.designs)
@@ -95,9 +87,7 @@ class Problem:
             margin = margin + np.repeat(self.start, np.diff(self.stack.row_edges))
         self.start_loss, local = evaluate(self.response, margin)
         if not np.isfinite(self.start_loss):
-            raise ValueError(
-                "offset is so large that the loss overflows; it should be on the margin's scale."
-            )
+            raise ValueError("offset is so large that the loss overflows; it should be on the margin's scale.")
         self.start_residual = local.residual
         # A y that the intercept fits exactly leaves only rounding, which is no scale to measure against.
         noise = 0.0 if self.quadratic else 1e-13 * float(weight @ y) + _NEVER
@@ -114,9 +104,7 @@ class Problem:
         if self.fit_intercept:
             shift = stack.per_column([design.shift for design in self._blocks], -1.0)
             place = np.arange(count).repeat(indptr[1:] - indptr[:-1]) * len(self._blocks) + block
-            intercept = self._level - np.bincount(place, values * shift[ids], intercept.size).reshape(
-                count, -1
-            )
+            intercept = self._level - np.bincount(place, values * shift[ids], intercept.size).reshape(count, -1)
         if stack.ones:
             feature = ids != stack.intercepts[block]
             indptr = np.append(0, feature.cumsum())[indptr]

@@ -117,15 +117,7 @@ def _look(part: Memory, job: Job, weight: Floats, residual: Floats) -> None:
     part.distance, part.clock = part.distance + stride, part.clock + part.speed * stride
     horizon = part.clock + part.speed * stride if part.speed > 0 else np.inf
     part.read, fastest, work = scan(
-        job.watch,
-        job.columns,
-        job.table,
-        part.first,
-        part.last,
-        job.ratio,
-        part.distance,
-        part.clock,
-        horizon,
+        job.watch, job.columns, job.table, part.first, part.last, job.ratio, part.distance, part.clock, horizon
     )
     part.speed, part.work = max(1.5 * fastest, 0.97 * part.speed), part.work + work
 
@@ -136,9 +128,7 @@ def _expected(part: Memory, job: Job, share: float, lead: float) -> int:
     most, slack = 32 + part.count // 2, job.slack / part.alpha
     found = wanted(job.watch, job.table, part.read, share * job.ratio, lead * part.stride, slack, most)
     if 0 < found < 16 and part.hi - part.lo > 8 * part.count:  # one pass admits many as cheaply as one
-        return wanted(
-            job.watch, job.table, part.read, 0.7 * job.ratio, lead * part.stride, slack, variable(24)
-        )
+        return wanted(job.watch, job.table, part.read, 0.7 * job.ratio, lead * part.stride, slack, variable(24))
     return found
 
 
@@ -157,13 +147,7 @@ def _record(part: Memory, job: Job, candidates: Ints, w: Floats) -> None:
 
 @kernel
 def advance(
-    response: Response,
-    rows: Rows,
-    job: Job,
-    qp: Quadratic,
-    candidates: Ints,
-    memory: np.ndarray,
-    budget: Ints,
+    response: Response, rows: Rows, job: Job, qp: Quadratic, candidates: Ints, memory: np.ndarray, budget: Ints
 ) -> int:
     """Solve the run's alphas from memory["at"] on, spending `budget`. Return why it stopped; it can be resumed."""
     # One function, since each layer of kernels over the linear algebra would compile all of it again.
@@ -176,11 +160,7 @@ def advance(
     while part.at < len(job.alphas):
         dual, fall = job.dual[part.at], np.log(part.alpha / job.alphas[part.at])
         lead = fall / np.log(part.earlier_alpha / part.alpha)
-        lead, part.earlier_alpha, part.alpha = (
-            lead if 0 < lead < 2.5 else 0.0,
-            part.alpha,
-            job.alphas[part.at],
-        )
+        lead, part.earlier_alpha, part.alpha = (lead if 0 < lead < 2.5 else 0.0, part.alpha, job.alphas[part.at])
         guessed = lead > 0 and not quadratic
         _combine(part, rows.margin, -1.0, rows.earlier, rows.change)
         _copy(part, rows.margin, rows.earlier)

@@ -120,24 +120,15 @@ class ProximalGradient:
             raise ValueError(f"The iterates diverged: step={self._step:g} is too long for these data.")
         return coef, new_norms, new_loss, new_residual
 
-    def _descend(
-        self, coef: Floats, norms: Floats, budget: int, goal: Goal, out: Solutions, row: int
-    ) -> None:
+    def _descend(self, coef: Floats, norms: Floats, budget: int, goal: Goal, out: Solutions, row: int) -> None:
         problem, working, term, settings = self._problem, self._working, self._working.term, self._settings
         loss, residual, _ = self._loss(coef)
         history, point, momentum = [loss + self._penalty(coef, norms)], coef, 1.0
         for n_iter in range(budget + 1):
             if n_iter % _CHECK_EVERY == 0 or n_iter == budget:
-                dual = (
-                    dual_points(problem, working, coef[None], np.array([residual]))[0]
-                    if term.has_gap
-                    else residual
-                )
+                dual = dual_points(problem, working, coef[None], np.array([residual]))[0] if term.has_gap else residual
                 z = dots(working.columns, working.all, dual)
-                if (
-                    distance(problem, term, goal, self._alpha, coef, history[-1], dual, z) <= 1
-                    or n_iter == budget
-                ):
+                if distance(problem, term, goal, self._alpha, coef, history[-1], dual, z) <= 1 or n_iter == budget:
                     break
                 if not term.convex and (jumped := self._jump(coef, z)) is not None:
                     point, momentum = jumped, 1.0

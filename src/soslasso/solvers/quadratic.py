@@ -138,17 +138,9 @@ def minimise(qp: Quadratic, count: int, k: int, max_rounds: int) -> tuple[int, i
             moved[c] = 0.0
 
 
-def box_minimum(
-    G: Floats, pull: Floats, start: Floats, lower: Floats | float, upper: Floats | float
-) -> Floats:
+def box_minimum(G: Floats, pull: Floats, start: Floats, lower: Floats | float, upper: Floats | float) -> Floats:
     """The x within bounds that minimises (x - start)' G (x - start) / 2 - pull . (x - start)."""
     qp = empty_quadratic(G)
-    qp.ridge[:], qp.w[:], qp.pull[:], qp.lower[:], qp.upper[:] = (
-        1e-12 * G.diagonal(),
-        start,
-        pull,
-        lower,
-        upper,
-    )
+    qp.ridge[:], qp.w[:], qp.pull[:], qp.lower[:], qp.upper[:] = (1e-12 * G.diagonal(), start, pull, lower, upper)
     minimise(qp, len(G), refactor(qp, len(G)), 50)
     return qp.w

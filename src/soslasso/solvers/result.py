@@ -110,9 +110,7 @@ class PathResult:
         """Linear predictors, rows x alphas, with a last axis for classes or responses. A list for tasks."""
         n_tasks = len(self.n_features)
         if is_task_list(X) != self.multi_task or (self.multi_task and len(X) != n_tasks):
-            raise ValueError(
-                f"X must be a list of {n_tasks} tasks." if self.multi_task else "X must be one task."
-            )
+            raise ValueError(f"X must be a list of {n_tasks} tasks." if self.multi_task else "X must be one task.")
         Xs, offsets = (X, per_task(offset, "offset", n_tasks)) if self.multi_task else ([X], [offset])
         intercepts = self.intercept.reshape(len(self.alphas), n_tasks, self.n_outputs)
         margins, end = [], 0
@@ -132,9 +130,7 @@ class PathResult:
         known, given = self.feature_names and self.feature_names[task], column_names(X)
         matrix = as_matrix(X, name, least_rows=0)
         if matrix.shape[1] != self.n_features[task]:
-            raise ValueError(
-                f"{name} has {matrix.shape[1]} features, but the fit has {self.n_features[task]}."
-            )
+            raise ValueError(f"{name} has {matrix.shape[1]} features, but the fit has {self.n_features[task]}.")
         if known and given and known != given:
             at = next(at for at, pair in enumerate(zip(known, given, strict=True)) if pair[0] != pair[1])
             raise ValueError(f"Column {at} of {name} is {given[at]!r}, but in the fit it was {known[at]!r}.")

@@ -92,12 +92,7 @@ def sweep_sets(
 ) -> bool:  # fmt: skip
     """Up to `most` rounds. Return whether the constraints came within `accuracy`; give up early if they will not."""
     p, last_error, last_look = len(w), np.inf, False
-    z, direction, image, misses = (
-        np.zeros(p),
-        np.empty(p),
-        np.zeros(len(model.residual)),
-        np.empty((2, len(eta))),
-    )
+    z, direction, image, misses = (np.zeros(p), np.empty(p), np.zeros(len(model.residual)), np.empty((2, len(eta))))
     past = np.empty((MEMORY, p + len(eta)))
     for done in range(1, most + 1):
         looking = entering and (done % MEMORY == 1 or last_look)
@@ -111,11 +106,7 @@ def sweep_sets(
         # Rescaling eta, below, moves a firmly held share fast enough. The others need a step of their own.
         leeway = 0.3 if most == 1 else 0.02 * error
         for g in range(len(eta)):
-            if (
-                abs(misses[0, g]) > leeway and misses[1, g] < 1
-                if eta[g] > 0
-                else misses[0, g] > 0.05 * worst > 0
-            ):
+            if abs(misses[0, g]) > leeway and misses[1, g] < 1 if eta[g] > 0 else misses[0, g] > 0.05 * worst > 0:
                 own = sets.members[sets.indptr[g] : sets.indptr[g + 1]]
                 rise = _step_set(columns, model, rule, own, tau * sets.weight[g], w, eta[g], direction, image)
                 eta[g] += rise

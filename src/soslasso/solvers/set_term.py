@@ -42,9 +42,7 @@ def _levels(sets: Memberships, size: Floats, r: float, floor: float) -> Floats:
         total = 0.0
         for at in range(unsigned(sets.indptr[g]), unsigned(sets.indptr[g + 1])):
             total += squares[unsigned(sets.members[at])]
-        level = (
-            _set_level(sets, g, size, r, floor) if total > (floor * (1 - r) * sets.weight[g]) ** 2 else 0.0
-        )
+        level = _set_level(sets, g, size, r, floor) if total > (floor * (1 - r) * sets.weight[g]) ** 2 else 0.0
         if level > floor:
             for at in range(sets.indptr[g], sets.indptr[g + 1]):
                 j = sets.members[at]

@@ -110,9 +110,7 @@ class Solutions:
     def blank(cls, count: int, problem: Problem, working: Working) -> "Solutions":
         coef, dual = np.zeros((count, len(working.ids))), np.empty((count, problem.stack.n_rows))
         set_norms = np.zeros((count, len(working.term.set_numbers)))
-        return cls(
-            working, coef, dual, np.zeros(count), np.zeros(count), np.zeros(count, np.int64), set_norms
-        )
+        return cls(working, coef, dual, np.zeros(count), np.zeros(count), np.zeros(count, np.int64), set_norms)
 
     def point(self, row: int) -> Point:
         return Point(self.working.ids, self.coef[row], self.working.term.set_numbers, self.set_norms[row])

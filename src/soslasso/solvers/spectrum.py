@@ -43,9 +43,7 @@ def _block_eigenvalues(problem: Problem, ids: Ints, scale: Floats, lo: int, hi: 
     root, G = np.sqrt(weight), np.zeros((hi - lo, hi - lo))
     for first in range(0, len(ids), 4096):
         some = slice(first, first + 4096)
-        Z = whitened(columns, which[some], root, nothing, scale[some], lo, hi) - np.outer(
-            mean[some], root[lo:hi]
-        )
+        Z = whitened(columns, which[some], root, nothing, scale[some], lo, hi) - np.outer(mean[some], root[lo:hi])
         G += Z.T @ Z
     return eigvalsh(G)
 

@@ -53,14 +53,7 @@ class Stepper:
         return self._method(self._problem, working, alpha, goal).run(coef, set_norms, budget, not self._hurry)
 
     def _narrowly(
-        self,
-        working: Working,
-        alpha: float,
-        goal: Goal,
-        coef: Floats,
-        set_norms: Floats,
-        budget: int,
-        z: Floats,
+        self, working: Working, alpha: float, goal: Goal, coef: Floats, set_norms: Floats, budget: int, z: Floats
     ) -> Outcome:
         """Iterate on just the columns whose gradients z are near to entering, and then check the rest."""
         term, floor, n_iter = working.term, alpha * (0.96 if working.term.convex else 0.7), 0

@@ -60,9 +60,7 @@ def new_model(columns: Columns, block: Ints, edges: Ints, intercepts: Ints, diag
         curve[j] = max(square - mass[j] ** 2 * inverse_total[block[j]], 1e-12 * square)
     for j in intercepts:
         curve[j] = 0.0
-    return Model(
-        diagonal, block, mass, curve, inverse_total, np.empty(len(diagonal)), np.zeros(len(edges) - 1)
-    )
+    return Model(diagonal, block, mass, curve, inverse_total, np.empty(len(diagonal)), np.zeros(len(edges) - 1))
 
 
 @lean_kernel

@@ -119,9 +119,7 @@ class Term(ABC):
 
 
 @kernel
-def _elastic_conjugate(
-    Z: Floats, alphas: Floats, r: float, table: Floats, bounded: bool, slack: float
-) -> Floats:
+def _elastic_conjugate(Z: Floats, alphas: Floats, r: float, table: Floats, bounded: bool, slack: float) -> Floats:
     weights, lower, upper, norm = table[0], table[1], table[2], table[3]
     out = np.zeros((2, len(alphas)))
     for k, alpha in enumerate(alphas):
@@ -160,9 +158,7 @@ def _thresholded(
     for k, alpha in enumerate(alphas):
         for j in range(len(step)):
             v = W[k, j] + step[j] * Z[k, j]
-            out[k, j] = bounded_threshold(
-                threshold, v, alpha * table[0, j], step[j], shape, table[1, j], table[2, j]
-            )
+            out[k, j] = bounded_threshold(threshold, v, alpha * table[0, j], step[j], shape, table[1, j], table[2, j])
     return out
 
 
@@ -202,10 +198,7 @@ class SeparableTerm(Term):
             self.norm if self.convex else self.curvature * np.where(live, self.norm, 1.0) ** 2
         )
         return np.divide(
-            factor,
-            weights if self.convex else weights ** (1 / self.entry_power),
-            np.zeros(len(live)),
-            where=live,
+            factor, weights if self.convex else weights ** (1 / self.entry_power), np.zeros(len(live)), where=live
         )
 
     def levels(self, size: Floats, floor: float) -> Floats:
@@ -224,6 +217,4 @@ class SeparableTerm(Term):
 
     def thresholded(self, coef: Floats, Z: Floats, alphas: Floats, step: Floats) -> Floats:
         """Where a thresholding step of the given length takes each coordinate, a row for each alpha."""
-        return _thresholded(
-            address_of(self.penalty.threshold), self.penalty.shape, self.table, step, coef, Z, alphas
-        )
+        return _thresholded(address_of(self.penalty.threshold), self.penalty.shape, self.table, step, coef, Z, alphas)

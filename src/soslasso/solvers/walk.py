@@ -45,38 +45,18 @@ class Walk:
     """Follows one term's solutions from alpha to alpha, starting at `point`, where the gradients are `z`."""
 
     def __init__(
-        self,
-        problem: Problem,
-        term: Term,
-        solver: InnerSolver,
-        point: Point,
-        z: Floats,
-        tol: float,
-        max_iter: int,
+        self, problem: Problem, term: Term, solver: InnerSolver, point: Point, z: Floats, tol: float, max_iter: int
     ) -> None:
-        self.problem, self.term, self._solver, self._tol, self._max_iter = (
-            problem,
-            term,
-            solver,
-            tol,
-            max_iter,
-        )
+        self.problem, self.term, self._solver, self._tol, self._max_iter = (problem, term, solver, tol, max_iter)
         self.point, self.z, self.alpha = point, z, np.inf
         self._reach = _FIRST_REACH
         self._trend: Floats | None = None  # how z changes as alpha falls
         self._ahead: Floats | None = None  # the largest gradients over alpha in a run that missed columns
-        self._always = (
-            np.append(term.unpenalised, term.origin.nonzero()[0]) if term.bounded else term.unpenalised
-        )
+        self._always = np.append(term.unpenalised, term.origin.nonzero()[0]) if term.bounded else term.unpenalised
         self._whole = solver.column_share == 1
 
     def solve(
-        self,
-        alphas: Floats,
-        wanted: Bools,
-        anchors: Bools,
-        aim: float,
-        advance: Callable[[int], None] | None = None,
+        self, alphas: Floats, wanted: Bools, anchors: Bools, aim: float, advance: Callable[[int], None] | None = None
     ) -> list[Solved]:
         """Solve falling alphas in turn, aiming for an error of `aim`, and return the wanted ones' results."""
         results: list[Solved] = []
@@ -90,9 +70,7 @@ class Walk:
             verdict = self._certify(run.alphas, found)
             used = spent[span] + found.n_iter
             accepted, kept = count, self._always
-            for row in (
-                (~(verdict.error <= aim) & checked[span] & (used < self._max_iter)).nonzero()[0].tolist()
-            ):
+            for row in (~(verdict.error <= aim) & checked[span] & (used < self._max_iter)).nonzero()[0].tolist():
                 missed, retries = self._missed(ids, verdict, row, run.alphas[row]), 0 if row else retries
                 if len(missed) or (retries < _RETRIES and not self._whole and not verdict.error[row] <= self._tol):
                     accepted, retries = row, retries + (not len(missed))
@@ -159,9 +137,7 @@ class Walk:
                 found.history[row] if found.history else None,
             )
             objective, converged = loss[row] + penalty[row], error[row] <= self._tol
-            results.append(
-                Solved(point, loss[row], objective, gap[row], error[row], converged, n_iter[row], history)
-            )
+            results.append(Solved(point, loss[row], objective, gap[row], error[row], converged, n_iter[row], history))
         return results
 
     def _move(self, run: Run, found: Solutions, seen: Gradients, accepted: int) -> None:
@@ -169,9 +145,7 @@ class Walk:
         missed = accepted < len(run.alphas)
         self._reach = max(0.7 * self._reach, 0.1) if missed else min(1.15 * self._reach, 2.0)
         alphas, passed = run.alphas[seen.nodes], int(seen.nodes.searchsorted(accepted))
-        self._ahead = (
-            self.term.largest_outward(seen.at_nodes[passed:], 1 / alphas[passed:]) if missed else None
-        )
+        self._ahead = self.term.largest_outward(seen.at_nodes[passed:], 1 / alphas[passed:]) if missed else None
         if passed:
             last = passed - 1
             alpha, z = (alphas[last - 1], seen.at_nodes[last - 1]) if last else (self.alpha, self.z)
@@ -199,19 +173,13 @@ class Walk:
         if stack.entries <= self._solver.all_below or self.term.ridge:
             return True
         # A long path on data that are not wide ends up using most of them.
-        long_and_narrow = (
-            n_alphas > 20 and stack.n_columns <= 4 * stack.n_rows and stack.entries <= _SHARED_ENTRIES
-        )
+        long_and_narrow = n_alphas > 20 and stack.n_columns <= 4 * stack.n_rows and stack.entries <= _SHARED_ENTRIES
         return long_and_narrow or stack.n_columns <= 2 * self._room(int(np.count_nonzero(self.point.coef)))
 
     def _plan(self, alphas: Floats, kept: Ints) -> tuple[int, Ints]:
         """How many alphas to solve next, and on which columns."""
         stack, term = self.problem.stack, self.term
-        count = (
-            1
-            if self._whole
-            else min(len(alphas), max(4, _RUN_VALUES // max(stack.n_columns, 4 * stack.n_rows)))
-        )
+        count = 1 if self._whole else min(len(alphas), max(4, _RUN_VALUES // max(stack.n_columns, 4 * stack.n_rows)))
         if self._takes_all(len(alphas)):
             chosen = term.norm > 0
             chosen[kept] = True
@@ -245,9 +213,7 @@ class Walk:
         term = self.term.restrict(seen.ids)
         if term.has_gap:
             gap = gaps(problem, term, alphas, objective, duals, seen.Z)
-            error = np.divide(
-                gap, objective, np.zeros(len(gap)), where=~(gap <= ROUNDING * problem.null_loss)
-            )
+            error = np.divide(gap, objective, np.zeros(len(gap)), where=~(gap <= ROUNDING * problem.null_loss))
             return _Verdict(gap, error, seen, term)
         error = stationarity(problem, term, alphas, scatter(found.coef, working.ids, seen.ids), seen.Z)
         return _Verdict(np.full(len(alphas), np.nan), error, seen, term)

@@ -66,9 +66,7 @@ def analyse(work: Workload, ledger: Ledger) -> Findings:
     contrasts = [map_contrast(work, ledger, contrast, own) for contrast, own in enumerate(tuned)]
     numbers = range(work.settings.permutations.accuracy)
     null_decisions = _test(work, ledger, numbers, tune(work, ledger, numbers))
-    null = [
-        score(work, work.labels(number), own) for number, own in zip(numbers, null_decisions, strict=True)
-    ]
+    null = [score(work, work.labels(number), own) for number, own in zip(numbers, null_decisions, strict=True)]
     return Findings(decisions, score(work, work.y, decisions), null, contrasts)
 
 
@@ -83,9 +81,7 @@ def tune(work: Workload, ledger: Ledger, permutations: Sequence[int | None]) -> 
     pairs, singles = list(itertools.combinations(folds, 2)), [(fold,) for fold in folds]
     pieces = [
         Tuning(contrast, permutation, candidate, held_out)
-        for permutation, contrast, candidate in itertools.product(
-            permutations, contrasts, range(len(work.candidates))
-        )
+        for permutation, contrast, candidate in itertools.product(permutations, contrasts, range(len(work.candidates)))
         for held_out in _batches(pairs + singles * (permutation is None), permutation)
     ]
     results, tuned = zip(pieces, ledger.results(pieces), strict=True), []
@@ -120,9 +116,7 @@ def map_contrast(work: Workload, ledger: Ledger, contrast: int, tuned: Tuned) ->
     asked, space, mapped = work.settings.maps, work.space, work.mapped_model(tuned.choices[-1])
     pieces: list[Piece] = [FinalFit(contrast, tuned.choices[-1])]
     if asked.stability:
-        pieces.append(
-            Stability(contrast, mapped.candidate, asked.stability_pairs, asked.stability_false_selections)
-        )
+        pieces.append(Stability(contrast, mapped.candidate, asked.stability_pairs, asked.stability_false_selections))
     if space:
         pieces.append(FinalFit(contrast, mapped))
         numbers = range(work.settings.permutations.maps)

@@ -101,11 +101,7 @@ def _regions(atlas: Path, subject: Subject) -> np.ndarray:
     if (np.abs(labels - labels.round()) > 1e-3).any():
         raise ValueError(f"the atlas {atlas} must hold a whole number for each region, but it has fractions")
     if not labels.any():
-        raise ValueError(
-            f"no feature of {subject.xyz_file or subject.id} lies in a region of the atlas {atlas}"
-        )
+        raise ValueError(f"no feature of {subject.xyz_file or subject.id} lies in a region of the atlas {atlas}")
     if outside := np.count_nonzero(labels == 0):
-        subject.notes.append(
-            f"Features outside the atlas, each a set of its own: {outside:,} of {len(labels):,}."
-        )
+        subject.notes.append(f"Features outside the atlas, each a set of its own: {outside:,} of {len(labels):,}.")
     return np.where(labels == 0, np.nan, labels.round())

@@ -33,9 +33,7 @@ class Recovery:
     @classmethod
     def of(cls, result: StudyResult, simulated: SimulatedStudy) -> "Recovery":
         (weights,) = result.weights.values()
-        volumes = [
-            subject.voxels.image(weights[subject.id]) for subject in result.plan.subjects if subject.voxels
-        ]
+        volumes = [subject.voxels.image(weights[subject.id]) for subject in result.plan.subjects if subject.voxels]
         on_mask = np.array([volume.get_fdata()[simulated.mask] for volume in volumes])
         return cls(result.summary["test_score"], on_mask, np.array(simulated.truth))
 
@@ -104,9 +102,7 @@ def _picture(simulated: SimulatedStudy, recoveries: dict[str, Recovery]) -> Figu
             signed = ax.imshow(view, cmap=_SIGNED, vmin=-1, vmax=1, origin="lower")
         volume[simulated.mask] = np.abs(weights).sum(axis=0)
         total = volume.sum(axis=2).T
-        summed = row[-1].imshow(
-            np.ma.array(total / (total.max() or 1), mask=outside), cmap="magma", origin="lower"
-        )
+        summed = row[-1].imshow(np.ma.array(total / (total.max() or 1), mask=outside), cmap="magma", origin="lower")
         row[0].set_ylabel(label, rotation=0, ha="right", va="center", fontsize=11)
     titles = [*simulated.ids[:_SUBJECTS_SHOWN], f"all {len(simulated.ids)} subjects"]
     for ax, title in zip(axes[0], titles, strict=True):
@@ -123,7 +119,5 @@ def _picture(simulated: SimulatedStudy, recoveries: dict[str, Recovery]) -> Figu
         aspect=24,
         **below,
     )
-    figure.colorbar(
-        summed, ax=axes[:, -1], label="summed sizes", ticks=[0, 1], shrink=0.8, aspect=12, **below
-    )
+    figure.colorbar(summed, ax=axes[:, -1], label="summed sizes", ticks=[0, 1], shrink=0.8, aspect=12, **below)
     return figure

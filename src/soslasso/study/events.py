@@ -68,9 +68,7 @@ def design_matrix(events: Table, image: Image, confounds: np.ndarray | None, glm
             "is tr right?"
         )
     if len(onsets) >= image.n_volumes:
-        raise ValueError(
-            f"{file} has {len(onsets)} events, too many for the {image.n_volumes} volumes of its run"
-        )
+        raise ValueError(f"{file} has {len(onsets)} events, too many for the {image.n_volumes} volumes of its run")
     trials = [f"trial{index}" for index in range(len(onsets))]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of events without duration, and of singular designs, checked below
@@ -84,10 +82,7 @@ def design_matrix(events: Table, image: Image, confounds: np.ndarray | None, glm
     nuisance = orth(nuisance if confounds is None else np.hstack([nuisance, confounds]), rcond=_DEPENDENT)
     matrix = np.hstack([design[trials].to_numpy(), nuisance])
     unit_columns = matrix / np.maximum(np.linalg.norm(matrix, axis=0), np.finfo(float).tiny)
-    if (
-        matrix.shape[1] >= len(times)
-        or np.linalg.matrix_rank(unit_columns, rtol=_DEPENDENT) < matrix.shape[1]
-    ):
+    if matrix.shape[1] >= len(times) or np.linalg.matrix_rank(unit_columns, rtol=_DEPENDENT) < matrix.shape[1]:
         raise ValueError(
             f"{file}: its events cannot be told apart from one another, the drifts and the confounds. "
             "Look for a repeated event, or name fewer confounds under [glm]."

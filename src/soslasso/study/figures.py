@@ -68,9 +68,7 @@ def group_figure(grid: CommonGrid, maps: GroupMaps, level: float) -> Figure:
         shown = draw_projection(ax, grid, maps.covered, weight, along)
         if significant.any():
             outline = np.kron(significant.any(along).T, np.ones((4, 4)))  # so that lines follow cells' edges
-            ax.contour(
-                outline, [0.5], colors="black", linewidths=1, origin="lower", extent=_extent(grid, along)
-            )
+            ax.contour(outline, [0.5], colors="black", linewidths=1, origin="lower", extent=_extent(grid, along))
         across, up = (name for axis, name in enumerate(_DIRECTIONS if title else AXES) if axis != along)
         ax.set(title=title, xlabel=across, ylabel=up)
         ax.tick_params(labelsize=8)
@@ -127,21 +125,15 @@ def tuning_figure(work: Workload, tuned: Tuned) -> Figure:
     n_candidates, values = len(work.candidates), work.grid.values
     figure = new_figure(8.5, min(12, 1.7 + 0.3 * n_candidates))
     ax = figure.subplots()
-    figure.colorbar(
-        ax.imshow(tuned.final_loss, aspect="auto", cmap="viridis_r"), label="tuning loss", aspect=10
-    )
+    figure.colorbar(ax.imshow(tuned.final_loss, aspect="auto", cmap="viridis_r"), label="tuning loss", aspect=10)
     *outer, final = np.array(tuned.choices)
-    ax.plot(
-        *np.array(outer).T[::-1], "o", color="white", markeredgecolor="black", label="chosen in an outer fold"
-    )
+    ax.plot(*np.array(outer).T[::-1], "o", color="white", markeredgecolor="black", label="chosen in an outer fold")
     ax.plot(*final[::-1], "*", color=_RED, markeredgecolor="white", markersize=16, label="final model")
     several_sets = len({candidate.sets_name for candidate in work.candidates}) > 1
     names = [f"{each.sets_name}: " * several_sets + f"{each.l1_ratio:g}" for each in work.candidates]
     ticks = np.unique(np.linspace(0, len(values) - 1, 7).round().astype(int))
     ax.set_yticks(range(n_candidates), [plain_text(name) for name in names])
     ax.set_xticks(ticks, [f"{value:.2g}" for value in values[ticks]])
-    ax.set(
-        ylabel="l1_ratio", xlabel="alpha" + ", as a fraction of the largest" * (work.grid.kind == "fractions")
-    )
+    ax.set(ylabel="l1_ratio", xlabel="alpha" + ", as a fraction of the largest" * (work.grid.kind == "fractions"))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure

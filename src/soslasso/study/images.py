@@ -151,9 +151,7 @@ def read_mask(file: Path, data: Image) -> Voxels:
     indices = Voxels(mask.shape, mask.affine, indices).within(data, file)
     order = np.lexsort(Voxels(data.shape, data.affine, indices).xyz.T[::-1])
     header = data.nifti.header
-    return Voxels(
-        data.shape, data.affine, indices[order], int(header["sform_code"] or header["qform_code"] or 2)
-    )
+    return Voxels(data.shape, data.affine, indices[order], int(header["sform_code"] or header["qform_code"] or 2))
 
 
 def read_volumes(images: Sequence[Image], voxels: Voxels, mask: Path) -> np.ndarray:

@@ -35,9 +35,7 @@ def _origin(out: Path) -> tuple[str, dict[str, int]] | None:
     for file in (out / SUMMARY, out / CHECKPOINTS / _RECORD):
         with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             record = json.loads(file.read_text(encoding="utf-8"))
-            return record["fingerprint"], {
-                test: int(record["permutations"][test]) for test in ("maps", "accuracy")
-            }
+            return record["fingerprint"], {test: int(record["permutations"][test]) for test in ("maps", "accuracy")}
     return None
 
 
@@ -48,9 +46,7 @@ def check_output(out: Path, plan: Plan, overwrite: bool) -> None:
     if not (present := _results_in(out)):
         return
     if (origin := _origin(out)) is None:
-        raise FileExistsError(
-            f"{out} already holds {present[-1].name}, which no study wrote. Choose another folder."
-        )
+        raise FileExistsError(f"{out} already holds {present[-1].name}, which no study wrote. Choose another folder.")
     changed = origin[0] != plan.fingerprint
     fewer = any(getattr(plan.work.settings.permutations, test) < count for test, count in origin[1].items())
     if (changed or fewer) and not overwrite:

@@ -33,9 +33,7 @@ def render_report(result: StudyResult) -> str:
         penalty=penalty,
         subjects=subjects.rename(columns=lambda name: name.replace("_", " ")),
         scores_figure=figures.scores_figure(ids, result.findings.scores.subjects, work.target.chance, metric),
-        null_figure=figures.null_figure(null, summary["test_score"], f"mean test {metric}")
-        if len(null)
-        else None,
+        null_figure=figures.null_figure(null, summary["test_score"], f"mean test {metric}") if len(null) else None,
         contrasts=[
             _contrast(result, ids, found) | {"name": name, "summary": summary["contrasts"][name]}
             for name, found in result.contrasts.items()
@@ -54,8 +52,6 @@ def _contrast(result: StudyResult, ids: list[str], found: ContrastFindings) -> d
         parts["subjects_figure"] = figures.subjects_figure(work, ids, found.weights)
         if len(maps.null_maxima):
             peak = maps.volumes["weight"].max()
-            parts["null_figure"] = figures.null_figure(
-                maps.null_maxima, peak, "largest weight in the group map"
-            )
+            parts["null_figure"] = figures.null_figure(maps.null_maxima, peak, "largest weight in the group map")
             parts["clusters"] = maps.clusters.rename(columns=lambda name: name.replace("_", " "))
     return parts | {"tuning_figure": figures.tuning_figure(work, found.tuned)}

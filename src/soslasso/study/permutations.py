@@ -44,9 +44,7 @@ class Exchange:
         # A block with several labels hands over their sequence, which needs a block of its own size.
         mixed = is_split(subject.block, subject.y).any()
         given = None if orders is None else np.argsort(orders, axis=1)[:, subject.rows[first]]
-        return cls(
-            np.concatenate(members), sizes, codes(subject.fold[first], block_runs, sizes * mixed), given
-        )
+        return cls(np.concatenate(members), sizes, codes(subject.fold[first], block_runs, sizes * mixed), given)
 
     def permute(self, y: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
         """Within each stratum the blocks line up by their keys, and give their labels in that order."""
@@ -92,9 +90,7 @@ def read_orders(
             if (name := next((name for name in names if name in stored), None)) is None:
                 raise ValueError(f"{file} has orders only for {', '.join(stored)}. Set its permutation_id.")
             if len(stored[name]) < count:
-                raise ValueError(
-                    f"{file} holds {len(stored[name])} permutations, fewer than the {count} asked for"
-                )
+                raise ValueError(f"{file} holds {len(stored[name])} permutations, fewer than the {count} asked for")
             try:
                 orders.append(restrict_orders(stored[name][:count], np.ones(subject.n_table_rows, bool)))
             except ValueError as error:
@@ -133,9 +129,7 @@ def check_orders(permutations: Permutations, subjects: Sequence[Subject], target
         y = [subject.y for subject in subjects]
         distinct = {np.concatenate(permutations.labels(y, number)).tobytes() for number in range(count)}
         if 2 * len(distinct) < count:
-            raise ValueError(
-                f"The permutation file gives too few distinct orders: {len(distinct)} of {count}. {rule}."
-            )
+            raise ValueError(f"The permutation file gives too few distinct orders: {len(distinct)} of {count}. {rule}.")
 
 
 def p_values(observed: np.ndarray | float, null: np.ndarray) -> np.ndarray:

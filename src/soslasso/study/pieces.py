@@ -70,9 +70,7 @@ class Workload:
 
     def fit_all_rows(self, contrast: int, permutation: int | None, choice: Choice) -> Any:
         penalty = self.candidates[choice.candidate].penalty
-        return self.problem(contrast, permutation).path(
-            penalty, warn=False, **self.grid.options(choice.alpha)
-        )
+        return self.problem(contrast, permutation).path(penalty, warn=False, **self.grid.options(choice.alpha))
 
     def by_subject(self, features: np.ndarray) -> list[np.ndarray]:
         """Split one value for each of all the subjects' features."""
@@ -159,9 +157,7 @@ class Testing:
         decisions = np.zeros(len(folds))
         for outer, choice in self.choices:
             penalty = work.candidates[choice.candidate].penalty
-            fit = fit_fold(
-                problem, Fold.holding_out(work.folds, outer), penalty, **work.grid.options(choice.alpha)
-            )
+            fit = fit_fold(problem, Fold.holding_out(work.folds, outer), penalty, **work.grid.options(choice.alpha))
             decisions[folds == outer] = np.concatenate(fit.margins)[:, 0]
             converged.append(fit.converged.all())
             tick()

@@ -64,9 +64,7 @@ class Plan:
                 subject.block,
                 subject.xyz,
             ]
-        sets = {
-            candidate.sets_name: getattr(candidate.penalty, "sets", None) for candidate in work.candidates
-        }
+        sets = {candidate.sets_name: getattr(candidate.penalty, "sets", None) for candidate in work.candidates}
         for each in filter(None, sets.values()):
             parts += [each.indptr, each.indices]
         model = work.settings.model.model_dump(exclude={"sets"})
@@ -104,16 +102,12 @@ class Plan:
         lines.append(f"Folds: {work.n_folds}, from {self.fold_origin}")
         sets = {each.sets_name: each.penalty.sets for each in work.candidates if each.sets_name}
         lines += [
-            f"Sets: {len(each):,} ({name}), with {len(each.indices):,} memberships"
-            for name, each in sets.items()
+            f"Sets: {len(each):,} ({name}), with {len(each.indices):,} memberships" for name, each in sets.items()
         ]
         lines.append(
-            f"Models: {work.settings.model.penalty}, {len(work.candidates)} penalties x "
-            f"{len(work.grid.values)} alphas"
+            f"Models: {work.settings.model.penalty}, {len(work.candidates)} penalties x {len(work.grid.values)} alphas"
         )
-        lines.append(
-            "Fits ahead: " + "; ".join(f"{count:,} for {stage}" for stage, count in self.n_fits.items())
-        )
+        lines.append("Fits ahead: " + "; ".join(f"{count:,} for {stage}" for stage, count in self.n_fits.items()))
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
 
@@ -174,15 +168,12 @@ def _permutations(
     if asked.file:
         file = find_one(folder, asked.file)
         source = (
-            hashlib.sha256(file.read_bytes()).digest()
-            + repr((asked.variable, ids, [s.id for s in subjects])).encode()
+            hashlib.sha256(file.read_bytes()).digest() + repr((asked.variable, ids, [s.id for s in subjects])).encode()
         )
         if count := max(asked.maps, asked.accuracy):
             orders = read_orders(file, asked.variable, subjects, ids, count)
             exchanges = [Exchange.of(subject, own) for subject, own in zip(subjects, orders, strict=True)]
-            notes.append(
-                f"The orders of {file.name} are applied within each run and fold, never across them."
-            )
+            notes.append(f"The orders of {file.name} are applied within each run and fold, never across them.")
     if asked.maps and settings.maps.parameters == "tuned":
         notes.append("The map test keeps parameters tuned on the real labels, so its p-values run too small.")
     for test, count in (("map", asked.maps), ("accuracy", asked.accuracy)):

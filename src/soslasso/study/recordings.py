@@ -57,9 +57,7 @@ def read_recording(entry: SubjectSection, settings: StudyFile) -> Recording:
         if implied and not any(column in table for table in tables):
             labels[role] = _file_numbers([len(table) for table in tables])
         elif column:
-            labels[role] = np.concatenate(
-                [table.labels(column, allow_missing=True) for table in tables]
-            ).astype(str)
+            labels[role] = np.concatenate([table.labels(column, allow_missing=True) for table in tables]).astype(str)
     source = entry.matrix or (entry.images or [])[0]
     recording = Recording(entry.id[0], np.empty((0, 0)), source, tables, labels)
     if entry.images:
@@ -95,15 +93,12 @@ def _read_images(recording: Recording, entry: SubjectSection, settings: StudyFil
         recording.labels["runs"] = _file_numbers(rows_per_file)
 
 
-def _estimate_trials(
-    recording: Recording, entry: SubjectSection, images: list[Image], settings: StudyFile
-) -> None:
+def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[Image], settings: StudyFile) -> None:
     assert entry.events and entry.mask and recording.voxels
     for kind, files in (("events", entry.events), ("confounds", entry.confounds)):
         if files and len(files) != len(images):
             raise ValueError(
-                f"there are {len(images)} runs ({images[0].file}...) but {len(files)} {kind} files "
-                f"({files[0]}...)"
+                f"there are {len(images)} runs ({images[0].file}...) but {len(files)} {kind} files ({files[0]}...)"
             )
     options = ReadOptions(**settings.tables.model_dump())
     confounds, designs = [read_table(file, options) for file in entry.confounds or ()], []
@@ -153,18 +148,12 @@ def _read_matrix(recording: Recording, entry: SubjectSection) -> None:
     if entry.mask:
         mask = read_per_column(entry.mask, n_columns)
         if mask.shape[1] != 1 or not len(columns := np.flatnonzero(np.nan_to_num(mask))):
-            raise ValueError(
-                f"the mask {entry.mask} must be one vector, with at least one value that is not 0"
-            )
+            raise ValueError(f"the mask {entry.mask} must be one vector, with at least one value that is not 0")
     recording.X, recording.columns = X if len(columns) == n_columns else X[:, columns], columns
     if entry.coordinates:
         xyz = read_per_column(entry.coordinates, n_columns, entry.coordinates_variable)[columns]
         if xyz.shape[1] > 3:
-            raise ValueError(
-                f"{entry.coordinates} has {xyz.shape[1]} coordinates for each feature, not 1, 2 or 3"
-            )
+            raise ValueError(f"{entry.coordinates} has {xyz.shape[1]} coordinates for each feature, not 1, 2 or 3")
         if len(unknown := np.flatnonzero(~np.isfinite(xyz).all(axis=1))):
-            raise ValueError(
-                f"{entry.coordinates} gives no place for feature {columns[unknown[0]]} (counting from 0)"
-            )
+            raise ValueError(f"{entry.coordinates} gives no place for feature {columns[unknown[0]]} (counting from 0)")
         recording.xyz, recording.xyz_file = xyz, entry.coordinates

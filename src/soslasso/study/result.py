@@ -44,9 +44,7 @@ class StudyResult:
     @property
     def weights(self) -> dict[str, dict[str, np.ndarray]]:
         """The final models' weights, by contrast and then by subject, in the units of the data."""
-        return {
-            name: dict(zip(self._ids, found.weights, strict=True)) for name, found in self.contrasts.items()
-        }
+        return {name: dict(zip(self._ids, found.weights, strict=True)) for name, found in self.contrasts.items()}
 
     @property
     def _ids(self) -> list[str]:
@@ -90,8 +88,7 @@ class StudyResult:
         per_subject = zip(self._ids, scores, found.weights, found.final["intercepts"], strict=True)
         summary = {
             **_tested(scores.mean(), [each.contrasts[index].mean() for each in self.findings.null]),
-            "final_model": final
-            | {"alpha": float(found.final["alpha"]), "duality_gap": float(found.final["gap"])},
+            "final_model": final | {"alpha": float(found.final["alpha"]), "duality_gap": float(found.final["gap"])},
             "fold_models": dict(zip(self.plan.fold_names, outer, strict=True)),
             "subjects": {
                 name: {"test_score": float(score), "nonzero": int(np.count_nonzero(w)), "intercept": float(b)}
@@ -117,9 +114,7 @@ class StudyResult:
         notes = list(self.plan.notes)
         for name, found in self.contrasts.items():
             if not found.final["weights"].any():
-                notes.append(
-                    f"No model of '{name}' predicted better than the empty one, so its weights are all 0."
-                )
+                notes.append(f"No model of '{name}' predicted better than the empty one, so its weights are all 0.")
             else:
                 notes += [f"For '{name}', {edge}" for edge in _edges(self.plan.work, found.tuned.choices[-1])]
         return notes
@@ -171,9 +166,7 @@ class StudyResult:
         tested = "" if summary["p_value"] is None else f"  p = {summary['p_value']:.3g}"
         lines.append(f"  {'mean':<{width}}  {summary['test_score']:.3f}{tested}")
         if (clusters := self.clusters) is not None:
-            lines.append(
-                f"Clusters at corrected p <= {self.plan.work.settings.maps.level:g}: {len(clusters)}"
-            )
+            lines.append(f"Clusters at corrected p <= {self.plan.work.settings.maps.level:g}: {len(clusters)}")
         return "\n".join(lines)
 
     __repr__ = __str__
@@ -202,10 +195,6 @@ def _edges(work: Workload, choice: Choice) -> list[str]:
     if len(ratios) > 2 and chosen.l1_ratio in {min(ratios), max(ratios)} - {0, 1}:
         edges.append(f"the best l1_ratio, {chosen.l1_ratio:g}, is on the grid's edge.")
     sizes = {each.sets_name: each.penalty.sets.sizes.mean() for each in work.candidates if each.sets_name}
-    if (
-        len(sizes) > 2
-        and chosen.sets_name
-        and sizes[chosen.sets_name] in (min(sizes.values()), max(sizes.values()))
-    ):
+    if len(sizes) > 2 and chosen.sets_name and sizes[chosen.sets_name] in (min(sizes.values()), max(sizes.values())):
         edges.append(f"the best sets, {chosen.sets_name}, are on the edge of the sizes tried.")
     return edges

@@ -131,9 +131,7 @@ class Ledger:
             self.runner(missing, self.checkpoints.save, self.advance)
         for piece in pieces:
             if (result := self.checkpoints.load(piece)) is None:
-                raise OSError(
-                    "A checkpoint was removed or damaged during the run. Run the same command again."
-                )
+                raise OSError("A checkpoint was removed or damaged during the run. Run the same command again.")
             self.n_fits += piece.n_fits
             self.n_unconverged += int((~result["converged"]).sum())
             yield result

@@ -148,9 +148,7 @@ class SubjectSection(Section):
         if self.images is not None and self.coordinates is not None:
             raise ValueError("'coordinates' goes with 'matrix'; those of images come from their affine")
         if (self.samples is None) == (self.events is None):
-            raise ValueError(
-                "give either 'samples' (one row per volume or matrix row) or 'events' (raw runs)"
-            )
+            raise ValueError("give either 'samples' (one row per volume or matrix row) or 'events' (raw runs)")
         if self.events is not None and self.images is None:
             raise ValueError("'events' goes with 'images', one file of each per run")
         if self.confounds is not None and self.events is None:
@@ -199,11 +197,7 @@ def parse_settings(table: dict[str, Any], source: str = "the study") -> StudyFil
         faults = []
         for fault in error.errors():
             place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
-            if (
-                fault["loc"][:1] == ("subjects",)
-                and isinstance(entry := fault["input"], dict)
-                and "id" in entry
-            ):
+            if fault["loc"][:1] == ("subjects",) and isinstance(entry := fault["input"], dict) and "id" in entry:
                 place = f"Subject {entry['id']}"
             faults.append(": ".join(filter(None, [place, fault["msg"].removeprefix("Value error, ")])))
         raise ValueError(f"{source}: " + "; ".join(faults)) from None

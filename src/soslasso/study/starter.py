@@ -64,9 +64,7 @@ samples = "{subject}/samples.tsv"
 }
 
 
-def write_starter(
-    file: Path, kind: str = "images", target: str | None = None, ids: Sequence[str] = ()
-) -> None:
+def write_starter(file: Path, kind: str = "images", target: str | None = None, ids: Sequence[str] = ()) -> None:
     """Write a study file to fill in, for one kind of input. An existing file is never replaced."""
     if file.exists():
         raise FileExistsError(f"{file} already exists.")

@@ -59,9 +59,7 @@ def make_subject(recording: Recording, target: Target, settings: StudyFile) -> S
         wanted &= ~np.isnan(y)
     kept = wanted & has_data
     if not kept.any():
-        raise ValueError(
-            f"no row of {recording.tables[0].source} has both a class in use and data in {recording.file}"
-        )
+        raise ValueError(f"no row of {recording.tables[0].source} has both a class in use and data in {recording.file}")
     for role, labels in recording.labels.items():
         if len(blank := np.flatnonzero(kept & (labels == ""))):
             raise ValueError(
@@ -179,6 +177,4 @@ def _notice_blocks(subject: Subject, recording: Recording, kept: np.ndarray, tar
             "are independent trials, set blocks = false."
         )
     else:
-        subject.notes.append(
-            "Rows of a class are adjacent but share no noise, so they count as separate trials."
-        )
+        subject.notes.append("Rows of a class are adjacent but share no noise, so they count as separate trials.")

@@ -72,9 +72,7 @@ class Target:
             return f"{self.column}, as a number"
         if len(self.positives) > 1:
             return f"each of {', '.join(self.contrasts)} against the rest"
-        return (
-            f"{self.contrasts[0]} against {self.outcomes[0] if len(self.classes.names) == 2 else 'the rest'}"
-        )
+        return f"{self.contrasts[0]} against {self.outcomes[0] if len(self.classes.names) == 2 else 'the rest'}"
 
     def response(self, y: np.ndarray, contrast: int) -> np.ndarray:
         """What one contrast's model is fitted to."""
@@ -108,9 +106,7 @@ def find_target(recordings: Sequence[Recording], settings: StudyFile, notes: lis
             if not (settings.kind or settings.classes or settings.positive):
                 numeric += [table.is_numeric(settings.target) for table in recording.tables]
     found = Vocabulary(np.concatenate(labels), settings)
-    where = f"column '{settings.target}' of {recordings[0].tables[0].source}" + " and the like" * (
-        len(labels) > 1
-    )
+    where = f"column '{settings.target}' of {recordings[0].tables[0].source}" + " and the like" * (len(labels) > 1)
     if settings.kind == "numbers" or (any(numeric) and len(found.names) > 2):
         if not settings.kind and len(found.names) <= _FEW_VALUES:
             notes.append(
@@ -120,9 +116,7 @@ def find_target(recordings: Sequence[Recording], settings: StudyFile, notes: lis
         return Target(settings.target, None)
     for name in [*(settings.classes or ()), *filter(None, [settings.positive])]:
         if found.codes([name])[0] < 0:
-            raise ValueError(
-                f"There is no class '{name}' in {where}, which has {', '.join(found.names[:20])}."
-            )
+            raise ValueError(f"There is no class '{name}' in {where}, which has {', '.join(found.names[:20])}.")
     classes = (
         Vocabulary([found.names[index] for index in found.codes(settings.classes)], settings)
         if settings.classes
@@ -131,9 +125,7 @@ def find_target(recordings: Sequence[Recording], settings: StudyFile, notes: lis
     if not 2 <= len(classes.names) <= MAX_CLASSES:
         raise ValueError(f"A study takes 2 to {MAX_CLASSES} classes, but {where} gives {len(classes.names)}.")
     if settings.positive is None:
-        return Target(
-            settings.target, classes, (1,) if len(classes.names) == 2 else tuple(range(len(classes.names)))
-        )
+        return Target(settings.target, classes, (1,) if len(classes.names) == 2 else tuple(range(len(classes.names))))
     if (positive := int(classes.codes([settings.positive])[0])) < 0:
         raise ValueError(f"positive = '{settings.positive}' is not among the study's classes.")
     return Target(settings.target, classes, (positive,))

@@ -90,9 +90,7 @@ class Dataset:
         """Each task's X, with its gaps filled from the training rows alone."""
         if not self.has_gaps:
             return self._task_matrices
-        return [
-            np.where(np.isnan(X), m, X) for X, m in zip(self._task_matrices, self.means(train), strict=True)
-        ]
+        return [np.where(np.isnan(X), m, X) for X, m in zip(self._task_matrices, self.means(train), strict=True)]
 
     @functools.cached_property
     def _task_matrices(self) -> list[np.ndarray]:
@@ -119,9 +117,7 @@ def _read_weights(source: Source, name: str | None) -> np.ndarray:
     table = source.owner(name)
     weights = table.numbers(name)
     if (negative := weights < 0).any():
-        raise ValueError(
-            f"{table.source}: a weight is negative at {table.locate(negative[:, None], [name])}."
-        )
+        raise ValueError(f"{table.source}: a weight is negative at {table.locate(negative[:, None], [name])}.")
     return weights
 
 
@@ -141,9 +137,7 @@ def _check_classes(table: Table, target: Labelled, task: Labelled | None, fewest
             raise ValueError(f"{table.source}: task {level!r} has only one class of {target.name!r}.")
 
 
-def _read_target(
-    source: Source, settings: Settings, kind: str, task: Labelled | None
-) -> tuple[np.ndarray, Any]:
+def _read_target(source: Source, settings: Settings, kind: str, task: Labelled | None) -> tuple[np.ndarray, Any]:
     table = source.owner(settings.target)
     if kind != "regression" and (settings.penalty not in PATH_METHODS or settings.debias):
         option = "--debias" if settings.debias else f"--penalty {settings.penalty}"
@@ -211,15 +205,9 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
     if roles.repeated_unit and not (groups or settings.folds):
         groups = roles.repeated_unit
         if settings.debias:
-            raise ValueError(
-                f"--debias needs independent rows, but {groups!r} repeats. If they are, --drop it."
-            )
-        notes.append(
-            f"Rows with the same {groups!r} are kept together in the folds (--drop it to undo that)."
-        )
-    required = [
-        name for name in (settings.target, settings.task, settings.folds, groups, settings.weights) if name
-    ]
+            raise ValueError(f"--debias needs independent rows, but {groups!r} repeats. If they are, --drop it.")
+        notes.append(f"Rows with the same {groups!r} are kept together in the folds (--drop it to undo that).")
+    required = [name for name in (settings.target, settings.task, settings.folds, groups, settings.weights) if name]
     positions = np.flatnonzero(_complete_rows(source, roles, required, settings, notes))
     source = source.take(positions)
     weights = _read_weights(source, settings.weights)
@@ -231,9 +219,7 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
             weights[weights > 0],
         )
     if len(source) < _FEWEST_ROWS:
-        raise ValueError(
-            f"{source.features.source} has {len(source)} usable rows, and a fit needs {_FEWEST_ROWS}."
-        )
+        raise ValueError(f"{source.features.source} has {len(source)} usable rows, and a fit needs {_FEWEST_ROWS}.")
     _note_roles(roles, notes)
     # Rows that were left out may have taken a label with them.
     columns = [
@@ -243,9 +229,7 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
     columns = [replace(c, reference=False) if c.levels and len(c.levels) == 1 else c for c in columns]
     columns = [column for column in columns if column.features]
 
-    task, folds, grouping = (
-        Labelled.read(source, n) if n else None for n in (settings.task, settings.folds, groups)
-    )
+    task, folds, grouping = (Labelled.read(source, n) if n else None for n in (settings.task, settings.folds, groups))
     kind, reason = choose_kind(source.owner(settings.target), settings)
     y, classes = _read_target(source, settings, kind, task)
     try:

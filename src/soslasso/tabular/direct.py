@@ -31,9 +31,7 @@ def _estimator(data: Dataset, settings: Settings, train: np.ndarray) -> Any:
     if settings.penalty == "least-squares":
         model: Any = sl.LinearRegression()
     elif settings.penalty == "bayesian":
-        model = sl.BayesianLasso(
-            random_state=settings.seed, **common, **({} if train.all() else _FOLD_SAMPLER)
-        )
+        model = sl.BayesianLasso(random_state=settings.seed, **common, **({} if train.all() else _FOLD_SAMPLER))
     elif settings.penalty == "constrained":
         model = sl.ConstrainedLasso(settings.radius or 0.0, **common)
     else:
@@ -49,9 +47,7 @@ def _estimator(data: Dataset, settings: Settings, train: np.ndarray) -> Any:
 def _describe(fit: Fit, model: Any, data: Dataset, settings: Settings) -> None:
     if settings.penalty == "least-squares":
         table = model.summary(settings.level).table.iloc[1:]
-        fit.details = {
-            name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")
-        }
+        fit.details = {name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")}
         if len(model.aliased_):
             names = np.array(feature_names(data.columns), dtype=object)[model.aliased_].tolist()
             warnings.warn(

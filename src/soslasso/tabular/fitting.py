@@ -51,9 +51,7 @@ def make_problem(data: Dataset, settings: Settings, train: np.ndarray) -> Proble
         for per_task in (data.filled(train), data.split(data.y), data.split(data.weights))
     )
     balance = "balanced" if settings.balance else None
-    return Problem(
-        X, y, data.loss, sample_weight=weights, class_weight=balance, standardize=settings.standardize
-    )
+    return Problem(X, y, data.loss, sample_weight=weights, class_weight=balance, standardize=settings.standardize)
 
 
 def alphas_down_to(alpha: float, top: float) -> np.ndarray:
@@ -87,18 +85,14 @@ class _Validation:
             penalties,
             grid,
         )
-        self.outer: list[Piece] = [
-            (r, (fold,)) for r, labels in enumerate(repeats) for fold in range(labels.max() + 1)
-        ]
+        self.outer: list[Piece] = [(r, (fold,)) for r, labels in enumerate(repeats) for fold in range(labels.max() + 1)]
         # For each inner fit: the outer folds that it tunes for, and the folds that it is scored on.
         self.inner: dict[Piece, list[tuple[Piece, tuple[int, ...]]]] = defaultdict(list)
         for repeat, (fold,) in self.outer if settings.tuned else ():
             for scored in inner_folds(repeats[repeat].max() + 1, fold):
                 self.inner[repeat, tuple(sorted((fold, *scored)))].append(((repeat, (fold,)), scored))
         for repeat, labels in enumerate(repeats):
-            check_training_rows(
-                data, labels, {folds for r, folds in (*self.outer, *self.inner) if r == repeat}
-            )
+            check_training_rows(data, labels, {folds for r, folds in (*self.outer, *self.inner) if r == repeat})
 
     def _fit(self, piece: Piece) -> tuple[Problem, Fold, list[Any]]:
         labels = self.repeats[piece[0]]

@@ -44,9 +44,7 @@ def _draw(data: Dataset, n_folds: int, random: np.random.RandomState) -> np.ndar
     if most > 1:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")  # some folds just go without it
-            splits = splitter(min(n_folds, most), shuffle=True, random_state=random).split(
-                strata, strata, groups
-            )
+            splits = splitter(min(n_folds, most), shuffle=True, random_state=random).split(strata, strata, groups)
             for fold, (_, test) in enumerate(splits):
                 labels[test] = fold
     return np.unique(labels, return_inverse=True)[1]
@@ -69,16 +67,10 @@ def assign_folds(data: Dataset, settings: Settings) -> list[np.ndarray]:
     column = data.folds or data.groups
     origin = f"column {column.name!r} gives" if column else "the rows and --n-folds give"
     if count < fewest:
-        why = (
-            "Tuning and testing apart take 3 folds (2 with --alpha)"
-            if settings.tuned
-            else "Testing takes 2 folds"
-        )
+        why = "Tuning and testing apart take 3 folds (2 with --alpha)" if settings.tuned else "Testing takes 2 folds"
         raise ValueError(f"{why}, and {origin} {count}.")
     if count > MAX_FOLDS:
-        raise ValueError(
-            f"The limit is {MAX_FOLDS:,} folds, and {origin} {count:,}. Give it as --groups instead."
-        )
+        raise ValueError(f"The limit is {MAX_FOLDS:,} folds, and {origin} {count:,}. Give it as --groups instead.")
     return repeats
 
 
@@ -91,9 +83,7 @@ def inner_folds(n_folds: int, outer: int) -> list[tuple[int, ...]]:
 def check_training_rows(data: Dataset, labels: np.ndarray, held_out: set[tuple[int, ...]]) -> None:
     """Refuse folds that would take a whole task, or one of a task's classes, out of training."""
     n_classes = len(data.classes or [None])
-    cells = (0 if data.task is None else data.task.codes * n_classes) + (
-        data.y if data.classes else 0 * labels
-    )
+    cells = (0 if data.task is None else data.task.codes * n_classes) + (data.y if data.classes else 0 * labels)
     cells, places = np.unique(cells, return_inverse=True)
     present = np.zeros((len(cells), labels.max() + 1), bool)
     present[places, labels] = True

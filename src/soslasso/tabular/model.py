@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 _LOSSES = ("squared", "poisson", "logistic", "multinomial")
 
 
-def describe_margins(
-    margins: np.ndarray, loss: str, classes: tuple[str, ...] | None
-) -> dict[str, np.ndarray]:
+def describe_margins(margins: np.ndarray, loss: str, classes: tuple[str, ...] | None) -> dict[str, np.ndarray]:
     """Turn linear predictors (rows x outputs) into a prediction, and each class's probability."""
     if classes is None:
         return {"prediction": np.exp(margins[:, 0]) if loss == "poisson" else margins[:, 0]}
@@ -77,8 +75,7 @@ class TableModel:
         if not (
             self.loss in _LOSSES
             and {"logistic": n_classes == 2, "multinomial": n_classes > 1}.get(self.loss, not n_classes)
-            and (self.coef.shape, self.intercept.shape)
-            == ((n_tasks, n_outputs, n_features), (n_tasks, n_outputs))
+            and (self.coef.shape, self.intercept.shape) == ((n_tasks, n_outputs, n_features), (n_tasks, n_outputs))
             and (self.means is None or self.means.shape == (n_tasks, n_features))
             and np.isfinite(self.coef).all()
             and np.isfinite(self.intercept).all()
@@ -184,9 +181,7 @@ class TableModel:
 
         if absent := list(filter(lacks, needed)):
             other_way = "--features-in-columns" if turned else "--features-in-rows"
-            hint = (
-                f" If it is turned the other way, give {other_way}." if len(absent) == len(needed) > 1 else ""
-            )
+            hint = f" If it is turned the other way, give {other_way}." if len(absent) == len(needed) > 1 else ""
             raise ValueError(f"{name} lacks columns that the model needs: {listing(absent, 50)}.{hint}")
         if absent := [column.name for column in self.columns if lacks(column.name)]:
             warnings.warn(f"{name} lacks {listing(absent)}, which the model does not need.", stacklevel=3)

@@ -21,9 +21,7 @@ def _confusion(fit: "TableFit") -> pd.DataFrame | None:
     classes, rows = fit.summary["classes"], fit.predictions
     if not classes or len(classes) > _MOST_CLASSES_SHOWN:
         return None
-    counts = pd.crosstab(rows["truth"], rows["prediction"]).reindex(
-        index=classes, columns=classes, fill_value=0
-    )
+    counts = pd.crosstab(rows["truth"], rows["prediction"]).reindex(index=classes, columns=classes, fill_value=0)
     return counts.add_prefix("predicted ").reset_index(names="true class")
 
 

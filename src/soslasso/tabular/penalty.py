@@ -30,9 +30,7 @@ def _listed_sets(path: Path, names: list[str], notes: list[str]) -> Sets:
             members[spelling.setdefault(name_key(label), label)].append(place)
     if not members:
         raise ValueError(f"{path} names none of the table's features, such as {listing(names[:3])}.")
-    if unknown := [
-        text for text, place in zip(sides[side][1:], found[side][1:], strict=True) if place is None
-    ]:
+    if unknown := [text for text, place in zip(sides[side][1:], found[side][1:], strict=True) if place is None]:
         notes.append(f"In {path.name} but not among the features: {listing(list(dict.fromkeys(unknown)))}.")
     alone = sorted(set(range(len(names))).difference(*members.values()))
     if alone:
@@ -48,9 +46,7 @@ def feature_sets(data: Dataset, path: str | os.PathLike[str] | None) -> Sets:
     if path is None:
         return Sets(edges, np.arange(len(owners)), len(owners), tuple(names))
     path = Path(path)
-    sets = (
-        Sets.from_gmt(path, names) if path.suffix.lower() == ".gmt" else _listed_sets(path, names, data.notes)
-    )
+    sets = Sets.from_gmt(path, names) if path.suffix.lower() == ".gmt" else _listed_sets(path, names, data.notes)
     data.notes.extend(f"{note}." for note in sets.notes)
     sizes = np.diff(edges)[sets.indices]
     ends = np.cumsum(sizes)
@@ -90,9 +86,7 @@ def build_penalties(data: Dataset, settings: Settings) -> tuple[list[Any], str]:
     if method == "lq":
         q = penalties.Lq().q if settings.q is None else settings.q
         return [penalties.Lq(q, weights=weights)], f"Lq (q = {q:g})"
-    if method == "lasso" and any(
-        len(c.features) > 1 and c.name not in data.unpenalized for c in data.columns
-    ):
+    if method == "lasso" and any(len(c.features) > 1 and c.name not in data.unpenalized for c in data.columns):
         # With every other set a single feature, this is the lasso, but a text column is in or out as a whole.
         sets = feature_sets(data, None)
         if data.task is not None:

@@ -42,9 +42,7 @@ def tuning_figure(fit: "TableFit") -> Figure:
     figure, ratios = new_figure(height=3.4), fit.summary["settings"]["l1_ratio"]
     labels = [f"l1_ratio = {ratio:g}" for ratio in ratios] if len(ratios) > 1 else None
     mean, error = mean_and_error(fit.curve.losses)
-    plots.plot_cv(
-        fit.curve.alphas, mean, error, figure.subplots(), chosen=fit.summary["alpha"], labels=labels
-    )
+    plots.plot_cv(fit.curve.alphas, mean, error, figure.subplots(), chosen=fit.summary["alpha"], labels=labels)
     return figure
 
 
@@ -65,9 +63,7 @@ def intervals_figure(fit: "TableFit") -> Figure:
     if centre == "debiased":
         table = table.nsmallest(_MOST_BARS, "p_value")
     estimate, lower, upper = (table[name] * table["sd"] for name in (centre, "lower", "upper"))
-    ax = plots.plot_intervals(
-        estimate, lower, upper, _labels(table), figure.subplots(), max_features=_MOST_BARS
-    )
+    ax = plots.plot_intervals(estimate, lower, upper, _labels(table), figure.subplots(), max_features=_MOST_BARS)
     if centre == "debiased":  # among thousands of intervals, many exclude zero by chance
         colours = np.where(table["p_holm"] <= 1 - fit.summary["settings"]["level"], "C0", "0.55").tolist()
         for marks in ax.collections:

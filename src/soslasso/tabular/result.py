@@ -108,9 +108,7 @@ class TableFit:
         if classes := summary["classes"]:
             two = f" Positive coefficients favour {classes[1]!r} over {classes[0]!r}."
             text["data"] += two if len(classes) == 2 else f" The classes are {listing(classes)}."
-        values = [
-            f"{name} = {summary[name]:.4g}" for name in ("alpha", "l1_ratio") if summary[name] is not None
-        ]
+        values = [f"{name} = {summary[name]:.4g}" for name in ("alpha", "l1_ratio") if summary[name] is not None]
         tuning = f" (tuned, by the {settings['rule']} rule)" if summary["tuned"] else ""
         text["method"] = f"Method: {', '.join([summary['method'], *values])}{tuning}."
         scores = ", ".join(f"{TITLES[name]} {value:.3g}" for name, value in summary["test_scores"].items())

@@ -12,9 +12,7 @@ from soslasso.tabular.columns import Column, levels_of
 from soslasso.tabular.settings import Settings
 from soslasso.tabular.source import Source
 
-_UNIT = re.compile(
-    r"id|(sample|subject|subj|patient|participant|person|animal|mouse|donor)[ .-]?(id|no\.?|number)?"
-)
+_UNIT = re.compile(r"id|(sample|subject|subj|patient|participant|person|animal|mouse|donor)[ .-]?(id|no\.?|number)?")
 _ID = re.compile(r".*[ .-](id|identifier)|id[ .-]\D+|identifier")
 _SERIAL = re.compile(r"index|rownames|row|no\.?|#|unnamed: \d+|\.\.\.1")
 _DATE = re.compile(r"(.* )?date( of .*)?")
@@ -89,9 +87,7 @@ def assign_roles(source: Source, settings: Settings, drop: list[str]) -> Roles:
     roles, table = Roles(), source.features
     twin = table.resolve(special[0]) if special[0] in table else special[0]
     if twin not in taken and twin not in asked:
-        raise ValueError(
-            f"{table.source} has a column {twin!r}, named like the target. Give it to --drop or --keep."
-        )
+        raise ValueError(f"{table.source} has a column {twin!r}, named like the target. Give it to --drop or --keep.")
     names = [name for name in dict.fromkeys([*table.names, *asked]) if name not in taken]
     own = [name for name in names if name in table]
     empty = {own[place] for place in np.flatnonzero(table.missing(own).all(axis=0))}

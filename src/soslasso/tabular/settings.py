@@ -150,9 +150,7 @@ class Settings:
             if value is not None and value is not False and value != () and self.penalty not in methods:
                 raise ValueError(f"{flag(name)} needs --penalty {' or '.join(methods)}, not {self.penalty}.")
         if self.penalty == "constrained" and self.radius is None:
-            raise ValueError(
-                "--penalty constrained needs --radius. With a tuned radius it is the plain lasso."
-            )
+            raise ValueError("--penalty constrained needs --radius. With a tuned radius it is the plain lasso.")
         if self.folds and self.repeats > 1:
             raise ValueError("--repeats draws new folds, so it does not go with --folds.")
         for name in ("task", "weights", "groups"):

@@ -44,9 +44,7 @@ class Source:
             held = [names[place] for place in places]
             missing = table.missing(held)
             if remedy and missing.any():
-                raise ValueError(
-                    f"{table.source}: a value is missing at {table.locate(missing, held)}. {remedy}"
-                )
+                raise ValueError(f"{table.source}: a value is missing at {table.locate(missing, held)}. {remedy}")
             rows |= missing.any(axis=1)
         return rows
 

@@ -51,12 +51,8 @@ def _coefficients(data: Dataset, model: TableModel, details: dict[str, np.ndarra
         "standardized": model.coef * spreads[:, None],
         "sd": spreads[:, None],
     }
-    columns |= {
-        name: np.reshape(values, (len(spreads), -1, spreads.shape[1])) for name, values in details.items()
-    }
-    return pd.DataFrame(
-        {name: np.broadcast_to(values, model.coef.shape).ravel() for name, values in columns.items()}
-    )
+    columns |= {name: np.reshape(values, (len(spreads), -1, spreads.shape[1])) for name, values in details.items()}
+    return pd.DataFrame({name: np.broadcast_to(values, model.coef.shape).ravel() for name, values in columns.items()})
 
 
 def _predictions(data: Dataset, repeats: list[np.ndarray], margins: np.ndarray) -> pd.DataFrame:
@@ -113,9 +109,7 @@ def _summary(data: Dataset, settings: Settings, fit: Fit, method: str, n_folds: 
         pairs = zip(data.task.levels, per_task[metric].tolist(), strict=True)
         summary["tasks"] = {task: {"test_score": score} for task, score in pairs}
     if settings.sets and fit.penalty is not None:
-        summary["active_sets"] = [
-            str(fit.penalty.sets.names[index]) for index in fit.path.active_sets(fit.index)
-        ]
+        summary["active_sets"] = [str(fit.penalty.sets.names[index]) for index in fit.path.active_sets(fit.index)]
     return summary
 
 
@@ -128,9 +122,7 @@ def _run(data: Dataset, settings: Settings) -> TableFit:
         fit, method = direct.fit_direct(data, settings, repeats), direct.NAMES[str(settings.penalty)]
     _warn_if_short(fit, settings)
     if settings.alpha is None and fit.curve and fit.index == len(fit.curve.alphas) - 1:
-        data.notes.append(
-            "The weakest penalty on the grid did best, so a smaller --alpha may do better still."
-        )
+        data.notes.append("The weakest penalty on the grid did best, so a smaller --alpha may do better still.")
     summary, details = _summary(data, settings, fit, method, int(repeats[0].max() + 1)), dict(fit.details)
     found = {}
     if settings.stability:

@@ -24,9 +24,7 @@ from soslasso.tuning.problem import Problem, row_counts
 _FEW_ROWS = 1000
 
 
-def condense(
-    problem: Problem, folds: Sequence[Fold], n_jobs: int | None = None
-) -> tuple[Problem, list[Fold]]:
+def condense(problem: Problem, folds: Sequence[Fold], n_jobs: int | None = None) -> tuple[Problem, list[Fold]]:
     """A problem and folds with the same fits and held-out losses, and far fewer rows where that can be."""
     condensed, folds = copy.copy(problem), [Fold(list(train), list(test)) for train, test in folds]
     if problem.loss != "squared":
@@ -43,9 +41,7 @@ def condense(
         table, sizes = np.vstack(parts), [len(part) for part in parts]
         condensed.X[index], y = table[:, : X.shape[1]], table[:, X.shape[1] :]
         condensed.y[index], condensed.offset[index] = y.reshape(-1, *problem.y[index].shape[1:]), None
-        condensed.sample_weight[index] = np.repeat(
-            [weights[rows].sum() for rows in blocks] / np.array(sizes), sizes
-        )
+        condensed.sample_weight[index] = np.repeat([weights[rows].sum() for rows in blocks] / np.array(sizes), sizes)
         condensed.weighted = True
         originals = np.repeat([rows[0] for rows in blocks], sizes)
         for fold in folds:
@@ -69,9 +65,7 @@ def _blocks(sides: Sequence[np.ndarray], weights: np.ndarray, most: int) -> list
 
 
 def _checked_tasks(problem: Problem) -> list[Task]:
-    X, y, weights, offset = map(
-        problem.as_given, (problem.X, problem.y, problem.sample_weight, problem.offset)
-    )
+    X, y, weights, offset = map(problem.as_given, (problem.X, problem.y, problem.sample_weight, problem.offset))
     return read_data(X, y, get_loss(problem.loss), weights, offset, None).tasks
 
 

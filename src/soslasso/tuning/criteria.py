@@ -79,10 +79,7 @@ def estimate_noise_variance(problem: Problem) -> float:
     problem = copy.copy(problem)
     intercept = problem.options.get("fit_intercept", True)
     problem.options = {"fit_intercept": intercept, "standardize": True}
-    spare = [
-        (len(y) - x.shape[1] - intercept) * problem.n_outputs
-        for x, y in zip(problem.X, problem.y, strict=True)
-    ]
+    spare = [(len(y) - x.shape[1] - intercept) * problem.n_outputs for x, y in zip(problem.X, problem.y, strict=True)]
     if min(spare) >= 0 and sum(spare) >= _LEAST_RESIDUAL_DF:
         margins = held_out_margins(problem, _all_rows(problem), problem.path(L1(), alphas=[0.0]))
         variance = _deviance(problem, margins)[0] / sum(spare)
@@ -100,9 +97,7 @@ def _least_held_out_error(problem: Problem) -> float:
     folds = [Fold.holding_out(labels, fold) for fold in range(_NOISE_FOLDS)]
     # The fullest models cost the most by far, so the search goes deeper only while the error still falls.
     for top, bottom in itertools.pairwise(_NOISE_DEPTHS):
-        losses = cross_validate(problem, folds, [L1()], fractions=np.geomspace(top, bottom, 7)).loss.mean(
-            axis=0
-        )[0]
+        losses = cross_validate(problem, folds, [L1()], fractions=np.geomspace(top, bottom, 7)).loss.mean(axis=0)[0]
         if losses.argmin() < len(losses) - 1:
             break
     return 2 * losses.min() / problem.n_outputs
@@ -127,9 +122,7 @@ def _degrees_of_freedom(problem: Problem, fit: PathResult, index: int, margins: 
     ):
         curvatures = loss.variance(loss.mean(margin[:, index])).reshape(len(margin), -1).T / len(margin)
         for curvature, columns, shrinkage in zip(curvatures, used, ridges, strict=True):
-            df += _hat_trace(
-                x[:, columns], curvature, shrinkage[columns], problem.options.get("fit_intercept", True)
-            )
+            df += _hat_trace(x[:, columns], curvature, shrinkage[columns], problem.options.get("fit_intercept", True))
     return df
 
 

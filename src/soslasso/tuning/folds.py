@@ -53,23 +53,17 @@ def _listed(problem: Problem, rows: Any) -> list[np.ndarray]:
         tasks = zip(problem.y, rows if problem.multi_task else [rows], strict=True)
         return [np.arange(len(y))[np.asarray(kept) if len(kept) else []] for y, kept in tasks]
     except (IndexError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"Each side of a split in cv must hold row indices for every task: {error}"
-        ) from None
+        raise ValueError(f"Each side of a split in cv must hold row indices for every task: {error}") from None
 
 
 def _split_each_task(problem: Problem, cv: Any) -> list[Fold]:
     from sklearn.model_selection import check_cv
 
     stratify = problem.classes is not None
-    splits = [
-        check_cv(cv, y, classifier=stratify).split(x, y) for x, y in zip(problem.X, problem.y, strict=True)
-    ]
+    splits = [check_cv(cv, y, classifier=stratify).split(x, y) for x, y in zip(problem.X, problem.y, strict=True)]
     folds = []
     for per_task in itertools.zip_longest(*splits):
-        sides = [
-            split or (np.arange(len(y)), np.arange(0)) for split, y in zip(per_task, problem.y, strict=True)
-        ]
+        sides = [split or (np.arange(len(y)), np.arange(0)) for split, y in zip(per_task, problem.y, strict=True)]
         folds.append(Fold([train for train, _ in sides], [test for _, test in sides]))
     return folds
 

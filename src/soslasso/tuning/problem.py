@@ -73,9 +73,7 @@ class Problem:
         self.multi_task = is_task_list(X)
         self.loss, self.class_weight, self.options = loss, class_weight, options
         # Converted here once, so that no fold pays for it.
-        tasks = [
-            as_matrix(x, f"X{self.of_task(task)}") for task, x in enumerate(X if self.multi_task else [X])
-        ]
+        tasks = [as_matrix(x, f"X{self.of_task(task)}") for task, x in enumerate(X if self.multi_task else [X])]
         self.X = [sparse.csc_array(x, dtype=float) if sparse.issparse(x) else x for x in tasks]
         self.y = self.per_task("y", y, 2)
         self.offset = self.per_task("offset", offset, 2)

@@ -109,6 +109,4 @@ def cross_validate(
 
     pieces = [(fold, index) for fold in folds for index in range(len(penalties))]
     rows = itertools.chain.from_iterable(parallel_map(run, pieces, n_jobs, description="Cross-validating"))
-    return CVResult(
-        *(np.reshape(table, (len(folds), -1, grids.shape[1])) for table in zip(*rows, strict=True))
-    )
+    return CVResult(*(np.reshape(table, (len(folds), -1, grids.shape[1])) for table in zip(*rows, strict=True)))

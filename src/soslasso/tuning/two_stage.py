@@ -38,9 +38,7 @@ def adapt(problem: Problem, penalty: Penalty | None, power: float | None, rows: 
         return penalty  # for `path` to refuse
     n_rows = sum(weights.sum() for weights in problem.weights(rows))
     alpha = sum(x.shape[1] for x in problem.X) / max(n_rows, 1)
-    ridge = problem.path(
-        L1L2(0.0), rows, alphas=[alpha], standardize=True, solver="auto", max_iter=None, warn=False
-    )
+    ridge = problem.path(L1L2(0.0), rows, alphas=[alpha], standardize=True, solver="auto", max_iter=None, warn=False)
     size = abs(ridge.coef).toarray()[0]
     if not size.any():
         return penalty
@@ -105,9 +103,7 @@ def staged_paths(
     supports = np.split(fit.coef.indices, fit.coef.indptr[1:-1])
     runs = itertools.groupby(range(len(supports)), key=lambda entry: frozenset(supports[entry].tolist()))
     refits = [refit(problem, fit, list(entries), shares, rows, warn=False) for _, entries in runs]
-    tables: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in refits]) for name in _PER_ALPHA
-    }
+    tables: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in refits]) for name in _PER_ALPHA}
     tables["coef"] = sparse.vstack([part.coef for part in refits], format="csr")
     return [
         dataclasses.replace(fit, **{name: table[k :: len(shares)] for name, table in tables.items()})

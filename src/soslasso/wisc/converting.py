@@ -54,18 +54,14 @@ def _sets(geometry: Geometry, job: Job, folder: Path) -> dict[str, Any]:
     if geometry.shape == "sosgroups":
         return {"file": _from(folder, job.sosgroups[0])}
     sizes = {"diameter": geometry.diameter, "overlap": geometry.overlap}
-    return {"shape": geometry.shape} | {
-        key: size[0] if len(size) == 1 else [size] for key, size in sizes.items()
-    }
+    return {"shape": geometry.shape} | {key: size[0] if len(size) == 1 else [size] for key, size in sizes.items()}
 
 
 def _model(jobs: list[Job], folder: Path, as_documented: bool, notes: list[str]) -> dict[str, Any]:
     job = jobs[0]
     settings = [setting for each in jobs for setting in settings_of(each, as_documented)]
     geometries = dict.fromkeys(s.geometry for s in settings if s.geometry.shape != "unitary")
-    model: dict[str, Any] = {
-        "penalty": "sos" if geometries else "ridge" if job.regularization == "ridge" else "lasso"
-    }
+    model: dict[str, Any] = {"penalty": "sos" if geometries else "ridge" if job.regularization == "ridge" else "lasso"}
     alphas = sorted({float(f"{setting.alpha:.12g}") for setting in settings})
     ratios = sorted({float(f"{setting.l1_ratio:.12g}") for setting in settings})
     obstacles = {
@@ -75,9 +71,7 @@ def _model(jobs: list[Job], folder: Path, as_documented: bool, notes: list[str])
         "a study takes no zero penalty": alphas[0] == 0,
     }
     if reason := next((reason for reason, applies in obstacles.items() if applies), None):
-        notes.append(
-            f"The old penalty values are not kept, since {reason}. The study tunes on its default grid."
-        )
+        notes.append(f"The old penalty values are not kept, since {reason}. The study tunes on its default grid.")
     else:
         model |= {"alphas": alphas} | ({"l1_ratio": ratios} if geometries else {})
         notes.append(
@@ -126,12 +120,8 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
     subjects = load_subjects(job)
     targets_by_seed(job, subjects)  # checks the permutation file
     if len(folds := set().union(*(s.folds[s.rows].tolist() for s in subjects))) < _FEWEST_FOLDS:
-        raise ValueError(
-            f"cvscheme {job.cvscheme} leaves {len(folds)} folds, but a study needs {_FEWEST_FOLDS}."
-        )
-    notes = [
-        "Each fold is the test set in turn, with tuning on the others, and the two classes weigh equally."
-    ]
+        raise ValueError(f"cvscheme {job.cvscheme} leaves {len(folds)} folds, but a study needs {_FEWEST_FOLDS}.")
+    notes = ["Each fold is the test set in turn, with tuning on the others, and the two classes weigh equally."]
     if job.finalholdout:
         notes.append(f"Fold {job.finalholdout}, the final holdout, is left out by the 'include' column.")
     study: dict[str, Any] = {
@@ -143,9 +133,7 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
     if has_runs := all(_runs(subject) is not None for subject in subjects):
         study["runs"] = "run"
     else:
-        notes.append(
-            "Before a permutation test, add each row's scanner run to the samples, and name it in 'runs'."
-        )
+        notes.append("Before a permutation test, add each row's scanner run to the samples, and name it in 'runs'.")
     if any("xyz" in subject.coords for subject in subjects):
         notes.append("Coordinates are copied unchanged. Maps take +x as right and +y as front, unlike AFNI.")
     study["model"] = _model(jobs, file.parent, as_documented, notes)
@@ -162,9 +150,7 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
         study["subjects"].append(entry | {key: f"{_files_of(file).name}/{n}" for key, n in written.items()})
     parse_settings(study, "The converted study")
     lines = [line for note in notes for line in textwrap.wrap(note, 100, subsequent_indent="  ")]
-    return (
-        "".join(f"# {line}\n" for line in ["Converted from WISC_MVPA.", *lines]) + "\n" + tomli_w.dumps(study)
-    )
+    return "".join(f"# {line}\n" for line in ["Converted from WISC_MVPA.", *lines]) + "\n" + tomli_w.dumps(study)
 
 
 def _files_of(study: Path) -> Path:

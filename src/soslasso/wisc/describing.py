@@ -32,11 +32,7 @@ def _results(records: list[dict[str, Any]]) -> list[str]:
     groups = defaultdict(list)
     for record in records:
         values = {key: value for key in _SETTINGS if isinstance(value := record.get(key), int | float)}
-        words = [
-            f"{key} {value:.4g}"
-            for key, value in values.items()
-            if value > 0 or (key == "alpha" and value == 0)
-        ]
+        words = [f"{key} {value:.4g}" for key, value in values.items() if value > 0 or (key == "alpha" and value == 0)]
         permuted = as_identifier(record.get("RandomSeed")) not in (None, "0")
         groups[", ".join(words + ["permuted"] * permuted)].append(record)
     lines = [
@@ -58,9 +54,7 @@ def _metadata(records: dict[str, dict[str, Any]]) -> list[str]:
         "  orientations: " + ", ".join(label for label, _ in labelled(first, "coords", "orientation")),
     ]
     fittable = any((kind or "category").lower() == "category" for _, kind in targets)
-    return lines + ["No target is a category, so no lasso, ridge or soslasso job can use it."] * (
-        not fittable
-    )
+    return lines + ["No target is a category, so no lasso, ridge or soslasso job can use it."] * (not fittable)
 
 
 def _jobs(path: Path) -> list[str]:

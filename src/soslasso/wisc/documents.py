@@ -58,8 +58,6 @@ def read_document(path: Path, max_bytes: int) -> Any:
     try:
         if text is None:
             raise ValueError("it is not text")
-        return (
-            _parse_yaml(str(text)) if is_yaml(path) else json.loads(str(text), object_pairs_hook=_json_object)
-        )
+        return _parse_yaml(str(text)) if is_yaml(path) else json.loads(str(text), object_pairs_hook=_json_object)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} cannot be read as {'YAML' if is_yaml(path) else 'JSON'}: {error}") from None

@@ -24,9 +24,7 @@ def _sets(job: Job, subjects: list[Subject], geometry: Geometry) -> Sets | None:
     if geometry.shape == "sosgroups":
         return read_set_file(job.sosgroups[0], [subject.X.shape[1] for subject in subjects])
     xyz = [subject.coords["xyz"][subject.columns] for subject in subjects]
-    diameter, overlap = (
-        size[0] if len(size) == 1 else size for size in (geometry.diameter, geometry.overlap)
-    )
+    diameter, overlap = (size[0] if len(size) == 1 else size for size in (geometry.diameter, geometry.overlap))
     return Sets.from_coordinates(xyz, diameter, overlap, geometry.shape)
 
 
@@ -51,9 +49,7 @@ class Plan:
         targets = targets_by_seed(job, subjects)
         for seed, y in targets.items():
             names = [f"subject {subject.id}" + f" (RandomSeed {seed})" * bool(seed) for subject in subjects]
-            check_folds(
-                Problem([s.X for s in subjects], y, "logistic"), list(folds.values()), list(folds), names
-            )
+            check_folds(Problem([s.X for s in subjects], y, "logistic"), list(folds.values()), list(folds), names)
         return cls(job, subjects, settings, sets, targets, folds)
 
     def _normalized(self, holdout: int) -> list[np.ndarray]:

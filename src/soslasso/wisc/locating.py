@@ -54,6 +54,4 @@ class Locator:
                 "job's folder; if the files are elsewhere, name their folder with --data."
             )
         paths = {key: str(found[name]) for key, name in single.items()}
-        return job.model_copy(
-            update=paths | {key: [str(found[n]) for n in names] for key, names in several.items()}
-        )
+        return job.model_copy(update=paths | {key: [str(found[n]) for n in names] for key, names in several.items()})

@@ -61,9 +61,7 @@ def _lists(job: Job) -> dict[str, list[Any]]:
     if job.regularization == "lasso":
         return {"lamL1": job.laml1 or job.lambda_, "lamSOS": [float(x == 1) for x in job.lamsos or [0]]}
     lists: dict[str, list[Any]] = (
-        {"alpha": job.alpha, "lambda": job.lambda_}
-        if job.alpha
-        else {"lamSOS": job.lamsos, "lamL1": job.laml1}
+        {"alpha": job.alpha, "lambda": job.lambda_} if job.alpha else {"lamSOS": job.lamsos, "lamL1": job.laml1}
     )
     if job.sosgroups:
         return lists | {"shape": ["sosgroups"]}
@@ -108,8 +106,7 @@ def settings_of(job: Job, as_documented: bool = False) -> list[Setting]:
     if (models := count * len(job.cvholdout) * len(job.seeds)) > MAX_MODELS:
         raise ValueError(f"The job asks for {models:,} models; the limit is {MAX_MODELS:,}.")
     return [
-        _setting(job.regularization, dict(zip(lists, values, strict=True)), as_documented)
-        for values in combinations
+        _setting(job.regularization, dict(zip(lists, values, strict=True)), as_documented) for values in combinations
     ]
 
 

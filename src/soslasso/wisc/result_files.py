@@ -25,12 +25,8 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _to_json(item) for key, item in value.items()}
     if isinstance(value, np.ndarray):
-        rows = (value[:, None] if value.ndim == 1 else value).astype(
-            int if value.dtype == bool else value.dtype
-        )
-        return (
-            rows.tolist() if np.isfinite(rows).all() else [list(map(_to_json, row)) for row in rows.tolist()]
-        )
+        rows = (value[:, None] if value.ndim == 1 else value).astype(int if value.dtype == bool else value.dtype)
+        return rows.tolist() if np.isfinite(rows).all() else [list(map(_to_json, row)) for row in rows.tolist()]
     if isinstance(value, float) and not np.isfinite(value):
         return "_NaN_" if np.isnan(value) else "-" * (value < 0) + "_Inf_"
     return value
@@ -102,9 +98,7 @@ def parse_results(stored: Any, path: Path) -> list[dict[str, Any]]:
         raise ValueError(f"{path} holds no results: there is no field Wz.")
     records = stored if isinstance(stored, list) else [stored]
     try:
-        check_size(
-            sum(abs(int(_plain(record["nvox"]))) for record in records if "Wix" in record), MAX_NUMBERS
-        )
+        check_size(sum(abs(int(_plain(record["nvox"]))) for record in records if "Wix" in record), MAX_NUMBERS)
         return [_modern(record) for record in records]
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         reason = f"the field {error} is missing" if isinstance(error, KeyError) else error

@@ -72,9 +72,7 @@ def _size(size: tuple[float, ...]) -> Any:
 def records_of(job: Job, subjects: list[Subject], models: list[Model]) -> list[dict[str, Any]]:
     """One record per subject per model, with the subject varying fastest."""
     shared = {
-        **job.model_dump(
-            include={"finalholdout", "regularization", "target_label", "target_type", "metadata"}
-        ),
+        **job.model_dump(include={"finalholdout", "regularization", "target_label", "target_type", "metadata"}),
         **job.model_dump(include={"normalize_data", "normalize_target", "normalize_wrt"}),
         "bias": int(job.bias),
         "data_varname": job.data_varname or "",

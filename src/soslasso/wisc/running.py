@@ -26,8 +26,7 @@ def _warn_about(job: Job) -> None:
         "normalize_wrt is all_examples, so test rows help to scale the data: err1 is not fully held out.": (
             job.normalize_wrt == "all_examples" and job.normalize_data != "none" and any(job.cvholdout)
         ),
-        "normalize_target has no effect: the classes are always coded -1 and +1.": job.normalize_target
-        != "none",
+        "normalize_target has no effect: the classes are always coded -1 and +1.": job.normalize_target != "none",
         "RandomSeed has no effect without PermutationTest.": not job.permutationtest and any(job.randomseed),
         "cvholdout names the final holdout, so that model has no test rows.": (
             job.finalholdout and job.finalholdout in job.cvholdout
@@ -85,9 +84,7 @@ def run(
     jobs = [locator.resolve(job) for job in read_jobs(path)]
     settings = [settings_of(job, as_documented) for job in jobs]
     numbered = len(jobs) > 1 or is_yaml(path)
-    folders = [
-        out / str(number).zfill(len(str(len(jobs) - 1))) if numbered else out for number in range(len(jobs))
-    ]
+    folders = [out / str(number).zfill(len(str(len(jobs) - 1))) if numbered else out for number in range(len(jobs))]
     files = [folder / f"results.{job.saveresultsas}" for folder, job in zip(folders, jobs, strict=True)]
     _check_outputs(files + [folder / "params.json" for folder in folders if numbered], overwrite)
     alike = defaultdict(list)  # jobs on the same rows and columns, which are read once
@@ -122,8 +119,6 @@ def run(
     if unconverged:
         from sklearn.exceptions import ConvergenceWarning
 
-        message = (
-            f"{len(unconverged)} models fell short of tol; see `converged` and `gap` in {unconverged[0]}."
-        )
+        message = f"{len(unconverged)} models fell short of tol; see `converged` and `gap` in {unconverged[0]}."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return files

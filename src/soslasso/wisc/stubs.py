@@ -33,9 +33,7 @@ def _draw_brackets(stub: dict[str, Any]) -> dict[str, list[Any]]:
     """Each hyperparameter's candidates in each bracket. The draws are seeded, so a stub's jobs repeat."""
     try:
         plan = _Hyperband.model_validate(stub.get("hyperband"))
-        ranges = {
-            key: _Uniform.model_validate(stub.get(key)).args for key in map(full_key, plan.hyperparameters)
-        }
+        ranges = {key: _Uniform.model_validate(stub.get(key)).args for key in map(full_key, plan.hyperparameters)}
     except ValidationError:
         raise ValueError(
             "HYPERBAND needs a budget (1 to 10,000), an aggressiveness (1.5 or more) and hyperparameters, "

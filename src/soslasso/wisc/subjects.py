@@ -33,11 +33,7 @@ class Subject:
 def labelled(record: dict[str, Any], field: str, key: str = "label") -> list[tuple[str, dict[str, Any]]]:
     """The elements of one of a subject's struct arrays, each with its name."""
     entries = record.get(field)
-    return (
-        [(as_identifier(entry.get(key)) or "", entry) for entry in entries]
-        if isinstance(entries, list)
-        else []
-    )
+    return [(as_identifier(entry.get(key)) or "", entry) for entry in entries] if isinstance(entries, list) else []
 
 
 def _named(record: dict[str, Any], field: str, name: str, key: str = "label") -> list[dict[str, Any]]:
@@ -96,9 +92,7 @@ def _positive(job: Job, record: dict[str, Any], rows: np.ndarray) -> np.ndarray:
     if len(entries) > 1:
         source = [job.sim_source, job.sim_metric]
         entries = [
-            e
-            for e in entries
-            if [as_identifier(e.get(k)) or "" for k in ("sim_source", "sim_metric")] == source
+            e for e in entries if [as_identifier(e.get(k)) or "" for k in ("sim_source", "sim_metric")] == source
         ]
     if len(entries) != 1:
         raise ValueError(f"{what} appears more than once")
@@ -119,9 +113,7 @@ def _folds(job: Job, record: dict[str, Any], rows: np.ndarray) -> np.ndarray:
     folds = schemes[:, job.cvscheme - 1].astype(float)
     whole = (folds >= 0) & (folds < 2**31) & (folds == np.floor(folds))
     if (wrong := rows & ~whole).any():
-        raise ValueError(
-            f"cvind holds {folds[wrong][0]} in row {wrong.argmax() + 1}, which is no fold number"
-        )
+        raise ValueError(f"cvind holds {folds[wrong][0]} in row {wrong.argmax() + 1}, which is no fold number")
     return np.where(whole, folds, 0).astype(int)
 
 
@@ -188,9 +180,7 @@ def check_holdouts(job: Job, subjects: list[Subject]) -> None:
     known = {0}.union(*(subject.folds.tolist() for subject in subjects))
     for key, folds in (("cvholdout", job.cvholdout), ("finalholdout", [job.finalholdout])):
         if absent := [fold for fold in folds if fold not in known]:
-            raise ValueError(
-                f"{key} is {absent[0]}, but no subject has that fold in cvscheme {job.cvscheme}."
-            )
+            raise ValueError(f"{key} is {absent[0]}, but no subject has that fold in cvscheme {job.cvscheme}.")
 
 
 def targets_by_seed(job: Job, subjects: list[Subject]) -> dict[int, list[np.ndarray]]:
