@@ -14,8 +14,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels in these packages call one another across files.
 _ENGINE = ("design", "losses", "penalties", "runtime", "solvers")
-# Sums may be reordered and fused, so that they vectorise. Infinity and NaN keep their meaning.
-FAST_MATH = {"reassoc", "contract", "nsz"}
+# Enough for sums to vectorise. With "nsz" too, LLVM would regroup other arithmetic, and differently in a kernel
+# that is fresh than in one from the cache, so that processes would disagree in their last digits.
+FAST_MATH = {"reassoc", "contract"}
 _INNER = {"_nrt": False, "no_cpython_wrapper": True}
 
 # An unsigned index spares the test for a negative one, which would stop its loop vectorising.

@@ -15,6 +15,7 @@ from soslasso.solvers.solution import ROUGH, Goal, Point, Run, Solutions, Workin
 from soslasso.solvers.stepping import Stepper
 from soslasso.solvers.terms import SeparableTerm
 
+_FINE = 1e-12
 _MOST_CANDIDATES = 6000  # two matrices of 300 MB
 
 
@@ -96,6 +97,8 @@ class ActiveSet:
         if not self._parts:
             self._begin(working, start)
         self._ids, count, size, n_rows = working.ids, len(run.alphas), len(working.ids), problem.stack.n_rows
+        if 0 < goal.relative < _FINE:  # nothing would certify more digits, but here they cost a step or two
+            goal = Goal(1e-6 * goal.relative, 1e-6 * goal.absolute, goal.residual)
         job = Job(
             working.columns, term.table, new_watch(size, n_rows), run.alphas, term.penalty.shape,
             np.where(run.rough, ROUGH, goal.relative), goal.absolute / len(self._parts), 0.5 * problem.slack,
