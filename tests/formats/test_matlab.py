@@ -93,11 +93,12 @@ def test_damaged_files(written):
     assert count_refusals(read_variable, written) > 20
 
 
-def test_damaged_uncompressed_files(tmp_path):
+def test_damaged_uncompressed_files_never_crash_the_caller(tmp_path, capfd):
     cells = np.array([np.arange(2), "a"], dtype=object)
     value = {"text": "abc", "cells": cells, "sparse": scipy.sparse.eye(3).tocsc(), "in": {"on": [True]}}
     scipy.io.savemat(file := tmp_path / "plain.mat", {"value": value})
     assert count_refusals(read_variable, file, 600) > 100
+    assert not capfd.readouterr().err
 
 
 def test_a_sparse_matrix_with_disordered_columns():
@@ -108,21 +109,24 @@ def test_a_sparse_matrix_with_disordered_columns():
 def test_choosing_a_variable(tmp_path):
     scipy.io.savemat(file := tmp_path / "two.mat", {"X": np.eye(2), "z": 1j})
     assert read_variable(file, "X").tolist() == [[1, 0], [0, 1]]
-    assert read_variable(file, "z") is None
-    for name, message in [(None, "say which"), ("Y", "no variable 'Y'. It holds 'X', 'z'")]:
+    for name, message in [("z", "complex numbers"), ("Y", "no variable 'Y'. It holds 'X', 'z'")]:
         with pytest.raises(ValueError, match=message):
             read_variable(file, name)
+    scipy.io.savemat(file, {"X": 1, "z": 2})
+    with pytest.raises(ValueError, match="say which"):
+        read_variable(file)
 
 
 def test_v5_sizes_are_checked_before_allocating(tmp_path):
     scipy.io.savemat(file := tmp_path / "big.mat", {"c": np.array([1, "a"], dtype=object)})
     raw = file.read_bytes()
-    file.write_bytes(raw[:160] + struct.pack("<ii", 10**6, 10**6) + raw[168:])
-    with pytest.raises(ValueError, match="1,000,000,000,000 entries"):
-        read_variable(file)
+    for rows in [10**6, 100] if sys.platform == "linux" else [10**6]:
+        file.write_bytes(raw[:160] + struct.pack("<ii", rows, 10**6) + raw[168:])
+        with pytest.raises(ValueError, match="more entries than memory"):
+            read_variable(file)
     bomb = zlib.compress(raw[128:] + bytes(10**7))
     file.write_bytes(raw[:128] + struct.pack("<II", 15, len(bomb)) + bomb)
-    with pytest.raises(ValueError, match="stated length"):
+    with pytest.raises(ValueError, match="damaged"):
         read_variable(file)
 
 

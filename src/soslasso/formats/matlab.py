@@ -36,12 +36,12 @@ def read_variable(path: str | PathLike[str], name: str | None = None) -> Any:
     try:
         if header[124:] in (b"\0\2IM", b"\2\0MI"):
             return read_v73(path, name)
-        return read_v5(path, name, "<" if header[126:] == b"IM" else ">")
+        return read_v5(path, name)
     except Refusal as refusal:
         raise ValueError(f"{path}: {refusal}.") from None
     except ImportError:
         raise
-    except Exception as error:  # zlib, NumPy and HDF5 raise a dozen kinds for damaged bytes
+    except Exception as error:  # zlib, SciPy and HDF5 raise a dozen kinds for damaged bytes
         raise ValueError(f"{path} is damaged or unreadable ({type(error).__name__}: {error}).") from None
 
 
