@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_path
-
 from soslasso.runtime.extras import import_extra
+from soslasso.runtime.text import open_text
 
 _MAX_YAML_BYTES = 2**20
 _MAX_YAML_VALUES = 10**6
@@ -54,10 +53,8 @@ def read_document(path: Path, max_bytes: int) -> Any:
     limit = _MAX_YAML_BYTES if is_yaml(path) else max_bytes
     if path.stat().st_size > limit:
         raise ValueError(f"{path} is larger than the {limit >> 20:,} MB limit for such a file.")
-    text = from_path(path).best()
     try:
-        if text is None:
-            raise ValueError("it is not text")
-        return _parse_yaml(str(text)) if is_yaml(path) else json.loads(str(text), object_pairs_hook=_json_object)
+        text = open_text(path.read_bytes(), path).read()
+        return _parse_yaml(text) if is_yaml(path) else json.loads(text, object_pairs_hook=_json_object)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} cannot be read as {'YAML' if is_yaml(path) else 'JSON'}: {error}") from None
