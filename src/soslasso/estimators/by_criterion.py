@@ -28,7 +28,7 @@ class _ByCriterion(AlongPath):
         self.alphas_, self.df_, self.noise_variance_ = fit.alphas, criteria.df, criteria.noise_variance
         self.aic_, self.bic_, self.ebic_ = criteria.aic, criteria.bic, criteria.ebic
         self.criterion_ = getattr(criteria, self.criterion)
-        self._keep_path(fit, int(self.criterion_.argmin()))
+        self._keep(self._settle(problem, fit, int(self.criterion_.argmin())))
         return self
 
 

@@ -41,10 +41,12 @@ class AlongPath(Bounded):
             problem, penalties, self.alphas, n_alphas=self.n_alphas, alpha_min_ratio=self.alpha_min_ratio
         )
 
-    def _keep_path(self, fit: PathResult, index: int) -> None:
+    def _settle(self, problem: Problem, fit: PathResult, index: int) -> PathResult:
+        """Record a path and the choice from it. Return that entry fitted alone, which `path` takes to rounding."""
         self.path_ = dataclasses.replace(fit, feature_names=self._feature_names())
         self.alpha_ = float(fit.alphas[index])
-        self._keep(fit, index)
+        start = np.concatenate(fit.task_coef(index), axis=None)
+        return problem.path(fit.penalty, alphas=[self.alpha_], coef_init=start)
 
 
 @dataclass(repr=False, eq=False)
@@ -101,10 +103,9 @@ class _CrossValidated(AlongPath):
             table.warn_if_unconverged()
             candidate, index = table.choose(self.rule)
             best, share = divmod(candidate, len(shares))
-            fit = problem.path(adapted[best], alphas=grids[best, : index + 1])
-            self._keep_path(fit, index)
-            if self.relax is not None:
-                self._keep(refit(problem, fit, [index], [shares[share]]))
+            fit = problem.path(adapted[best], alphas=grids[best, : index + 1], warn=False)
+            final = self._settle(problem, fit, index)
+            self._keep(final if self.relax is None else refit(problem, final, [0], [shares[share]]))
         self.penalty_, self.relax_ = penalties[best], shares[share]
         self.alphas_, self.cv_loss_ = np.repeat(grids, len(shares), axis=0), table.loss
         if len(self.alphas_) == 1:
