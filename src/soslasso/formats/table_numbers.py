@@ -34,50 +34,86 @@ def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(cells, pattern))
 
 
+def _offsets(cells: pa.Array) -> np.ndarray:
+    """Where each cell starts among the array's bytes, and where the last one ends."""
+    return np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1, 8 * cells.offset)
+
+
+def _bytes(cells: pa.Array) -> np.ndarray:
+    return np.frombuffer(cells.buffers()[2], np.uint8)
+
+
+def _holding(cells: pa.Array, mark: str) -> np.ndarray:
+    """Which cells hold a mark. One look at all the bytes often shows that none does."""
+    return np.asarray(pc.match_substring(cells, mark)) if ord(mark) in _bytes(cells) else np.zeros(len(cells), bool)
+
+
+def _pointed(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring(cells, ",", ".")
+
+
+def _could_be_thousands(cells: pa.Array, plain: np.ndarray) -> np.ndarray:
+    """Which of the `plain` numbers look like 1,234 or 1.234."""
+    places = np.flatnonzero(plain)
+    places = places[np.isin(_bytes(cells)[np.maximum(_offsets(cells)[places + 1] - 4, 0)], list(b".,"))]
+    unsure = np.zeros(len(cells), bool)
+    unsure[places] = _matches(cells.take(places), r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
+    return unsure
+
+
 def is_number(cells: pa.Array) -> np.ndarray:
     """Which cells are numbers with either decimal mark."""
-    return _matches(pc.replace_substring(cells, ",", "."), _PLAIN)
+    return _matches(_pointed(cells), _PLAIN)
 
 
 def _floats(cells: pa.Array, decimal: str = ".", grouped: bool = False) -> np.ndarray:
     if grouped:
         cells = pc.replace_substring_regex(cells, f"[ '{_OTHER[decimal]}]", "")
-    if decimal == ",":
-        cells = pc.replace_substring(cells, ",", ".")
-    return np.asarray(cells.cast(pa.float64()))
+    return np.asarray((_pointed(cells) if decimal == "," else cells).cast(pa.float64()))
 
 
 def _grouped(decimal: str) -> str:
     return rf"^[+-]?[1-9]\d{{0,2}}([ '{_OTHER[decimal]}]\d{{3}})+([{decimal}]\d*)?$"
 
 
-def _read_marks(
-    cells: pa.Array, columns: np.ndarray, decimal: str | None, semicolons: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the values of cells that may hold commas (NaN if not numbers), and which are ambiguous."""
+def _normalise(cells: pa.Array) -> pa.Array:
+    """Turn no-break spaces, full-width digits and the true minus sign into their plain forms."""
+    if _bytes(cells).max(initial=0) < 128:
+        return cells
+    foreign = pc.invert(pc.string_is_ascii(cells))
+    plain = pc.replace_substring(pc.utf8_normalize(cells.filter(foreign), "NFKC"), "\u2212", "-")
+    return pc.replace_with_mask(cells, foreign, plain)
+
+
+def _read_marks(cells: pa.Array, width: int, decimal: str | None, semicolons: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells' values (NaN if not numbers), and which are ambiguous."""
     values, ambiguous = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
-    pointed = pc.replace_substring(cells, ",", ".")
+    commas = _holding(cells, ",")
+    pointed = _pointed(cells) if commas.any() else cells
     plain = _matches(pointed, _PLAIN)
-    values[plain] = _floats(pointed.filter(plain))
-    unsure = _matches(cells, r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
-    has = {mark: np.asarray(pc.match_substring(cells, mark)) for mark in _OTHER}
-    shows = {mark: plain & ~unsure & has[mark] for mark in _OTHER}  # cells that prove a decimal mark
-    rest, groups = np.flatnonzero(~plain), {}
+    values[plain] = _floats(pointed if plain.all() else pointed.filter(plain))
+    rest, grouped = np.flatnonzero(~plain), {}
     for mark in _OTHER:
-        found = rest[_matches(cells.take(rest), _grouped(mark))]
+        grouped[mark] = found = rest[_matches(cells.take(rest), _grouped(mark))]
         values[found] = _floats(cells.take(found), mark, grouped=True)
+    if not (semicolons or decimal == "," or commas[~np.isnan(values)].any() or len(grouped[","])):
+        return values, ambiguous
+    has, unsure = {",": commas, ".": _holding(cells, ".")}, _could_be_thousands(cells, plain)
+    shows, groups = {}, {}  # the cells that prove a decimal mark, and the columns that prove a thousands mark
+    for mark, found in grouped.items():
+        shows[mark] = plain & ~unsure & has[mark]
         shows[mark][found] = has[mark][found] | has[_OTHER[mark]][found]
-        groups[_OTHER[mark]] = columns[found[has[_OTHER[mark]][found]]]
+        groups[_OTHER[mark]] = found[has[_OTHER[mark]][found]] % width
     for mark, other in _OTHER.items():
         places = np.flatnonzero(unsure & has[mark])
         if decimal is not None:
             is_decimal = np.full(len(places), mark == decimal)
             is_group = ~is_decimal
         else:
-            for_it, against = (np.isin(columns[places], columns[shows[m]]) for m in (mark, other))
+            for_it, against = (shows[m].reshape(-1, width).any(axis=0)[places % width] for m in (mark, other))
             presumed = mark == "." and not semicolons
             is_decimal = ~against & (for_it | (shows[mark].sum() + presumed > shows[other].sum()))
-            is_group = ~for_it & np.isin(columns[places], groups[mark])
+            is_group = ~for_it & np.isin(places % width, groups[mark])
         values[places[is_group]] = _floats(cells.take(places[is_group]), other, grouped=True)
         ambiguous[places[~is_decimal & ~is_group]] = True
     return values, ambiguous
@@ -100,22 +136,11 @@ def read_cells(
     cells: pa.Array, width: int, decimal: str | None, missing: tuple[str, ...] | None, semicolons: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's value (NaN unless it is a number) and its `Kind`, as rows x columns."""
-    values, kinds = np.full(len(cells), np.nan), np.zeros(len(cells), np.int8)
-    plain = _matches(cells, _PLAIN)
-    odd = np.flatnonzero(~plain)
-    odd_cells = cells.take(odd)
-    if not np.asarray(pc.string_is_ascii(odd_cells)).all():  # no-break spaces, full-width digits, the true minus sign
-        odd_cells = pc.replace_substring(pc.utf8_normalize(odd_cells, "NFKC"), "\u2212", "-")
-    numeric = _matches(odd_cells, r"^[+-]?[.,]?\d[\d., ']*" + _EXPONENT + "$")
-    if numeric.any() or semicolons or decimal == ",":
-        places = np.concatenate([np.flatnonzero(plain), odd[numeric]])
-        candidates = pa.concat_arrays([cells.filter(plain), odd_cells.filter(numeric)])
-        values[places], ambiguous = _read_marks(candidates, places % width, decimal, semicolons)
-        kinds[places[ambiguous]] = Kind.AMBIGUOUS
-    else:
-        values[plain] = _floats(cells.filter(plain) if len(odd) else cells)
-    words = np.isnan(values[odd])
-    kinds[odd[words]] = _sort_words(odd_cells.filter(words), missing)
+    normal, kinds = _normalise(cells), np.zeros(len(cells), np.int8)
+    values, ambiguous = _read_marks(normal, width, decimal, semicolons)
+    kinds[ambiguous] = Kind.AMBIGUOUS
+    words = np.flatnonzero(np.isnan(values))
+    kinds[words] = _sort_words(normal.take(words), missing)
     kinds[np.isinf(values)] = Kind.ALMOST
     if missing:
         kinds[_among(cells, missing)] = Kind.MISSING  # codes such as -999

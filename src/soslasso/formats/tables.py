@@ -147,7 +147,7 @@ class Table:
                 raise NotANumber(f"{self.source}: a number is needed at {self.locate(words, names)}.")
             if not allow_missing:
                 self._refuse(kinds != Kind.NUMBER, names, "a value is missing")
-        return self._values.take(places, axis=1)
+        return self._values.take(places, axis=1, mode="clip")  # quicker, and places are in range
 
     def values(self, names: Sequence[str], rows: slice = slice(None)) -> np.ndarray:
         """Like `matrix`, but with NaN for whatever is not a number."""
