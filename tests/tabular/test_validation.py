@@ -7,6 +7,8 @@ from sklearn import metrics
 from sklearn.linear_model import Lasso
 from sklearn.preprocessing import StandardScaler
 
+import soslasso as sl
+
 
 def plain_path(train, test):
     """Predictions at 100 fractions of the largest alpha, imputing and scaling from `train` alone."""
@@ -109,3 +111,14 @@ def test_folds_that_cannot_work_are_refused(frame, fit):
         fit(frame[:40], folds="fold")
     with pytest.raises(ValueError, match="Group '0' lies in several folds"):
         fit(frame.assign(cage=np.arange(60) % 6), folds="fold", groups="cage")
+
+
+@pytest.mark.parametrize("options", [{"drop": "site"}, {"task": "site", "penalty": "lasso", "repeats": 2}])
+def test_a_long_table_is_tuned_on_condensed_rows_to_the_same_result(options, monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(2400, 8))).add_prefix("x")
+    frame = frame.assign(y=0.2 * frame.x0 + rng.normal(size=2400), w=rng.random(2400), site=["a", "b"] * 1200)
+    short = sl.fit_table(frame, "y", weights="w", n_folds=4, **options)
+    monkeypatch.setattr("soslasso.tuning.condense._FEW_ROWS", np.inf)
+    full = sl.fit_table(frame, "y", weights="w", n_folds=4, **options)
+    np.testing.assert_allclose(short.predictions["prediction"], full.predictions["prediction"], atol=1e-9)

@@ -10,6 +10,7 @@ from soslasso.tabular.dataset import Dataset
 from soslasso.tabular.folds import check_training_rows, inner_folds
 from soslasso.tabular.settings import Settings
 from soslasso.tuning import Fold, Problem, choose, fit_fold, held_out_loss, parallel_map
+from soslasso.tuning.condense import condense_by_label
 
 _N_ALPHAS = 100
 _N_ALPHAS_RIDGE = 36  # its curve is smooth, and each of its fits is dense
@@ -78,13 +79,8 @@ class _Validation:
     def __init__(
         self, data: Dataset, settings: Settings, repeats: list[np.ndarray], penalties: list[Any], grid: dict
     ) -> None:
-        self.data, self.settings, self.repeats, self.penalties, self.grid = (
-            data,
-            settings,
-            repeats,
-            penalties,
-            grid,
-        )
+        self.data, self.settings, self.repeats = data, settings, repeats
+        self.penalties, self.grid = penalties, grid
         self.outer: list[Piece] = [(r, (fold,)) for r, labels in enumerate(repeats) for fold in range(labels.max() + 1)]
         # For each inner fit: the outer folds that it tunes for, and the folds that it is scored on.
         self.inner: dict[Piece, list[tuple[Piece, tuple[int, ...]]]] = defaultdict(list)
@@ -94,15 +90,27 @@ class _Validation:
         for repeat, labels in enumerate(repeats):
             check_training_rows(data, labels, {folds for r, folds in (*self.outer, *self.inner) if r == repeat})
 
-    def _fit(self, piece: Piece) -> tuple[Problem, Fold, list[Any]]:
+        # Tuning needs only losses, which fewer rows can give, unless each fit fills the gaps in its own way.
+        shared = self.inner and not data.has_gaps
+        self.condensed = [self._condense(labels) for labels in repeats] if shared else None
+
+    def _condense(self, labels: np.ndarray) -> tuple[Problem, list[np.ndarray]]:
+        problem = make_problem(self.data, self.settings, np.ones(len(labels), bool))
+        return condense_by_label(problem, self.data.split(labels), self.settings.jobs)
+
+    def _rows(self, piece: Piece) -> tuple[Problem, list[np.ndarray]]:
+        """The problem as this fit sees it, and each task's fold labels."""
         labels = self.repeats[piece[0]]
-        problem = make_problem(self.data, self.settings, ~np.isin(labels, piece[1]))
-        fold = Fold.holding_out(self.data.split(labels), piece[1])
-        return problem, fold, [fit_fold(problem, fold, penalty, **self.grid) for penalty in self.penalties]
+        return make_problem(self.data, self.settings, ~np.isin(labels, piece[1])), self.data.split(labels)
+
+    def _fit(self, problem: Problem, labels: list[np.ndarray], piece: Piece) -> tuple[Fold, list[Any]]:
+        fold = Fold.holding_out(labels, piece[1])
+        return fold, [fit_fold(problem, fold, penalty, **self.grid) for penalty in self.penalties]
 
     def _tune(self, piece: Piece) -> list[tuple[Piece, list, list]]:
-        problem, fold, fits = self._fit(piece)
-        labels, results = self.data.split(self.repeats[piece[0]]), []
+        problem, labels = self.condensed[piece[0]] if self.condensed else self._rows(piece)
+        fold, fits = self._fit(problem, labels, piece)
+        results = []
         for outer, scored in self.inner[piece]:
             masks = [np.isin(task[test], scored) for task, test in zip(labels, fold.test, strict=True)]
             rows = [test[mask] for test, mask in zip(fold.test, masks, strict=True)]
@@ -128,7 +136,8 @@ class _Validation:
 
         def test(piece: Piece) -> tuple[list, list, bool]:
             which, index = self.choose(*zip(*tables[piece], strict=True)) if self.inner else (0, -1)
-            problem, fold, fits = self._fit(piece)
+            problem, labels = self._rows(piece)
+            fold, fits = self._fit(problem, labels, piece)
             for rows, held, margin in zip(self.data.task_rows, fold.test, fits[which].margins, strict=True):
                 margins[piece[0], rows[held]] = margin[:, index].reshape(len(held), n_outputs)
             losses = [held_out_loss(problem, fold.test, fit.margins) for fit in fits]

@@ -50,6 +50,19 @@ def condense(problem: Problem, folds: Sequence[Fold], n_jobs: int | None = None)
     return condensed, folds
 
 
+def condense_by_label(
+    problem: Problem, labels: Sequence[np.ndarray], n_jobs: int | None = None
+) -> tuple[Problem, list[np.ndarray]]:
+    """Like `condense`, for any folds that keep each label whole. Labels count from 0, in one array per task."""
+    members = [[np.flatnonzero(task == label) for task in labels] for label in range(max(map(np.max, labels)) + 1)]
+    problem, folds = condense(problem, [Fold(rows, rows) for rows in members], n_jobs)
+    condensed = [np.zeros(len(y), int) for y in problem.y]
+    for label, fold in enumerate(folds):
+        for task, rows in zip(condensed, fold.test, strict=True):
+            task[rows] = label
+    return problem, condensed
+
+
 def _blocks(sides: Sequence[np.ndarray], weights: np.ndarray, most: int) -> list[np.ndarray]:
     """The weighted rows, grouped by how often each side holds them. Empty if there are over `most` groups."""
     rows = np.flatnonzero(weights)
