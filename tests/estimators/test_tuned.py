@@ -121,7 +121,7 @@ def test_a_fold_without_weight_is_left_out():
 def test_a_fold_that_falls_short_reaches_the_caller(n_jobs):
     model = sl.SparseRegressorCV(n_alphas=7, cv=4, solver="ista", max_iter=1, n_jobs=n_jobs)
     with pytest.warns(ConvergenceWarning) as caught:
-        model.fit(*regression())
+        model.fit(*regression(60, 600))  # large enough for threads
     assert sum("in folds [0, 1, 2, 3]" in str(warning.message) for warning in caught) == 1
     assert model.cv_loss_.shape == model.cv_converged_.shape == (4, 7)
     assert not model.cv_converged_[:, -1].any()
@@ -139,7 +139,7 @@ def test_noise_scores_at_chance_though_its_tuning_score_is_higher():
     assert np.mean(tuned) > np.mean(tested)
 
 
-@pytest.mark.parametrize("shape", [(40, 300), (2000, 30)])
+@pytest.mark.parametrize("shape", [(40, 900), (2000, 90)])
 def test_results_do_not_depend_on_n_jobs(shape):
     X, y = regression(*shape)
     cv = KFold(4, shuffle=True, random_state=0)

@@ -1,5 +1,6 @@
 import threading
 
+import joblib
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -37,5 +38,11 @@ def test_an_error_reaches_the_caller_and_lifts_the_limit(n_jobs):
     with threadpool_limits(2):
         before = blas_threads()
         with pytest.raises(ZeroDivisionError):
-            parallel_map(lambda item: 1 / item, [0], n_jobs)
+            parallel_map(lambda item: 1 / item, [0, 1], n_jobs)
         assert blas_threads() == before
+
+
+def test_the_number_of_threads_can_come_from_joblibs_settings():
+    both = threading.Barrier(2, timeout=30)
+    with joblib.parallel_config("threading", n_jobs=2):
+        assert sorted(parallel_map(lambda _: both.wait(), range(2))) == [0, 1]

@@ -4,10 +4,12 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  Loads the BLAS that kernels call, so that the controller finds it.
+from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from soslasso.runtime.progress import progress
@@ -54,9 +56,23 @@ def parallel_map(
     spends its time in Python. `n_jobs` is as in scikit-learn, and `joblib.parallel_config` is obeyed.
     """
     items, results = list(items), []
-    parallel = joblib.Parallel(n_jobs, prefer="processes" if processes else "threads", return_as="generator")
     with progress(description, len(items)) as advance, one_blas_thread():
-        for result in parallel(joblib.delayed(_run)(function, item) for item in items):
+        for result in _results(function, items, n_jobs, "processes" if processes else "threads"):
             results.append(result)
             advance()
     return results
+
+
+def _results(
+    function: Callable[[Item], Result], items: list[Item], n_jobs: int | None, prefer: str
+) -> Iterator[Result]:
+    backend, configured = get_active_backend(prefer=prefer)
+    if not isinstance(backend, ThreadingBackend):
+        parallel = joblib.Parallel(n_jobs, prefer=prefer, return_as="generator")
+        yield from parallel(joblib.delayed(_run)(function, item) for item in items)
+    elif (workers := min(backend.effective_n_jobs(configured if n_jobs is None else n_jobs), len(items))) <= 1:
+        yield from map(function, items)
+    else:
+        # joblib's own threads are polled every 10 ms, which is longer than many a whole search.
+        with ThreadPool(workers) as pool:
+            yield from pool.imap(function, items)

@@ -17,6 +17,9 @@ from soslasso.tuning.folds import Fold
 from soslasso.tuning.parallel import parallel_map
 from soslasso.tuning.problem import Problem, Rows, held_out_loss
 
+# With fewer values in X, a fit is mostly Python, and threads only wait for each other.
+_FEW_VALUES = 2**15
+
 
 @dataclass(frozen=True)
 class CVResult:
@@ -107,6 +110,8 @@ def cross_validate(
         fits = paths(problem, penalties[index], fold.train, **{name: grids[index]})
         return [(measure(problem, fold.test, fit), np.diff(fit.coef.indptr), fit.converged) for fit in fits]
 
+    if sum(x.size for x in problem.X) < _FEW_VALUES:
+        n_jobs = None
     pieces = [(fold, index) for fold in folds for index in range(len(penalties))]
     rows = itertools.chain.from_iterable(parallel_map(run, pieces, n_jobs, description="Cross-validating"))
     return CVResult(*(np.reshape(table, (len(folds), -1, grids.shape[1])) for table in zip(*rows, strict=True)))
