@@ -166,3 +166,15 @@ def test_unconverged_halves_give_one_warning():
 def test_impossible_requests_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         select(draw(40, 20)[0], (np.arange(40) < 4).astype(int), **options)
+
+
+@pytest.mark.parametrize(
+    ("labels", "loss"),
+    [(["a", "b"], "logistic"), ([0, 1], "logistic"), ([*"abc"], "multinomial"), ([0, 1, 2], "squared")],
+)
+def test_the_loss_follows_from_y(labels, loss):
+    X = np.random.default_rng(0).normal(size=(60, 30))
+    y = np.array(labels)[X[:, 0].argsort().argsort() * len(labels) // 60]
+    found, told = (StabilitySelection(loss=name, n_pairs=5, random_state=0).fit(X, y) for name in ("auto", loss))
+    np.testing.assert_array_equal(found.frequencies_, told.frequencies_)
+    assert found.get_support()[0]

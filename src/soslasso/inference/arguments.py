@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.runtime.arrays import number_in
+
 SEED = ["random_state", np.random.Generator]
 
 
@@ -16,9 +18,7 @@ def feature_names(model: Any) -> list[str]:
 
 def check_level(level: float) -> float:
     """Refuse a probability that is not one, such as a percentage."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
-    return level
+    return number_in(level, "level", 0, 1, ends=False)
 
 
 def generator(random_state: Any) -> np.random.Generator:

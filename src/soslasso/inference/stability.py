@@ -26,6 +26,15 @@ from soslasso.tuning import parallel_map
 from soslasso.tuning.problem import Problem, Rows
 
 
+def _loss_for(targets: Any) -> str:
+    if targets is None or any(np.asarray(y).ndim != 1 for y in targets):
+        return "squared"
+    values = {value for y in targets for value in np.asarray(y).tolist()}
+    if len(values) == 2:
+        return "logistic"
+    return "multinomial" if any(isinstance(value, str) for value in values) else "squared"
+
+
 @dataclass(repr=False, eq=False)
 class StabilitySelection(SelectorMixin, TaskModel):
     """Keep the features that enter the path early on most halves of the rows.
@@ -38,7 +47,8 @@ class StabilitySelection(SelectorMixin, TaskModel):
     ----------
     penalty : Penalty, optional
         `L1()` by default. Unpenalised features are always kept, and are outside the bound.
-    loss : "squared", "logistic", "multinomial" or "poisson"
+    loss : "auto", "squared", "logistic", "multinomial" or "poisson"
+        "auto" takes text, or any two values, as classes, and other numbers as amounts.
         Classes are shared equally between the halves. A feature counts once for all classes or responses.
     max_false : float
         The expected number of false selections to allow.
@@ -75,7 +85,7 @@ class StabilitySelection(SelectorMixin, TaskModel):
     """
 
     penalty: Any = None
-    loss: str = "squared"
+    loss: str = "auto"
     _: KW_ONLY
     max_false: float = 1.0
     n_selected: int | None = None
@@ -105,12 +115,13 @@ class StabilitySelection(SelectorMixin, TaskModel):
         For several tasks, each argument is a list.
         """
         self._validate_params()
-        by_class = get_loss(self.loss).classifies
+        loss = self.loss if self.loss != "auto" else _loss_for(y if is_task_list(X) else [y])
+        by_class = get_loss(loss).classifies
         if self.class_weight is not None and not by_class:
-            raise ValueError(f"class_weight needs the logistic or multinomial loss, not {self.loss!r}.")
+            raise ValueError(f"class_weight needs the logistic or multinomial loss, not {loss!r}.")
         X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=not by_class)
         weighting = {"sample_weight": sample_weight, "offset": offset, "class_weight": self.class_weight}
-        problem = Problem(X, y, self.loss, **weighting, **self._path_options())
+        problem = Problem(X, y, loss, **weighting, **self._path_options())
         order = EntryOrder(problem, L1() if self.penalty is None else self.penalty, self.by == "set")
         tasks = zip(problem.sample_weight, problem.y, problem.per_task("groups", groups), strict=True)
         splitters = [
