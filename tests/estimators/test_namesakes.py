@@ -73,3 +73,25 @@ def test_multi_task_lasso_refuses_one_response():
 def test_bad_alpha_is_named(alpha):
     with pytest.raises(ValueError, match="alpha must be"):
         sl.Lasso(alpha).fit(*regression())
+
+
+@pytest.mark.parametrize("name", [*NAMES, "Ridge", "RidgeCV", "LinearRegression"])
+def test_float32_stays_float32(name):
+    X, y = regression()
+    X, y = X.astype(np.float32), np.column_stack([y, -y]) if name == "MultiTaskLasso" else y
+    ours, theirs = (getattr(module, name)().fit(X, y.astype(np.float32)) for module in (sl, linear_model))
+    assert ours.coef_.dtype == ours.intercept_.dtype == ours.predict(X).dtype == theirs.coef_.dtype
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["Lasso", "ElasticNet", "MultiTaskLasso"])
+def test_several_responses_without_an_intercept(name):
+    X, y = regression()
+    assert_same_fit(name, X, np.column_stack([y, X[:, 4] - y]), alpha=0.3, fit_intercept=False)
+
+
+@pytest.mark.parametrize("name", ["Lasso", "ElasticNet"])
+def test_zero_alpha_is_least_squares(name):
+    X, y = regression()
+    expected = linear_model.LinearRegression().fit(X, y)
+    np.testing.assert_allclose(getattr(sl, name)(0).fit(X, y).coef_, expected.coef_, atol=1e-8)

@@ -126,3 +126,13 @@ def test_published_prostate_figures(shared):
     ours = {"coef": model.coef_, "test_error": errors.mean(), "test_error_se": stats.sem(errors)}
     for name, value in ours.items():
         np.testing.assert_allclose(value, source["published"][name], atol=source["abs_tol"][name], rtol=0)
+
+
+@pytest.mark.parametrize("alpha", [1, 1e-7])
+def test_sparse_columns_of_uneven_size_with_a_copy(alpha):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((2500, 1001), density=0.02, rng=rng) @ sparse.diags_array(np.geomspace(20, 0.5, 1001))
+    X, y = sparse.hstack([X, 3 * X.tocsc()[:, [0]]]).tocsr(), rng.normal(10, size=2500)
+    model = Ridge(alpha).fit(X, y)
+    np.testing.assert_allclose(model.coef_, Ridge(alpha).fit(X.toarray(), y).coef_, atol=1e-5)
+    assert alpha < 1 or model.n_iter_ < 100

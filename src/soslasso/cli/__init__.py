@@ -50,6 +50,3 @@ def _root(
 def main() -> None:
     """Run the `soslasso` command."""
     app(prog_name="soslasso")
-
-
-__all__ = ["announces_compiling", "app", "main"]

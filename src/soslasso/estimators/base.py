@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from soslasso import design
 from soslasso.design import predict
-from soslasso.runtime.arrays import as_floats
+from soslasso.runtime.arrays import as_floats, finite_floats
 from soslasso.solvers.arguments import read_offset
 
 # Below this share of the columns, picking out those with a coefficient beats reading them all.
@@ -129,14 +129,22 @@ def _check_values(X: Any, y: np.ndarray, sample_weight: np.ndarray | None) -> No
         return
     if sample_weight.shape != (len(y),):
         raise ValueError(f"sample_weight has shape {sample_weight.shape}, but X has {len(y)} rows.")
-    assert_all_finite(sample_weight, input_name="sample_weight")
-    if (sample_weight < 0).any() or not sample_weight.any():
-        raise ValueError("sample_weight must not be negative, nor all zero.")
+    if not finite_floats(sample_weight, "sample_weight", non_negative=True).any():
+        raise ValueError("sample_weight is zero in every row.")
 
 
 class LinearRegressor(RegressorMixin, LinearModel):
     """Base of least-squares regressors on one task."""
 
+    def _match_scikit_learn(self, X: Any) -> None:
+        """Its coefficients are float32 if X is, and with no intercept `intercept_` is a plain 0."""
+        if X.dtype == np.float32:
+            self.coef_, self.intercept_ = self.coef_.astype(np.float32), np.float32(self.intercept_)
+        if not self.fit_intercept:
+            self.intercept_ = 0.0
+
     def predict(self, X: Any) -> np.ndarray:
         """Return `X @ coef_.T + intercept_`."""
-        return linear_predictor(self._check_predict_data(X), self.coef_, self.intercept_)
+        X = self._check_predict_data(X)
+        single = X.dtype == self.coef_.dtype == np.float32
+        return linear_predictor(X, self.coef_, self.intercept_).astype(np.float32 if single else float, copy=False)

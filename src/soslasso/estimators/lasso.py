@@ -70,12 +70,16 @@ class _EachResponse(_AtOneAlpha):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit the model. Each column of a 2-D y is fitted alone. The input is checked in any case."""
         X, y, sample_weight = self._check_fit_data(X, y, sample_weight, multi_output=True)
-        n_responses = y.shape[1] if y.ndim == 2 else 1
-        start = self._warm_start(n_responses * X.shape[1])
+        start = self._warm_start(X.shape[1] * (y.shape[1] if y.ndim == 2 else 1))
         if y.ndim == 1:
             self._solve(X, y, sample_weight, self._penalty(), start)
-            return self
-        fits = []
+        else:
+            self._solve_each(X, y, sample_weight, start)
+        self._match_scikit_learn(X)
+        return self
+
+    def _solve_each(self, X: Any, y: np.ndarray, sample_weight: Any, start: Any) -> None:
+        n_responses, fits = y.shape[1], []
         for k, response in enumerate(y.T):
             own_start = None if start is None else start.reshape(n_responses, -1)[k]
             self._solve(X, response, sample_weight, self._penalty(), own_start)
@@ -83,7 +87,6 @@ class _EachResponse(_AtOneAlpha):
         if n_responses > 1:
             self.__dict__.update(zip(_PER_RESPONSE, map(np.array, zip(*fits, strict=True)), strict=True))
         self.intercept_ = np.atleast_1d(self.intercept_)
-        return self
 
 
 @dataclass(repr=False, eq=False)
@@ -141,6 +144,7 @@ class MultiTaskLasso(_AtOneAlpha):
         penalty = Group(np.arange(p), set_weights=np.ones(p))
         self._solve(X, y, sample_weight, penalty, self._warm_start(y.shape[1] * p))
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        self._match_scikit_learn(X)
         # scikit-learn's name for the gap that counts as converged.
         self.eps_ = self.tol * self.objective_
         return self

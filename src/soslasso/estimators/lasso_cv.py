@@ -47,6 +47,7 @@ class _NamesakeCV(Namesake):
             table.warn_if_unconverged()
             best, index = table.choose(self.rule)
             self._keep(problem.path(penalties[best], alphas=grids[best, [index]]))
+        self._match_scikit_learn(X)
         self.alpha_ = float(grids[best, index])
         self.alphas_ = grids[0] if len(grids) == 1 or np.ndim(self.alphas) else grids
         self.mse_path_ = np.squeeze(2 * np.moveaxis(table.loss, 0, -1))

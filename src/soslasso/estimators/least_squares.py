@@ -20,10 +20,8 @@ class DirectRegressor(LinearRegressor):
 
     def _store(self, coef: np.ndarray, intercept: np.ndarray, X: Any, y: np.ndarray) -> None:
         """Set `coef_` from features x responses, and `intercept_`, in scikit-learn's shapes and types."""
-        dtype = np.float32 if X.dtype == np.float32 else np.float64
-        self.coef_ = (coef[:, 0] if y.ndim == 1 else coef.T).astype(dtype)
-        intercept = intercept.astype(dtype)
-        self.intercept_ = (intercept[0] if y.ndim == 1 else intercept) if self.fit_intercept else 0.0
+        self.coef_, self.intercept_ = (coef[:, 0], intercept[0]) if y.ndim == 1 else (coef.T, intercept)
+        self._match_scikit_learn(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

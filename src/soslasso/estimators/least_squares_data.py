@@ -1,15 +1,18 @@
 """The weighted, centred system that least squares and ridge regression solve."""
 
+import itertools
 import warnings
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, lsqr
+from scipy.sparse.linalg import LinearOperator, cg, lsqr
 from sklearn.exceptions import ConvergenceWarning
 
 # A sparse X with no more cells than this is solved as a dense one, which is exact and as quick.
 DENSE_CELLS = 2**16
+_FIRM_PENALTY = 1e6
+_EPS = np.finfo(float).eps
 
 
 def _centre(columns: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,6 +55,7 @@ class Centred:
             self.y = self.y * self.root[:, None]
             rows = self.root[:, None]
             self.matrix = self.matrix.multiply(rows).tocsr() if self.is_sparse else self.matrix * rows
+        self._transposed = self.matrix.T
 
     def dot(self, right: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """Z[rows] @ right."""
@@ -62,11 +66,13 @@ class Centred:
 
     def transposed_dot(self, right: np.ndarray) -> np.ndarray:
         """Z' @ right."""
-        product = self.matrix.T @ right
+        product = self._transposed @ right
         return product - np.multiply.outer(self.shift, self.root @ right) if self.is_sparse else product
 
     def column_squares(self) -> np.ndarray:
-        """The diagonal of Z'Z, for dense X."""
+        """The diagonal of Z'Z."""
+        if self.is_sparse:
+            return np.maximum(np.ones(self.shape[0]) @ self.matrix.power(2) - self.total * self.shift**2, 0)
         return np.einsum("ij,ij->j", self.matrix, self.matrix)
 
     def varying_columns(self) -> np.ndarray:
@@ -75,7 +81,7 @@ class Centred:
 
     def y_varies(self) -> bool:
         """Whether the centred y holds more than rounding error."""
-        return bool(np.abs(self.y).max() > 4 * np.finfo(float).eps * np.abs(self.y_mean).max())
+        return bool(np.abs(self.y).max() > 4 * _EPS * np.abs(self.y_mean).max())
 
     def column_gram(self) -> np.ndarray:
         """Z'Z."""
@@ -104,21 +110,32 @@ class Centred:
     def solve_iteratively(
         self, alphas: np.ndarray | float, tol: float, max_iter: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Ridge coefficients by LSQR, with one alpha per response, and the iterations that each took."""
-        operator = LinearOperator(self.shape, self.dot, self.transposed_dot, dtype=float)
+        """Ridge coefficients, with one alpha per response, and the iterations that each took."""
         limit = max_iter or max(1000, 10 * min(self.shape))
-        fits = [
-            lsqr(operator, y, np.sqrt(alpha), atol=tol, btol=tol, conlim=0, iter_lim=limit)
-            for y, alpha in zip(self.y.T, np.broadcast_to(alphas, len(self.y.T)), strict=True)
-        ]
-        if any(fit[1] >= 6 for fit in fits):
+        pairs = zip(self.y.T, np.broadcast_to(alphas, len(self.y.T)), strict=True)
+        coef, iterations, converged = zip(*(self._iterate(y, alpha, tol, limit) for y, alpha in pairs), strict=True)
+        if not all(converged):
             warnings.warn(
                 f"The sparse solver did not reach tol={tol:g} in {limit} iterations. "
                 "Put the columns of X on one scale, or pass a dense X.",
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        return np.column_stack([fit[0] for fit in fits]), np.array([fit[2] for fit in fits])
+        return np.column_stack(coef), np.array(iterations)
+
+    def _iterate(self, y: np.ndarray, alpha: float, tol: float, limit: int) -> tuple[np.ndarray, int, bool]:
+        n, p = self.shape
+        squares = self.column_squares() if alpha and n >= p else None
+        # Scaling the columns saves most of the steps, but takes a firm penalty to settle dependent ones.
+        if squares is None or squares.max() > _FIRM_PENALTY * alpha:
+            operator = LinearOperator(self.shape, self.dot, self.transposed_dot, dtype=float)
+            coef, stop, iterations, *_ = lsqr(operator, y, np.sqrt(alpha), atol=tol, btol=tol, conlim=0, iter_lim=limit)
+            return coef, iterations, stop < 6
+        normal = LinearOperator((p, p), lambda w: self.transposed_dot(self.dot(w)) + alpha * w, dtype=float)
+        scaling, steps = sparse.diags_array(1 / (squares + alpha)), itertools.count()
+        options = {"rtol": max(tol, _EPS), "maxiter": limit, "M": scaling, "callback": lambda _: next(steps)}
+        coef, unfinished = cg(normal, self.transposed_dot(y), **options)
+        return coef, next(steps), not unfinished
 
 
 def _finite(gram: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ class Ridge(DirectRegressor):
     n_iter_ : ndarray of shape (responses,)
         1 for a direct solve.
     solver_ : str
-        The method used: "cholesky", "svd", "least_squares", "lsqr" or "active_set".
+        The method used: "cholesky", "svd", "least_squares", "iterative" or "active_set".
     """
 
     alpha: Any = 1.0
@@ -84,7 +84,7 @@ class Ridge(DirectRegressor):
             self.solver_ = "active_set"
             return np.column_stack([self._nonnegative(data, k, alpha) for k, alpha in enumerate(alphas)])
         if data.is_sparse and (min(data.shape) > _DIRECT_SIDE or not alphas.all()):
-            self.solver_ = "lsqr"
+            self.solver_ = "iterative"
             coef, self.n_iter_ = data.solve_iteratively(alphas, self.tol, self.max_iter)
             return coef
         if not alphas.any():
