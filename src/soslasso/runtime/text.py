@@ -1,28 +1,29 @@
 """Turning a user's file into text."""
 
 import io
-import warnings
 
-# Data files are mostly digits, which is too little to tell legacy code pages apart.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "mac-roman"]
 
 
 def open_text(data: bytes, source: object, encoding: str | None = None) -> io.TextIOWrapper:
     """Decode Unicode or Western European bytes, or those of the given encoding. Line ends are kept.
 
-    `source` names the file in a warning. Errors do not name it.
+    Errors do not name the file, `source`.
     """
     if encoding is None:
         import chardet
 
-        encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+        encoding = chardet.detect(
+            data, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(data) + 1, compat_names=False
+        )["encoding"]
         if encoding is None:
             raise ValueError("it holds control characters, so it is not a text file")
-        if "1252" in encoding:
-            warnings.warn(
-                f"{source} is not Unicode, and was read as Western European. "
-                "If names look wrong, give its encoding or save it as UTF-8.",
-                stacklevel=2,
+        # Data files have too few letters to tell code pages apart, so only the commonest is taken on trust.
+        if encoding in _CODE_PAGES and data.decode(encoding, "replace") != data.decode("cp1252", "ignore"):
+            raise ValueError(
+                "it is not Unicode, and its letters could be read in several ways. Save it as UTF-8, or give its "
+                "encoding (cp1252 for Western Europe, cp1250 for Central Europe, cp932 for Japanese...)"
             )
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
