@@ -1,17 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+# Stamps: the library alone, and the library with every extra and tool.
+CORE := .venv/.core
 READY := .venv/.ready
 
-.PHONY: install demo test check docs bench lock
+.PHONY: install demo test check wheel docs bench lock
 
 install: $(READY)
 
-$(READY): pyproject.toml requirements.lock
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[all,dev]"
+
+$(CORE): pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) .
 	touch $@
 
-demo: $(READY)
+$(READY): pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) ".[all,dev]"
+	touch $(CORE) $@
+
+demo: $(CORE)
 	$(BIN)/soslasso demo --out demo-output
 
 test: $(READY)
@@ -22,6 +31,9 @@ check: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel:
+	PYTHON="$(PYTHON)" .ci/wheel
 
 docs: $(READY)
 	$(BIN)/mkdocs build --strict
