@@ -109,6 +109,10 @@ class Case:
         return r * d @ cp.abs(u) + (1 - r) * omega, [joined == cp.multiply(d, u)]
 
     def optimum(self, alpha):
+        return self.solution(alpha)[0]
+
+    def solution(self, alpha):
+        """CVXPY's objective, coefficients and intercepts."""
         scales = self.scales()
         u, shape = cp.Variable(len(scales)), (len(self.Xs), self.n_outputs)
         b = cp.Variable(shape) if self.options.get("fit_intercept", True) else np.zeros(shape)
@@ -118,7 +122,7 @@ class Case:
             lower, upper = (np.broadcast_to(side, len(scales)) for side in self.options["bounds"])
             constraints += [w[j] >= lower[j] for j in np.flatnonzero(np.isfinite(lower))]
             constraints += [w[j] <= upper[j] for j in np.flatnonzero(np.isfinite(upper))]
-        return solve(self._loss(w, b) + alpha * penalty, constraints)
+        return solve(self._loss(w, b) + alpha * penalty, constraints), w.value, getattr(b, "value", b)
 
     def objective(self, fit, index):
         """The formula at the returned coefficients."""
@@ -131,7 +135,8 @@ class Case:
 def solve(objective, constraints=()):
     problem = cp.Problem(cp.Minimize(objective), list(constraints))
     problem.solve(solver="CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
-    assert problem.status.startswith("optimal")
+    if not problem.status.startswith("optimal"):
+        raise cp.SolverError(problem.status)
     return problem.value
 
 

@@ -1,6 +1,16 @@
-"""Awkward problems drawn from a seed, and a check of a fit's certificate that shares no code with it."""
+"""Awkward problems drawn from a seed, and an audit of each fit's certificate.
 
+python -m tests.solvers.hostile FIRST STOP    # the long run, which prints a tally and any seed at fault
+"""
+
+import collections
+import sys
+import time
+import warnings
+
+import cvxpy as cp
 import numpy as np
+from scipy import special
 
 from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Group, Lq
 from soslasso.sets import Sets
@@ -74,3 +84,75 @@ def draw(seed):
         else {"n_alphas": int(rng.choice([3, 12])), "alpha_min_ratio": depth}
     )
     return Case(Xs, ys, str(loss), _penalty(rng, kind, size), options), str(storage), grid
+
+
+def objective_at(case, alpha, w, intercepts):
+    """The objective above the saturated model's, from the raw data."""
+    total, end, K = 0.0, 0, case.n_outputs
+    for task, (X, y) in enumerate(zip(case.Xs, case.ys, strict=True)):
+        own, end = w[end : end + K * X.shape[1]].reshape(K, -1), end + K * X.shape[1]
+        offset = case.options["offset"][task].reshape(len(X), K) if "offset" in case.options else 0
+        kept = case.row_weights(task) > 0
+        m, y = (X @ own.T + np.reshape(intercepts, (-1, K))[task] + offset)[kept], y[kept]
+        rows = {
+            "squared": lambda m, y: (y - m[:, 0]) ** 2 / 2,
+            "logistic": lambda m, y: np.logaddexp(0, m[:, 0] * (1 - 2 * y)),
+            "poisson": lambda m, y: special.kl_div(y, np.exp(m[:, 0])),
+            "multinomial": lambda m, y: -special.log_softmax(m, axis=1)[np.arange(len(y)), y],
+        }[case.loss](m, y)
+        total += case.row_weights(task)[kept] @ rows
+    return total + case.penalty.value(w * case.scales(), alpha)
+
+
+def _rival(case, alpha):
+    """The objective at CVXPY's answer, which is at least the optimum however poor that answer is."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            _, w, intercepts = case.solution(alpha)
+        except cp.SolverError:
+            return np.inf
+        return objective_at(case, alpha, np.clip(w, *case.options.get("bounds", (-np.inf, np.inf))), intercepts)
+
+
+def audit(seed):
+    """Fit one problem. Assert that what it claims is true, and return how it ended."""
+    case, storage, grid = draw(seed)
+    fit = case.fit(storage, warn=False, **grid)
+    assert np.isfinite(fit.coef.data).all() and np.isfinite(fit.intercept).all()
+    alpha, w = fit.alphas[-1], fit.coef[[-1]].toarray()[0]
+    saturated = 0.0
+    if case.loss == "poisson":
+        saturated = sum(case.row_weights(task) @ (y + special.entr(y)) for task, y in enumerate(case.ys))
+    claimed, gap = fit.objective[-1] - saturated, np.nan_to_num(fit.gap[-1])
+    rounding = 1e-10 * objective_at(case, 0, 0 * w, 0 * fit.intercept[-1]) + 1e-18
+    assert -gap - rounding <= objective_at(case, alpha, w, fit.intercept[-1]) - claimed <= rounding
+    if not fit.converged.all():
+        return "convex, marked unconverged" if case.penalty.convex else "nonconvex, marked unconverged"
+    if np.isnan(fit.gap[-1]):
+        return "stationary"
+    assert gap <= 1e-6 * claimed + rounding
+    rival = _rival(case, alpha)
+    assert not claimed - gap > rival + rounding
+    return "certified, and CVXPY " + ("agrees" if rival <= claimed * (1 + 1e-5) + rounding else "does worse or fails")
+
+
+def main(first, stop):
+    warnings.simplefilter("error")
+    tally, slowest = collections.Counter(), (0.0, first)
+    for seed in range(first, stop):
+        started = time.process_time()
+        try:
+            outcome = audit(seed)
+        except Exception as error:
+            outcome = f"FAULT: {type(error).__name__}"
+        tally[outcome] += 1
+        slowest = max(slowest, (time.process_time() - started, seed))
+        if "FAULT" in outcome or "unconverged" in outcome:
+            print(seed, outcome, flush=True)
+    print(*(f"{count:7,}  {outcome}" for outcome, count in tally.most_common()), sep="\n")
+    print(f"Slowest, with its audit and any compiling: seed {slowest[1]}, {slowest[0]:.1f} s")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -11,9 +11,10 @@ import numpy as np
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, unsigned
 
-_TOLERANCE = 1e-11
-_WORK_PER_CALL = 2e7  # memberships visited before Python can see an interrupt
-_CALLS = 200
+_TOLERANCE = 1e-12  # of the duality gap, relative
+_SWEEPS = 10  # between Newton steps
+_ROUNDS = 500
+_LARGEST_NEWTON = 3000  # sets
 
 
 class Memberships(NamedTuple):
@@ -67,48 +68,94 @@ def cover(sets: Memberships, eta: Floats, n_features: int) -> Floats:
 
 
 @kernel
-def _settle(sets: Memberships, target: Floats, floor: Floats, eta: Floats, sweeps: int) -> bool:
-    for _ in range(sweeps):
-        zeta, worst = cover(sets, eta, len(target)), 0.0
+def _sweep(sets: Memberships, target: Floats, floor: Floats, eta: Floats) -> None:
+    """Minimise over each multiplier in turn."""
+    zeta = cover(sets, eta, len(target))
+    for g in range(len(eta)):
+        own, c = sets.members[sets.indptr[g] : sets.indptr[g + 1]], sets.weight[g]
+        least = 0.0
+        for j in own:
+            zeta[j] = max(zeta[j] - eta[g], 0.0)
+            least = max(least, target[j] / c - zeta[j] - floor[j])
+        # 1 / ||target / (floor + zeta)|| is concave in eta_g, so Newton's method on it is safe.
+        eta[g] = max(eta[g], least)
+        for _ in range(50):
+            square = cube = 0.0
+            for j in own:
+                inverse = 1.0 / (floor[j] + zeta[j] + eta[g])
+                square += (target[j] * inverse) ** 2
+                cube += (target[j] * inverse) ** 2 * inverse
+            excess = np.sqrt(square) / c - 1.0
+            if eta[g] == 0 and excess <= 0:
+                break
+            eta[g] = max(eta[g] + excess * square / cube, least)
+            if abs(excess) < 1e-4:
+                break
+        for j in own:
+            zeta[j] += eta[g]
+
+
+@kernel
+def _settled(sets: Memberships, target: Floats, floor: Floats, eta: Floats) -> bool:
+    """Sweep a few times. Return whether the duality gap closed."""
+    s, over = np.empty(len(target)), np.empty(len(target))
+    for _ in range(_SWEEPS):
+        _sweep(sets, target, floor, eta)
+        zeta, above, below = cover(sets, eta, len(target)), 0.0, 0.0
+        for j in range(len(s)):
+            s[j], over[j] = target[j] / (floor[j] + zeta[j]), 1.0
         for g in range(len(eta)):
-            own, c = sets.members[sets.indptr[g] : sets.indptr[g + 1]], sets.weight[g]
-            least = 0.0
+            own, square = sets.members[sets.indptr[g] : sets.indptr[g + 1]], 0.0
             for j in own:
-                zeta[j] = max(zeta[j] - eta[g], 0.0)
-                least = max(least, target[j] / c - zeta[j] - floor[j])
-            # 1 / ||target / (floor + zeta)|| is concave in eta_g, so Newton's method on it is safe.
-            value = max(eta[g], least)
-            for attempt in range(50):
-                square = cube = 0.0
-                for j in own:
-                    inverse = 1.0 / (floor[j] + zeta[j] + value)
-                    square += (target[j] * inverse) ** 2
-                    cube += (target[j] * inverse) ** 2 * inverse
-                excess = np.sqrt(square) / c - 1.0
-                if value == 0 and excess <= 0:
-                    break
-                if attempt == 0:
-                    worst = max(worst, abs(excess), 1.0 if value > eta[g] * (1 + _TOLERANCE) else 0.0)
-                value = max(value + excess * square / cube, least)
-                if abs(excess) < 1e-4:
-                    break
-            eta[g] = value
+                square += s[j] ** 2
+            above += sets.weight[g] * eta[g] * np.sqrt(square)
             for j in own:
-                zeta[j] += value
-        if worst <= _TOLERANCE:
+                over[j] = max(over[j], np.sqrt(square) / sets.weight[g])
+        for j in range(len(s)):
+            above += 0.5 * floor[j] * s[j] ** 2
+            below += s[j] / over[j] * (target[j] - 0.5 * floor[j] * s[j] / over[j])
+        if above - below <= _TOLERANCE * above:
             return True
     return False
 
 
+def _newton_step(sets: Memberships, target: Floats, floor: Floats, eta: Floats) -> None:
+    """Sweeps crawl where sets nearly coincide. This moves weight between them at once."""
+    from scipy import linalg, optimize, sparse
+
+    active = eta.nonzero()[0]
+    holds = sparse.csr_array((np.ones(len(sets.members)), sets.members, sets.indptr), (len(eta), len(target)))[active]
+    start, prices = eta[active], sets.weight[active] ** 2
+    depth = floor + start @ holds
+    hessian = 2 * ((holds * (target / depth) ** 2 / depth) @ holds.T).toarray()
+    scale = np.maximum(hessian.diagonal(), 1e-300) ** -0.5
+    R = linalg.cholesky(hessian * np.outer(scale, scale) + 1e-12 * np.eye(len(active)))
+    pull = linalg.solve_triangular(R, scale * (holds @ (target / depth) ** 2 - prices), trans="T")
+    step = scale * optimize.nnls(R, R @ (start / scale) + pull, maxiter=50 * len(active))[0] - start
+    for length in 0.5 ** np.arange(30):
+        # The change in the objective, in a form that does not cancel. Sweeps mend a feature left nearly bare.
+        rise = length * step @ holds
+        if (
+            length * prices @ step
+            <= (target**2 * rise / depth / np.maximum(depth + rise, 0.5 * target / sets.weight.max())).sum()
+        ):
+            eta[active] = np.maximum(start + length * step, 0.0)
+            return
+
+
 def multipliers(sets: Memberships, target: Floats, floor: Floats, start: Floats | None = None) -> Floats:
     """The eta >= 0 that minimises sum_j target_j^2 / (floor_j + zeta_j) + sum_g c_g^2 eta_g."""
-    nonzero = target.nonzero()[0]
+    held = np.zeros(len(target), bool)
+    held[sets.members] = True
+    nonzero = (held & (target != 0)).nonzero()[0]
     near = restricted(sets._replace(number=np.arange(len(sets.weight))), nonzero, len(target))
     own = np.zeros(len(near.weight)) if start is None else start[near.number]
-    sweeps = int(_WORK_PER_CALL / (len(near.members) + 1000)) + 1
-    for _ in range(_CALLS):
-        if _settle(near, np.abs(target[nonzero]), floor[nonzero], own, sweeps):
+    target, floor = np.abs(target[nonzero]), floor[nonzero]
+    for left in range(_ROUNDS, -1, -1):
+        if _settled(near, target, floor, own) or not left:
             break
+        if 0 < np.count_nonzero(own) <= _LARGEST_NEWTON:
+            _newton_step(near, target, floor, own)
     eta = np.zeros(len(sets.weight))
     eta[near.number] = own
     return eta
