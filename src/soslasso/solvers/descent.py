@@ -1,7 +1,7 @@
 """Descent by turns: coordinate sweeps find the support, and Newton steps settle it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -107,39 +107,47 @@ class Descent(ABC):
     @abstractmethod
     def _descending_penalty(self, coef: Floats, eta: Floats) -> float: ...
 
-    def _swept_dual(self, state: State) -> Floats:
-        """A guess at the dual optimum, after sweeps alone."""
-        return state.local.residual
+    def _dual_guesses(self, state: State, predicted: Floats | None) -> Iterator[Floats]:
+        """Guesses at the dual optimum, best first. A whole Newton step has `predicted` one."""
+        yield state.local.residual if predicted is None else predicted
 
     def run(self, coef: Floats, set_norms: Floats, budget: int, patient: bool) -> Outcome:
         """Descend from here. If `patient`, sweeps get as long as a Newton step would take to finish alone."""
-        working, term = self.working, self.working.term
-        state = self._state(coef, self._multipliers(coef, set_norms))
+        term, state = self.working.term, self._state(coef, self._multipliers(coef, set_norms))
         if not np.isfinite(state.value):
             state = self._state(term.origin.copy(), np.zeros(len(set_norms)))
-        state = self._swept(state, True, patient)
-        dual, z, best, stalls, resweeps, swept_alone = self._swept_dual(state), None, np.inf, 0, 0, True
+        state, predicted = self._swept(state, True, patient), None
+        best, stalls, resweeps, swept_alone = np.inf, 0, 0, True
         for n_iter in range(1, budget + 1):
+            error, dual, z, before = np.inf, state.local.residual, None, state
             if state.settled and self.problem.quadratic and not term.has_gap:
-                z = None  # the sweeps have just tested stationarity
-                break
-            error, before = np.inf, state
+                break  # the sweeps have just tested stationarity
             if state.settled or n_iter > 1 or budget == 1:
-                if term.has_gap:
-                    dual = dual_points(self.problem, working, state.coef[None], np.array([dual]))[0]
-                z, objective = dots(working.columns, working.all, dual), state.loss + self._penalty(state)[0]
-                error = distance(self.problem, term, self.goal, self.alpha, state.coef, objective, dual, z)
+                error, dual, z = self._measure(state, predicted)
                 if error <= 1 or n_iter == budget or stalls > 5:
                     break
             if state.settled and self.faithful and swept_alone and patient and resweeps < 4:
                 state, resweeps = self._swept(state, True, patient, 0.3 ** (resweeps + 1)), resweeps + 1
-                dual = self._swept_dual(state)
             else:
-                (state, dual), swept_alone = self._advance(state, patient), False
+                (state, predicted), swept_alone = self._advance(state, patient), False
             stalls = stalls + 1 if error > 0.7 * best and state.value > before.value * (1 - 1e-14) else 0
             best = min(best, error)
         penalty, set_norms = self._penalty(state)
         return Outcome(state.coef, set_norms, dual, z, state.loss, penalty, n_iter, swept_alone)
+
+    def _measure(self, state: State, predicted: Floats | None) -> tuple[float, Floats, Floats]:
+        """The error as a multiple of the goal, with the dual point that shows it and its products."""
+        problem, working, tried = self.problem, self.working, []
+        objective = state.loss + self._penalty(state)[0]
+        for dual in self._dual_guesses(state, predicted):
+            if working.term.has_gap:
+                dual = dual_points(problem, working, state.coef[None], np.array([dual]))[0]
+            z = dots(working.columns, working.all, dual)
+            error = distance(problem, working.term, self.goal, self.alpha, state.coef, objective, dual, z)
+            tried.append((error, dual, z))
+            if error <= 1:
+                break
+        return min(tried, key=lambda measured: measured[0])
 
     def _state(self, coef: Floats, eta: Floats, settled: bool = False) -> State:
         loss, local = evaluate(self.problem.response, self.working.margin(coef))
@@ -206,8 +214,8 @@ class Descent(ABC):
     def _no_worse(self, new: State, old: State) -> bool:
         return new.value <= old.value + 1e-14 * np.sqrt(old.value * max(old.value, self.problem.null_loss))
 
-    def _advance(self, state: State, patient: bool) -> tuple[State, Floats]:
-        """One Newton step and the sweeps after it, with a guess at the dual optimum."""
+    def _advance(self, state: State, patient: bool) -> tuple[State, Floats | None]:
+        """One Newton step and the sweeps after it, with the dual point that a whole step predicts."""
         step, length, term = self._newton(state), 1.0, self.working.term
         while step is not None and length > 1e-12:
             if step.within_piece and step.first_bend < (0.5 if len(step.support) < 150 else float(length < 0.5)):
@@ -217,12 +225,11 @@ class Descent(ABC):
             trial = self._swept(self._state(*step.at(length)), entering, patient or not step.exact)
             if self._no_worse(trial, state):
                 if length < 1 or not term.has_gap or not step.exact:
-                    return trial, trial.local.residual
+                    return trial, None
                 # The residual that the step's linear model predicts meets the constraints to second order.
                 dual, edges = state.local.residual.copy(), self.problem.response.edges
                 lower_by_step(self.working.columns, step.support, step.change, edges, self._curvature(state), dual)
                 return trial, dual
             shorter = length / 2 if length > 0.2 else length / 8
             length = max(shorter, step.first_bend) if length > step.first_bend else shorter
-        state = self._swept(state, True, True)
-        return state, self._swept_dual(state)
+        return self._swept(state, True, True), None

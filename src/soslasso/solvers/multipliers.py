@@ -4,7 +4,7 @@ With the multipliers fixed, the tasks separate into elastic nets with ridge 1 / 
 by its own factor, which leaves a small problem in eta >= 0. No column is copied for any set.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -76,7 +76,7 @@ class Multipliers(Descent):
         if patient or not self.faithful:
             entries, newton = self._newton_cost(state.coef.nonzero()[0], n_sets)
             one_round = 2 * entries + 100 * len(sets.members)
-            rounds = int(min(4 * newton + CALL_COST, LARGEST_PIECE, MOST_WORK + 13 * one_round) / one_round)
+            rounds = int(min(4 * newton + CALL_COST, MOST_WORK + 13 * one_round) / one_round)
             most = min(rounds, 600) if (rounds > 20 and patient) or newton == np.inf else 1
             projection = projection_cost(n_sets + len(self._term.unpenalised), len(model.residual))
             self._projecting = most > 1 and patient and relative < 1e-3 and projection < 20 * one_round
@@ -87,11 +87,15 @@ class Multipliers(Descent):
             accuracy, state.value, most, entering,
         )  # fmt: skip
 
-    def _swept_dual(self, state: State) -> Floats:
-        if not (state.settled and self._projecting and state.eta.any()):
-            return state.local.residual
-        active = state.eta.nonzero()[0]
-        return projected_residual(self.working.columns, self._term, self.alpha, active, state.local)
+    def _dual_guesses(self, state: State, predicted: Floats | None) -> Iterator[Floats]:
+        term, active = self._term, state.eta.nonzero()[0]
+        worthwhile = state.settled and self._projecting
+        if predicted is not None and not worthwhile and self.faithful:
+            projection = projection_cost(len(active) + len(term.unpenalised), len(predicted))
+            worthwhile = 2 * projection < self._newton_cost(state.coef.nonzero()[0], len(active))[1] + CALL_COST
+        if worthwhile and len(active):
+            yield projected_residual(self.working.columns, term, self.alpha, active, state.local)
+        yield from super()._dual_guesses(state, predicted)
 
     def _newton(self, state: State) -> Step | None:
         term, columns, coef = self._term, self.working.columns, state.coef

@@ -1,4 +1,4 @@
-"""A better dual point for sweeps over sets.
+"""A better dual point for set penalties.
 
 The residual misses the active sets' constraints by as much as the coefficients miss the optimum, and
 rescaling it leaves a gap of that order. The nearest point that meets them leaves a gap of its square.

@@ -113,7 +113,7 @@ class Walk:
         return working, coef, loss, local.residual
 
     def _goal(self, aim: float, retries: int) -> Goal:
-        null, share = self.problem.null_loss, (0.9 if self._whole else 0.3) * 1e-3**retries
+        null, share = self.problem.null_loss, 0.3 * 1e-3**retries
         if self.term.has_gap:
             return Goal(aim * share, ROUNDING * null * share, 0.0)
         residual = max(aim * share, 1e-14)
