@@ -110,3 +110,13 @@ def test_bounds_at_the_far_end_give_the_least_squares_fit_of_least_norm(shape, s
     for fit in constrained_lasso(stored, y, 1e6), basis_pursuit(stored, y, rss), basis_pursuit(stored, y, rss + 1e-27):
         np.testing.assert_allclose(dense(fit), dense(near), atol=1e-5)
         assert fit.converged[0]
+
+
+def test_exposures_of_very_different_sizes_do_not_pass_for_convergence():
+    X, y = data(50, 20, loss="poisson")
+    offset = np.append(np.zeros(45), np.full(5, -400.0))
+    y[45:] = 0
+    fit = path(X, y, loss="poisson", offset=offset, n_alphas=5)
+    expected = path(X[:45], y[:45], loss="poisson", alphas=fit.alphas * 50 / 45)
+    assert (fit.gap <= 1e-6 * np.abs(fit.null_objective)).all()
+    np.testing.assert_allclose(dense(fit), dense(expected), atol=1e-3)

@@ -30,9 +30,9 @@ class Loss(ABC):
     def mean(self, margin: Floats) -> Floats:
         """The inverse link."""
 
-    @abstractmethod
-    def link(self, mean: Floats) -> Floats:
-        """The margin that gives this mean."""
+    def intercept(self, mean: Floats, offset: Floats, weight: Floats) -> Floats:
+        """For each output, about the intercept that gives this mean beside a row of offsets. Exact without them."""
+        return mean - offset @ weight
 
     @abstractmethod
     def variance(self, mean: Floats) -> Floats:

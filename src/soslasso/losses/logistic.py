@@ -32,8 +32,8 @@ class Logistic(Loss):
     def mean(self, margin: Floats) -> Floats:
         return expit(margin)
 
-    def link(self, mean: Floats) -> Floats:
-        return logit(mean)
+    def intercept(self, mean: Floats, offset: Floats, weight: Floats) -> Floats:
+        return logit(mean) - offset @ weight
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)

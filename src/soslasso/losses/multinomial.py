@@ -44,8 +44,8 @@ class Multinomial(Loss):
     def mean(self, margin: Floats) -> Floats:
         return softmax(margin, axis=-1)
 
-    def link(self, mean: Floats) -> Floats:
-        return np.log(mean)
+    def intercept(self, mean: Floats, offset: Floats, weight: Floats) -> Floats:
+        return np.log(mean) - offset @ weight
 
     def variance(self, mean: Floats) -> Floats:
         return mean

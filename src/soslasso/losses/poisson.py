@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 from soslasso.losses.base import FLAT, Loss, entropy_terms
 from soslasso.runtime.arrays import Floats
@@ -32,8 +33,8 @@ class Poisson(Loss):
     def mean(self, margin: Floats) -> Floats:
         return np.exp(margin)
 
-    def link(self, mean: Floats) -> Floats:
-        return np.log(mean)
+    def intercept(self, mean: Floats, offset: Floats, weight: Floats) -> Floats:
+        return np.log(mean) - logsumexp(offset, axis=1, b=weight)
 
     def variance(self, mean: Floats) -> Floats:
         return mean

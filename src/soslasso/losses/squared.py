@@ -23,9 +23,6 @@ class Squared(Loss):
     def mean(self, margin: Floats) -> Floats:
         return margin
 
-    def link(self, mean: Floats) -> Floats:
-        return mean
-
     def variance(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
 

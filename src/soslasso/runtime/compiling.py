@@ -28,7 +28,7 @@ variable = cast(Callable[[Any], int], np.int64)
 @functools.cache
 def _engine_digest() -> str:
     root = Path(__file__).parent.parent
-    sources = (file.read_bytes() for name in _ENGINE for file in sorted((root / name).glob("*.py")))
+    sources = (file.read_bytes() for name in _ENGINE for file in sorted((root / name).rglob("*.py")))
     return hashlib.sha1(b"".join(sources), usedforsecurity=False).hexdigest()[:8]
 
 

@@ -19,8 +19,7 @@ from soslasso.solvers.fitter import Fitter
 from soslasso.solvers.fitting import warn_if_unconverged
 from soslasso.solvers.newton_system import Factored, diagonal_of
 from soslasso.solvers.result import PathResult
-from soslasso.solvers.solution import Point, Working
-from soslasso.solvers.walk import Solved
+from soslasso.solvers.solution import Point, Solved, Working
 
 _LONGEST_FALL = 0.3
 _LEAST_FRACTION = 1e-14

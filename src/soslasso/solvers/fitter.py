@@ -12,20 +12,21 @@ from soslasso.penalties.base import flatten
 from soslasso.runtime.arrays import Floats, finite_floats, number_in
 from soslasso.runtime.progress import progress
 from soslasso.solvers import grid
-from soslasso.solvers.active_set import ActiveSet
 from soslasso.solvers.arguments import read_data
+from soslasso.solvers.assembly import assemble
 from soslasso.solvers.binding import Binding, without_penalty
-from soslasso.solvers.coordinate import Coordinate
-from soslasso.solvers.multipliers import Multipliers
+from soslasso.solvers.descent.coordinate import Coordinate
+from soslasso.solvers.descent.multipliers import Multipliers
+from soslasso.solvers.descent.solver import Stepper
+from soslasso.solvers.lasso.solver import ActiveSet
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.proximal import Proximal, ProximalGradient
 from soslasso.solvers.result import PathResult
 from soslasso.solvers.set_term import SetTerm
-from soslasso.solvers.solution import InnerSolver, Point
+from soslasso.solvers.solution import InnerSolver, Point, Solved
 from soslasso.solvers.spectrum import ridge_span
-from soslasso.solvers.stepping import Stepper
 from soslasso.solvers.terms import Term
-from soslasso.solvers.walk import Solved, Walk
+from soslasso.solvers.walk import Walk
 
 _NAMED_SOLVERS = {"auto": None, "ista": Proximal(accelerated=False), "fista": Proximal()}
 _ONE, _YES = np.ones(1), np.ones(1, bool)
@@ -81,8 +82,8 @@ class Fitter:
         coef = term.origin.copy()
         coef[point.ids] = point.coef
         pinned, ids = without_penalty(problem, term, pinned=True), coef.nonzero()[0]
-        walk = Walk(problem, pinned, ActiveSet(problem), Point(ids, coef[ids]), np.zeros(len(coef)), self.tol, 200)
-        return walk.solve(_ONE, _YES, _YES, 1e-12)[0], walk.z
+        walk = Walk(problem, pinned, ActiveSet(problem), Point(ids, coef[ids]), 1.0, 0 * coef, self.tol, 200)
+        return walk.solve(_ONE, _YES, _YES, 1e-12)[0], walk.planner.z
 
     @cached_property
     def alpha_max(self) -> float:
@@ -108,10 +109,8 @@ class Fitter:
             solver = Stepper(problem, Multipliers)
         else:
             solver = ActiveSet(problem) if term.convex else Stepper(problem, Coordinate)
-        walk = Walk(problem, term, solver, start, self._null_z, self.tol, self.max_iter)
-        if start is not self._null.point:
-            walk.measure()
-        return walk
+        alpha, z = (self.alpha_max, self._null_z) if start is self._null.point else (np.inf, None)
+        return Walk(problem, term, solver, start, alpha, z, self.tol, self.max_iter)
 
     def solve(self, alphas: Floats) -> list[Solved]:
         """The fits at these alphas, in their order. A later call starts from the last of them."""
@@ -140,68 +139,22 @@ class Fitter:
             return [null._replace(gap=np.nan, history=history)] * len(alphas)
         if null.n_iter == 0:  # in closed form, so its own residual is dual optimal
             return [null._replace(history=history)] * len(alphas)
-        walk = Walk(problem, term, ActiveSet(problem), null.point, self._null_z, self.tol, 1)
+        walk = Walk(problem, term, ActiveSet(problem), null.point, self.alpha_max, self._null_z, self.tol, 1)
         return [fit._replace(history=history, n_iter=null.n_iter) for fit in walk.certify_here(alphas)]
 
     def _walk_down(self, alphas: Floats, aim: float) -> list[Solved]:
-        top = self.alpha_max
         if self._walk is None:
             self._walk = self._new_walk(self.term, self._start or self._null.point)
-            self._walk.alpha = top if self._start is None else np.inf
         direct = self._proximal is not None or (self.problem.quadratic and self.problem.stack.n_columns <= 50)
         if not self.term.convex and self._start is None:
-            steps = grid.nonconvex_steps(alphas, top, grid.default_ratio(self.problem))
+            steps = grid.nonconvex_steps(alphas, self.alpha_max, grid.default_ratio(self.problem))
         else:
-            steps = grid.convex_steps(alphas, self._walk.alpha, direct=direct)
+            steps = grid.convex_steps(alphas, self._walk.planner.alpha, direct=direct)
         if len(steps[0]) == 1:
             return self._walk.solve(*steps, aim)
         with progress("Fitting", len(steps[0])) as advance:
             return self._walk.solve(*steps, aim, advance)
 
     def result(self, alphas: Floats, fits: list[Solved]) -> PathResult:
-        problem, data = self.problem, self.problem.data
-        used = [fit.point.coef.nonzero()[0] for fit in fits]
-        coef, intercept = problem.to_caller(
-            np.array([0] + [len(own) for own in used]).cumsum(),
-            np.concatenate([fit.point.ids[own] for fit, own in zip(fits, used, strict=True)]),
-            np.concatenate([fit.point.coef[own] for fit, own in zip(fits, used, strict=True)]),
-        )
-        if self._box is not None:  # changing units can round a coefficient past its bound
-            coef.data = coef.data.clip(*self._box[:, coef.indices])
-        shape = (len(data.tasks),) * data.multi_task + (data.n_outputs,) * data.multi_output
-        intercept = intercept.reshape(len(fits), *shape)
-        if problem.loss.couples_outputs:  # only their differences count
-            intercept -= intercept.mean(axis=-1, keepdims=True)
-        loss, objective, gap, error = np.array([fit[1:5] for fit in fits]).T.copy()
-        saturated = float(problem.response.weight @ problem.loss.saturated(problem.response.y))
-        return PathResult(
-            alphas=alphas,
-            coef=coef,
-            intercept=intercept,
-            objective=objective + saturated,
-            gap=gap,
-            error=error,
-            converged=np.array([fit.converged for fit in fits]),
-            n_iter=np.array([fit.n_iter for fit in fits]),
-            training_loss=loss + saturated,
-            null_objective=self._null.loss + saturated,
-            alpha_max=self.alpha_max,
-            penalty=type(self.penalty)(**self.penalty.get_params()),
-            loss=problem.loss.name,
-            n_features=data.n_features,
-            n_outputs=data.n_outputs,
-            multi_task=data.multi_task,
-            classes=data.classes,
-            feature_names=data.feature_names,
-            set_norms=self._set_norms(fits),
-            history=[fit.history for fit in fits if fit.history is not None] or None,
-        )
-
-    def _set_norms(self, fits: list[Solved]) -> sparse.csr_array | None:
-        if not isinstance(self.term, SetTerm):
-            return None
-        used = [(fit.point, fit.point.set_norms.nonzero()[0]) for fit in fits]
-        norms = np.concatenate([point.set_norms[own] for point, own in used])
-        numbers = np.concatenate([point.set_numbers[own] for point, own in used])
-        indptr = np.cumsum([0] + [len(own) for _, own in used])
-        return sparse.csr_array((norms, numbers, indptr), shape=(len(fits), self.term.sets.number.max(initial=0) + 1))
+        n_sets = int(self.term.set_numbers.max(initial=0)) + 1 if isinstance(self.term, SetTerm) else None
+        return assemble(self.problem, self.penalty, self._box, n_sets, alphas, fits, self.alpha_max, self._null.loss)

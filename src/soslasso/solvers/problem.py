@@ -1,28 +1,18 @@
 """The loss and the data in the solvers' terms, and the way back to the caller's."""
 
-import copy
-import functools
-
 import numpy as np
-from scipy import sparse
 
 from soslasso.design import as_design
 from soslasso.design.dense import DenseDesign
 from soslasso.design.stack import Stack
 from soslasso.losses import Loss
 from soslasso.losses.evaluate import Response, evaluate
-from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.arrays import Floats
 from soslasso.solvers.arguments import Data
 from soslasso.solvers.compress import compress, worth_compressing
 
-# A margin that stands in for minus infinity, where a class or a count never occurs.
+# A mean that stands in for zero, where a class or a count never occurs.
 _NEVER = 1e-20
-
-
-@functools.lru_cache(maxsize=16)
-def _blank(shape: tuple[int, int]) -> sparse.csr_array:
-    """A matrix to copy and fill in. SciPy's constructor would take a tenth of a small fit's time."""
-    return sparse.csr_array(shape)
 
 
 class Problem:
@@ -30,8 +20,10 @@ class Problem:
 
     Attributes
     ----------
+    blocks : the uncompressed design of each of the stack's blocks.
+    level : what was taken from each block's y.
     factor : a caller's coefficient is `factor` times the solvers'.
-    start : the intercepts of the model with no features; exact unless there are offsets.
+    start : the intercepts of the model with no features; exact if `exact_start`.
     null_loss : that model's loss. Rounding levels are measured against it.
     slack : the rounding error in the product of a residual and a column of norm 1.
     """
@@ -60,17 +52,17 @@ class Problem:
                 offset = np.zeros(y.shape)
                 start.append(np.zeros(K))
             else:
-                start.append(loss.link(np.maximum(y @ design.weight, _NEVER)) - offset @ design.weight)
+                start.append(loss.intercept(np.maximum(y @ design.weight, _NEVER), offset, design.weight))
             designs.append(design)
             ys.append(y.ravel())
             offsets.append(offset.ravel())
             levels.append(level)
         self.stack = stack = Stack(designs, K, fit_intercept and not centred, stretch)
-        self._level = np.concatenate(levels)
+        self.level = np.concatenate(levels)
         self.start = np.concatenate(start)[: len(stack.intercepts)]
         self.exact_start = self.quadratic or not fit_intercept or all(t.offset is None for t in data.tasks)
-        self._blocks = [design for design in self.designs for _ in range(K)]
-        self.factor = stack.per_column([design.factor for design in self._blocks], 1.0)
+        self.blocks = [design for design in self.designs for _ in range(K)]
+        self.factor = stack.per_column([design.factor for design in self.blocks], 1.0)
         self.factor[self.factor == 0] = 1.0  # a column of no effect may still be bounded away from 0
         self.factor *= stack.stretch
         width = K if loss.couples_outputs else 1
@@ -95,22 +87,3 @@ class Problem:
         # Poisson's curvature has no bound, but fitted means stay near the largest count.
         self.curvature = self.loss.curvature_bound or 2 * float(np.maximum(y, local.diagonal / weight).max())
         self.slack = 1e-14 * float(np.sqrt(local.residual**2 @ (1 / weight) + noise * self.curvature))
-
-    def to_caller(self, indptr: Ints, ids: Ints, values: Floats) -> tuple[sparse.csr_array, Floats]:
-        """Coefficients and intercepts (alphas x blocks), from the solvers' nonzeros in CSR form."""
-        stack, count = self.stack, len(indptr) - 1
-        values, block = values * self.factor[ids], stack.block_of(ids)
-        intercept = np.zeros((count, len(self._blocks)))
-        if self.fit_intercept:
-            shift = stack.per_column([design.shift for design in self._blocks], -1.0)
-            place = np.arange(count).repeat(indptr[1:] - indptr[:-1]) * len(self._blocks) + block
-            intercept = self._level - np.bincount(place, values * shift[ids], intercept.size).reshape(count, -1)
-        if stack.ones:
-            feature = ids != stack.intercepts[block]
-            indptr = np.append(0, feature.cumsum())[indptr]
-            ids, values = (ids - block)[feature], values[feature]
-        shape = count, stack.n_columns - len(stack.intercepts)
-        index = np.int32 if max(shape[1], len(ids)) < 2**31 else np.int64
-        coef = copy.copy(_blank(shape))
-        coef.data, coef.indices, coef.indptr = values, ids.astype(index), indptr.astype(index)
-        return coef, intercept

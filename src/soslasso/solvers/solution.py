@@ -116,6 +116,19 @@ class Solutions:
         return Point(self.working.ids, self.coef[row], self.working.term.set_numbers, self.set_norms[row])
 
 
+class Solved(NamedTuple):
+    """One alpha's result. `error` is the gap over the objective, or the stationarity residual."""
+
+    point: Point
+    loss: float
+    objective: float
+    gap: float
+    error: float
+    converged: bool
+    n_iter: int
+    history: Floats | None
+
+
 class InnerSolver(Protocol):
     column_share: float  # of all the columns, how many it pays to work on, to be spared passes over X
     all_below: float  # the number of entries in X up to which it pays to work on every column

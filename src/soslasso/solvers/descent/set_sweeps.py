@@ -10,8 +10,8 @@ from soslasso.design.columns import Columns, add_weighted, clear, dot
 from soslasso.penalties.latent import Memberships, cover, split_norms
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel
-from soslasso.solvers.extrapolation import MEMORY, hopeless, remember
-from soslasso.solvers.sweeps import Model, Rule, follow, gradient, sweep
+from soslasso.solvers.descent.extrapolation import MEMORY, hopeless, remember
+from soslasso.solvers.descent.sweeps import Model, Rule, follow, gradient, sweep
 
 
 @inline_kernel

@@ -5,14 +5,14 @@ import numpy as np
 from soslasso.design.gram import Curvature
 from soslasso.losses.evaluate import Local
 from soslasso.runtime.arrays import NO_IDS, Floats, Ints
-from soslasso.solvers.coordinate import Coordinate
+from soslasso.solvers.descent.coordinate import Coordinate
+from soslasso.solvers.descent.solver import Stepper
+from soslasso.solvers.lasso.prox_newton import FINISHED, FULL, advance
+from soslasso.solvers.lasso.run_state import MEMORY, Job, Rows
+from soslasso.solvers.lasso.screening import new_watch
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.prox_newton import FINISHED, FULL, advance
 from soslasso.solvers.quadratic import empty_quadratic
-from soslasso.solvers.run_state import MEMORY, Job, Rows
-from soslasso.solvers.screening import new_watch
 from soslasso.solvers.solution import ROUGH, Goal, Point, Run, Solutions, Working, scatter
-from soslasso.solvers.stepping import Stepper
 from soslasso.solvers.terms import SeparableTerm
 
 _FINE = 1e-12

@@ -13,16 +13,16 @@ from soslasso.penalties import L1, latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
-from soslasso.solvers.descent import CALL_COST, LARGEST_PIECE, MOST_WORK, Descent, Piece, State, Step
-from soslasso.solvers.extrapolation import descending_penalty
+from soslasso.solvers.descent.extrapolation import descending_penalty
+from soslasso.solvers.descent.iteration import CALL_COST, LARGEST_PIECE, MOST_WORK, Descent, Piece, State, Step
+from soslasso.solvers.descent.set_dual import projected_residual, projection_cost
+from soslasso.solvers.descent.set_sweeps import sweep_sets
+from soslasso.solvers.descent.sweeps import Model, new_rule
 from soslasso.solvers.newton_system import LARGEST_FACTOR, Incidence, diagonal_of
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.quadratic import box_minimum
-from soslasso.solvers.set_dual import projected_residual, projection_cost
-from soslasso.solvers.set_sweeps import sweep_sets
 from soslasso.solvers.set_term import SetTerm
 from soslasso.solvers.solution import Goal, Working
-from soslasso.solvers.sweeps import Model, new_rule
 
 
 @kernel

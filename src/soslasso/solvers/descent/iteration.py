@@ -11,10 +11,10 @@ from soslasso.design.gram import Curvature, extend_gram
 from soslasso.losses.evaluate import Local, evaluate
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.certificate import distance, dual_points
+from soslasso.solvers.descent.sweeps import Model, new_model, start_model
 from soslasso.solvers.newton_system import Factored, factor_cost, lower_by_step
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.solution import Goal, Working
-from soslasso.solvers.sweeps import Model, new_model, start_model
 
 # What a Newton step's calls from Python cost, in multiplications.
 CALL_COST = 4e6

@@ -4,7 +4,7 @@ import numpy as np
 
 from soslasso.design.columns import dots
 from soslasso.runtime.arrays import NO_IDS, Floats, Ints
-from soslasso.solvers.descent import Descent, Outcome
+from soslasso.solvers.descent.iteration import Descent, Outcome
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.solution import ROUGH, Goal, Point, Run, Solutions, Working, scatter, strongest
 

@@ -8,7 +8,7 @@ from soslasso.runtime.arrays import Floats
 from soslasso.runtime.callbacks import call
 from soslasso.runtime.compiling import inner_kernel, kernel, variable
 from soslasso.solvers.cholesky import append, backward, forward
-from soslasso.solvers.sweeps import Model, Rule, follow
+from soslasso.solvers.descent.sweeps import Model, Rule, follow
 
 MEMORY = 6  # rounds to each leap
 

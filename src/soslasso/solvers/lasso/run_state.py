@@ -8,7 +8,7 @@ from soslasso.design.columns import Columns
 from soslasso.design.gram import Curvature
 from soslasso.losses.evaluate import Local
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.solvers.screening import Watch
+from soslasso.solvers.lasso.screening import Watch
 
 # One part's scalars, as a record that kernels can update and Python can resume from.
 Memory = Any

@@ -8,13 +8,13 @@ from soslasso.design.columns import Columns, dots
 from soslasso.penalties.latent import NO_SETS, Memberships
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.compiling import kernel
-from soslasso.solvers.descent import CALL_COST, LARGEST_PIECE, MOST_WORK, Descent, Piece, State, Step
-from soslasso.solvers.extrapolation import MEMORY, descending_penalty, hopeless, remember
+from soslasso.solvers.descent.extrapolation import MEMORY, descending_penalty, hopeless, remember
+from soslasso.solvers.descent.iteration import CALL_COST, LARGEST_PIECE, MOST_WORK, Descent, Piece, State, Step
+from soslasso.solvers.descent.sweeps import Model, Rule, new_rule, sweep
 from soslasso.solvers.newton_system import diagonal_of, iterate, iterative_cost
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.quadratic import box_minimum
 from soslasso.solvers.solution import Goal, Working
-from soslasso.solvers.sweeps import Model, Rule, new_rule, sweep
 from soslasso.solvers.terms import SeparableTerm
 
 

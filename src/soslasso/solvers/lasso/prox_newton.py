@@ -14,9 +14,9 @@ from soslasso.losses.squared import SQUARED
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, kernel, unsigned, variable
 from soslasso.solvers.cholesky import DAMPING
+from soslasso.solvers.lasso.run_state import Job, Memory, Rows
+from soslasso.solvers.lasso.screening import Watch, scan, travel, wanted
 from soslasso.solvers.quadratic import Quadratic, minimise, refactor
-from soslasso.solvers.run_state import Job, Memory, Rows
-from soslasso.solvers.screening import Watch, scan, travel, wanted
 
 FINISHED, PAUSED, FULL = 0, 1, 2
 _WORK_PER_CALL = 3e9  # multiplications before Python can see an interrupt

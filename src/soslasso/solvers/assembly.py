@@ -1,0 +1,90 @@
+"""From the solvers' fits to a `PathResult` in the caller's units."""
+
+import copy
+import functools
+
+import numpy as np
+from scipy import sparse
+
+from soslasso.penalties import Penalty
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.solvers.problem import Problem
+from soslasso.solvers.result import PathResult
+from soslasso.solvers.solution import Solved
+
+
+@functools.lru_cache(maxsize=16)
+def _blank(shape: tuple[int, int]) -> sparse.csr_array:
+    """A matrix to copy and fill in. SciPy's constructor would take a tenth of a small fit's time."""
+    return sparse.csr_array(shape)
+
+
+def _matrix(indptr: Ints, columns: Ints, values: Floats, width: int) -> sparse.csr_array:
+    matrix = copy.copy(_blank((len(indptr) - 1, width)))
+    index = np.int32 if max(width, len(columns)) < 2**31 else np.int64
+    matrix.data, matrix.indices, matrix.indptr = values, columns.astype(index), indptr.astype(index)
+    return matrix
+
+
+def _nonzeros(rows: list[tuple[Ints, Floats]]) -> tuple[Ints, Ints, Floats]:
+    """Rows of (columns, values), in CSR form."""
+    columns, values, ends = [], [], [0]
+    for own_columns, own_values in rows:
+        used = own_values.nonzero()[0]
+        columns.append(own_columns[used])
+        values.append(own_values[used])
+        ends.append(ends[-1] + len(used))
+    return np.array(ends), np.concatenate(columns), np.concatenate(values)
+
+
+def _coefficients(problem: Problem, fits: list[Solved]) -> tuple[sparse.csr_array, Floats]:
+    """The coefficients, and the intercepts as alphas x blocks."""
+    stack, count, n_blocks = problem.stack, len(fits), len(problem.blocks)
+    indptr, ids, values = _nonzeros([fit.point[:2] for fit in fits])
+    values, block = values * problem.factor[ids], stack.block_of(ids)
+    intercept = np.zeros((count, n_blocks))
+    if problem.fit_intercept:
+        shift = stack.per_column([design.shift for design in problem.blocks], -1.0)
+        place = np.arange(count).repeat(indptr[1:] - indptr[:-1]) * n_blocks + block
+        intercept = problem.level - np.bincount(place, values * shift[ids], intercept.size).reshape(count, -1)
+    if stack.ones:
+        feature = ids != stack.intercepts[block]
+        indptr, ids, values = np.append(0, feature.cumsum())[indptr], (ids - block)[feature], values[feature]
+    return _matrix(indptr, ids, values, stack.n_columns - len(stack.intercepts)), intercept
+
+
+def assemble(
+    problem: Problem, penalty: Penalty, box: Floats | None, n_sets: int | None,
+    alphas: Floats, fits: list[Solved], alpha_max: float, null_loss: float,
+) -> PathResult:  # fmt: skip
+    data, (coef, intercept) = problem.data, _coefficients(problem, fits)
+    if box is not None:  # changing units can round a coefficient past its bound
+        coef.data = coef.data.clip(*box[:, coef.indices])
+    shape = (len(data.tasks),) * data.multi_task + (data.n_outputs,) * data.multi_output
+    intercept = intercept.reshape(len(fits), *shape)
+    if problem.loss.couples_outputs:  # only their differences count
+        intercept -= intercept.mean(axis=-1, keepdims=True)
+    loss, objective, gap, error = np.array([fit[1:5] for fit in fits]).T.copy()
+    saturated = float(problem.response.weight @ problem.loss.saturated(problem.response.y))
+    return PathResult(
+        alphas=alphas,
+        coef=coef,
+        intercept=intercept,
+        objective=objective + saturated,
+        gap=gap,
+        error=error,
+        converged=np.array([fit.converged for fit in fits]),
+        n_iter=np.array([fit.n_iter for fit in fits]),
+        training_loss=loss + saturated,
+        null_objective=null_loss + saturated,
+        alpha_max=alpha_max,
+        penalty=type(penalty)(**penalty.get_params()),
+        loss=problem.loss.name,
+        n_features=data.n_features,
+        n_outputs=data.n_outputs,
+        multi_task=data.multi_task,
+        classes=data.classes,
+        feature_names=data.feature_names,
+        set_norms=None if n_sets is None else _matrix(*_nonzeros([fit.point[2:] for fit in fits]), n_sets),
+        history=[fit.history for fit in fits if fit.history is not None] or None,
+    )

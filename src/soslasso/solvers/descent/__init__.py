@@ -1,0 +1,1 @@
+"""The inner solver for sets, nonconvex penalties and huge supports: coordinate sweeps and Newton steps."""
