@@ -7,10 +7,16 @@ def table(words):
     return ",".join(words.split()) + "\r\n" + "1.5,2,3\r\n" * 200
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"])
-def test_unicode_and_western_european_are_read(encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+def test_unicode_is_read(encoding):
     text = table("Größe température âge")
     assert open_text(text.encode(encoding), "file").read() == text
+
+
+@pytest.mark.parametrize("words", ["Größe Länge Gewicht", "température durée âge", "µg °C x", "São João idade"])
+def test_western_european_is_read_with_a_warning(words):
+    with pytest.warns(UserWarning, match="data.csv is not Unicode"):
+        assert open_text(table(words).encode("cp1252"), "data.csv").read() == table(words)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Turning a user's file into text."""
 
 import io
+import warnings
 
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "mac-roman"]
@@ -9,7 +10,7 @@ _CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "mac-roman"]
 def open_text(data: bytes, source: object, encoding: str | None = None) -> io.TextIOWrapper:
     """Decode Unicode or Western European bytes, or those of the given encoding. Line ends are kept.
 
-    Errors do not name the file, `source`.
+    `source` names the file in a warning. Errors do not name it.
     """
     if encoding is None:
         import chardet
@@ -24,6 +25,12 @@ def open_text(data: bytes, source: object, encoding: str | None = None) -> io.Te
             raise ValueError(
                 "it is not Unicode, and its letters could be read in several ways. Save it as UTF-8, or give its "
                 "encoding (cp1252 for Western Europe, cp1250 for Central Europe, cp932 for Japanese...)"
+            )
+        if encoding in _CODE_PAGES:
+            warnings.warn(
+                f"{source} is not Unicode, and was read as Western European. "
+                "If names look wrong, give its encoding or save it as UTF-8.",
+                stacklevel=2,
             )
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
