@@ -125,7 +125,7 @@ def test_weighted_summary_reads_weights_as_inverse_variances():
     np.testing.assert_allclose([summary.log_likelihood, summary.aic], [likelihood, 10 - 2 * likelihood])
     with pytest.raises(ValueError, match="response="):
         model.summary()
-    with pytest.raises(ValueError, match="between 0 and 1"):
+    with pytest.raises(ValueError, match=r"level must be a number in \(0, 1\)"):
         model.summary(95, response=0)
 
 

@@ -171,7 +171,7 @@ def test_names(saved):
 
 def test_options_override_detection(saved):
     text = "a b c\n" + "вид рост\n" + "1 2\n3 4\n"
-    with pytest.raises(ValueError, match="table.csv: it is not Unicode"):
+    with pytest.raises(ValueError, match=r"table\.csv: it is not Unicode"):
         read_table(saved(text.encode("cp1251")))
     table = read_table(saved(text.encode("cp1251")), ReadOptions("cp1251", "space", header_row=2))
     assert table.numbers("рост").tolist() == [2, 4]
