@@ -1,5 +1,6 @@
 import struct
 import sys
+import time
 import zlib
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from soslasso.formats import matlab
+from soslasso.formats import matlab, matlab_v5
 from soslasso.formats.matlab import read_variable, write_records
 from soslasso.formats.matlab_values import dense
 from tests.damage import count_refusals
@@ -58,6 +59,11 @@ def test_agrees_with_scipy_on_files_from_matlab(pattern):
         assert_same(read_variable(file), scipy.io.loadmat(file, spmatrix=False)[scipy.io.whosmat(file)[0][0]])
 
 
+def test_a_column_of_characters_is_text(tmp_path):
+    scipy.io.savemat(file := tmp_path / "column.mat", {"name": np.array(list("a b"))})
+    assert read_variable(file) == "a b"
+
+
 def test_a_v73_file_from_matlab():
     if not (file := MATLAB_WRITTEN / "testhdf5_7.4_GLNX86.mat").exists():
         pytest.skip("SciPy was installed without its test data")
@@ -99,6 +105,18 @@ def test_damaged_uncompressed_files_never_crash_the_caller(tmp_path, capfd):
     scipy.io.savemat(file := tmp_path / "plain.mat", {"value": value})
     assert count_refusals(read_variable, file, 600) > 100
     assert not capfd.readouterr().err
+
+
+def test_a_crash_is_noticed_after_the_worker_has_idled_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(matlab_v5, "_IDLE_SECONDS", 0.2)
+    matlab_v5._worker.cache_clear()
+    scipy.io.savemat(file := tmp_path / "x.mat", {"x": np.eye(2)})
+    read_variable(file)
+    time.sleep(0.6)
+    raw = file.read_bytes()
+    file.write_bytes(raw[:176] + b"\xc8\x07" + raw[178:])  # no such type of element
+    with pytest.raises(ValueError, match="damaged"):
+        read_variable(file)
 
 
 def test_a_sparse_matrix_with_disordered_columns():

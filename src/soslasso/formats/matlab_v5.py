@@ -53,7 +53,9 @@ def _plain(value: Any) -> Any:
         return [{field: _plain(record[field]) for field in fields} for record in items]
     if value.dtype.kind == "U":
         rows = items.tolist()
-        return cell_array([row.rstrip() for row in rows], (len(rows), 1)) if len(rows) > 1 else "".join(rows)
+        if len(rows) <= 1 or value.dtype == "U1":  # a row or a column of characters
+            return "".join(rows)
+        return cell_array([row.rstrip() for row in rows], (len(rows), 1))
     return cell_array([_plain(item) for item in items], value.shape)
 
 
@@ -96,6 +98,7 @@ def read_v5(path: Path, name: str | None) -> Any:
     from joblib.externals.loky import BrokenProcessPool
 
     try:
+        _worker().submit(int).result()  # loky misses a crash in the first job after a worker has idled out
         return _worker().submit(_load, path.absolute(), name).result()
     except BrokenProcessPool:
         _worker.cache_clear()
