@@ -1,6 +1,6 @@
 """Why the map test does not keep the tuned parameters: both schemes' error rates, with no signal at all.
 
-    python -m benchmarks.study_map_schemes [--fixed 3000] [--tuned 300]
+    python -m benchmarks.study_map_schemes [--fixed 3000] [--tuned 300] [--seed 8]
 
 Six subjects, eight runs as folds, and alphas spaced as by default. Only the fits that the map test needs
 are made, so this reaches many more folds and alphas than `study_null` can.
@@ -39,9 +39,9 @@ def map_p_value(work, choice):
     return float(p_values(real, np.array(null)))
 
 
-def null_studies(count):
+def null_studies(count, seed):
     for number in range(count):
-        rng = np.random.default_rng([8, number])
+        rng = np.random.default_rng([seed, number])
         subjects = {
             f"s{index}": (
                 noise(rng, RUNS * 0, 0, SIDE),
@@ -59,11 +59,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fixed", type=int, default=3000, help="how many studies")
     parser.add_argument("--tuned", type=int, default=300, help="how many studies")
+    parser.add_argument("--seed", type=int, default=8, help="of the simulated data")
     arguments = parser.parse_args()
-    if fixed := [map_p_value(work, work.mapped_model(None)) for work in null_studies(arguments.fixed)]:
+    if fixed := [map_p_value(work, work.mapped_model(None)) for work in null_studies(arguments.fixed, arguments.seed)]:
         print(f"Fixed parameters, {len(fixed)} studies: {rate(fixed)}", flush=True)
     tuned, not_empty = [], []
-    for work in null_studies(arguments.tuned):
+    for work in null_studies(arguments.tuned, arguments.seed):
         tuned.append(map_p_value(work, choice := tuned_choice(work)))
         not_empty += tuned[-1:] * (choice.alpha > 0)
     if tuned:

@@ -128,3 +128,13 @@ def test_p_values_count_the_real_labels_and_ties():
     null = np.array([0.1 + 0.2, 0.5, 0.0, 0.2])
     np.testing.assert_allclose(p_values(np.array([0.6, 0.3 + 1e-15, 0.0]), null), [1 / 5, 3 / 5, 1])
     assert p_values(0.0, np.zeros(9)) == 1
+
+
+def test_the_first_permutation_owes_nothing_to_the_shuffle_that_dealt_the_folds(lab):
+    """Were both drawn from one stream, its labels would nearly alternate within each fold."""
+    repeats = []
+    for seed in range(20):
+        work = lab.check(runs=None, blocks=False, n_folds=3, seed=seed, permutations={"seed": seed}).work
+        labels, folds = work.labels(0)[0], work.folds[0]
+        repeats += [np.count_nonzero(np.diff(labels[folds == fold]) == 0) for fold in range(3)]
+    assert np.mean(repeats) == pytest.approx(7, abs=0.8)  # 8 of each class in random order; the error is 0.25

@@ -46,7 +46,8 @@ def _dealing_order(subject: Subject, target: Target, seed: int) -> tuple[np.ndar
     """Each block's turn when they are dealt out class by class, and the most folds that they can fill."""
     first = np.unique(subject.block, return_index=True)[1]
     # One seed for all: subjects who saw the same items get the same folds.
-    shuffle = np.random.default_rng(seed).random(len(first))
+    # A child stream, since the seed's own is also that of the first permutation.
+    shuffle = np.random.default_rng(seed).spawn(1)[0].random(len(first))
     if not target.classes:
         return np.argsort(np.argsort(shuffle)), len(first) // 2
     order = np.lexsort((shuffle, codes(subject.runs[first]), subject.y[first]))
