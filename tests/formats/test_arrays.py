@@ -50,3 +50,12 @@ def test_a_header_that_promises_too_much(tmp_path):
 def test_damaged_files(tmp_path):
     np.save(file := tmp_path / "x.npy", X)
     assert count_refusals(read_matrix, file) > 50
+
+
+def test_an_archive_gives_the_array_named_and_unpickles_nothing(tmp_path):
+    np.savez(file := tmp_path / "x.npz", X=np.eye(2), objects=np.array([{}]))
+    assert read_matrix(file, "X").tolist() == [[1, 0], [0, 1]]
+    for variable, message in [(None, "It holds 'X', 'objects'"), ("objects", "plain numbers")]:
+        with pytest.raises(ValueError, match=message):
+            read_matrix(file, variable)
+    assert count_refusals(lambda damaged: read_matrix(damaged, "X"), file) > 20

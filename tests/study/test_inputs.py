@@ -263,3 +263,51 @@ def test_haxby_faces_against_houses(shared, source):
     assert result.summary["test_score"] >= 0.93
     assert len(result.plan.fold_names) == 12
     assert len(set(result.plan.subjects[0].block)) == 24
+
+
+def test_a_matrix_in_a_table_has_reading_options_of_its_own(lab):
+    files = {"coordinates": "xyz.tsv"}
+    (lab.folder / "xyz.tsv").write_text("x\ty\n" + "".join(f"{n},125\t1,500\n" for n in range(1, len(XYZ) + 1)))
+    refused(lab.study(subject=files), r"Subject s1: .*xyz\.tsv.* decimal under \[matrices\]")
+    assert lab.check(subject=files, matrices={"decimal": ","}).subjects[0].xyz[1].tolist() == [2.125, 1.5]
+
+
+def test_an_unusual_delimiter_names_its_key(lab):
+    study = lab.study()
+    for name, samples in lab.samples.items():
+        samples.to_csv(lab.folder / f"{name}.tsv", sep="~", index=False)
+    refused(study, r"delimiter under \[tables\]")
+
+
+def test_afni_axes_are_turned_and_a_backward_brain_is_noticed(lab):
+    for afni_axes, signs in [(False, [1, 1, 1]), (True, [-1, -1, 1])]:
+        study = lab.study(subject={"afni_axes": afni_axes})
+        np.save(lab.folder / "xyz.npy", places := XYZ + np.array([0, 75, 0]))
+        plan = study.check()
+        np.testing.assert_array_equal(plan.subjects[0].xyz, places * signs)
+        assert ("may be mirrored" in str(plan)) != afni_axes
+
+
+def test_a_mask_that_fades_out_is_refused_but_a_thresholded_map_is_not(lab):
+    study, values = lab.study(IMAGES), np.linspace(3.1, 900, len(XYZ)).reshape(SHAPE)
+    for outside in (0, 1e-9):
+        values[0] = outside
+        nib.Nifti1Image(values, AFFINE).to_filename(lab.folder / "mask.nii.gz")
+        if outside:
+            refused(study, r"Subject s1: .*mask\.nii\.gz.*Threshold it")
+        else:
+            assert study.check().subjects[0].X.shape[1] == values[1:].size
+
+
+def test_images_without_an_affine_are_noted(lab):
+    study = lab.study(IMAGES)
+    assert "sform" not in str(study.check())
+    for file in lab.folder.glob("*.nii.gz"):
+        nib.Nifti1Image(nib.load(file).get_fdata(), None).to_filename(file)
+    assert "no sform or qform" in str(study.check())
+
+
+def test_coordinates_in_metres_are_refused(lab):
+    study = lab.study()
+    np.save(lab.folder / "xyz.npy", XYZ / 1000)
+    refused(study, r"xyz\.npy, span only 0\.016\. Give them in mm")

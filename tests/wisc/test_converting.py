@@ -1,5 +1,6 @@
 import json
 import tomllib
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 
 import soslasso as sl
 from soslasso import wisc
+from soslasso.wisc.converting import _has_afni_axes
 from tests.wisc.lab import save_set_file
 
 
@@ -69,3 +71,19 @@ def test_nothing_is_replaced_or_left_half_written(lab):
     converted(lab)
     with pytest.raises(FileExistsError, match=r"study\.toml"):
         converted(lab)
+
+
+def test_the_example_is_not_mirrored(shared, tmp_path):
+    (file,) = wisc.convert(shared / "wisc/example/params.json", tmp_path)
+    plan = sl.Study.from_toml(file).check()
+    assert all(subject.xyz[:, 1].max() < 0 for subject in plan.subjects)  # it is the back of the brain
+
+
+@pytest.mark.parametrize(
+    ("name", "y", "afni", "sure"),
+    [("mni", 95, True, True), ("tlrc", -95, False, True), ("tlrc", 40, True, False), ("mni", 40, False, False)],
+)
+def test_axes_are_told_from_the_shape_of_the_brain_or_else_the_name(name, y, afni, sure, recwarn):
+    coords = {"orientation": name, "xyz": np.array([[-30, y, 5], [30, 0, -10]])}
+    assert _has_afni_axes([SimpleNamespace(coords=coords, columns=np.ones(2, bool))], []) == afni
+    assert len(recwarn) == (not sure)

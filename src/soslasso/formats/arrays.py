@@ -1,37 +1,46 @@
-"""Arrays of numbers from .npy files, MATLAB files and tables."""
+"""Arrays of numbers from NumPy files, MATLAB files and tables."""
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .matlab import read_variable
+from .matlab_values import Refusal, choose_variable
 
 
-def _read_npy(path: Path) -> np.ndarray:
+def _read_numpy(path: Path, variable: str | None) -> np.ndarray:
     try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except OSError:
+        if path.suffix.lower() == ".npy":
+            return np.lib.format.open_memmap(path, mode="r")
+        with np.lib.npyio.NpzFile(path) as archive:
+            return archive[choose_variable(archive.files, variable)]
+    except (FileNotFoundError, PermissionError):
         raise
+    except Refusal as refusal:
+        raise ValueError(f"{path}: {refusal}.") from None
     except Exception as error:  # a damaged header fails in NumPy's tokeniser, in several ways
-        raise ValueError(f"{path} is damaged, or is not a .npy file of plain numbers ({error}).") from None
+        raise ValueError(f"{path} is damaged, or is not a {path.suffix} file of plain numbers ({error}).") from None
 
 
-def _read_numbers_table(path: Path) -> np.ndarray:
+def _read_numbers_table(path: Path, options: dict[str, Any]) -> np.ndarray:
     from . import tables  # it loads Arrow
 
-    return tables.read_matrix(path)
+    return tables.read_matrix(path, tables.ReadOptions(**options))
 
 
-def read_array(path: str | PathLike[str], variable: str | None = None) -> np.ndarray:
+def read_array(path: str | PathLike[str], variable: str | None = None, **options: Any) -> np.ndarray:
     """Read an array of numbers.
 
     Parameters
     ----------
     path : path-like
-        A .npy file, which is mapped read-only and never unpickled; a .mat file; or a table.
+        A .npy file, which is mapped read-only and never unpickled; a .npz or .mat file; or a table.
     variable : str, optional
-        Which variable of a .mat file, if it holds several.
+        Which variable of a .npz or .mat file, if it holds several.
+    **options
+        How to read a table: the fields of `ReadOptions`.
 
     Returns
     -------
@@ -42,10 +51,10 @@ def read_array(path: str | PathLike[str], variable: str | None = None) -> np.nda
     suffix = path.suffix.lower()
     if suffix == ".mat":
         array = read_variable(path, variable)
-    elif variable is not None:
-        raise ValueError(f"{path} is not a .mat file, so it has no variable {variable!r}.")
+    elif variable is not None and suffix != ".npz":
+        raise ValueError(f"{path} is not a .npz or .mat file, so it has no variable {variable!r}.")
     else:
-        array = _read_npy(path) if suffix == ".npy" else _read_numbers_table(path)
+        array = _read_numpy(path, variable) if suffix in (".npy", ".npz") else _read_numbers_table(path, options)
     place = f"{path}: {variable}" if variable else str(path)
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
         raise ValueError(f"{place} must be an array of real numbers.")
@@ -54,9 +63,9 @@ def read_array(path: str | PathLike[str], variable: str | None = None) -> np.nda
     return array
 
 
-def read_matrix(path: str | PathLike[str], variable: str | None = None) -> np.ndarray:
+def read_matrix(path: str | PathLike[str], variable: str | None = None, **options: Any) -> np.ndarray:
     """Like `read_array`, but two-dimensional: a vector becomes one column, and more axes are refused."""
-    array = read_array(path, variable)
+    array = read_array(path, variable, **options)
     if array.ndim not in (1, 2):
         raise ValueError(f"{path} must hold a matrix, but its array has shape {array.shape}.")
     return array[:, None] if array.ndim == 1 else array

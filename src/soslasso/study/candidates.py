@@ -13,7 +13,7 @@ from soslasso.sets import Sets
 from soslasso.study.files import find_one, naming
 from soslasso.study.images import IMAGE_SUFFIXES, atlas_labels
 from soslasso.study.recordings import read_per_column
-from soslasso.study.schema import ModelSection, SetsSection
+from soslasso.study.schema import ModelSection, SetsSection, StudyFile, TablesSection
 from soslasso.study.space import check_overlap, coordinates
 from soslasso.study.subjects import Subject
 
@@ -51,18 +51,22 @@ class Grid:
         return {self.kind: self.values if index is None else self.values[[index]]}
 
 
-def make_candidates(model: ModelSection, subjects: Sequence[Subject], folder: Path) -> list[Candidate]:
+def make_candidates(settings: StudyFile, subjects: Sequence[Subject], folder: Path) -> list[Candidate]:
     """Every `l1_ratio` with every kind of sets."""
-    ratios = sorted(set(model.l1_ratio))
+    model, ratios = settings.model, sorted(set(settings.model.l1_ratio))
     if model.penalty == "lasso":
         return [Candidate(L1(), 1.0)]
     if model.penalty != "sos":
         return [Candidate(L1L2(ratio), ratio) for ratio in ([0.0] if model.penalty == "ridge" else ratios)]
-    named = {name: sets for entry in model.sets for name, sets in _make_sets(entry, subjects, folder).items()}
+    named: dict[str, Sets] = {}
+    for entry in model.sets:
+        named |= _make_sets(entry, subjects, folder, settings.matrices)
     return [Candidate(SOS(sets, ratio), ratio, name) for name, sets in named.items() for ratio in ratios]
 
 
-def _make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path) -> dict[str, Sets]:
+def _make_sets(
+    entry: SetsSection, subjects: Sequence[Subject], folder: Path, options: TablesSection
+) -> dict[str, Sets]:
     if entry.file:
         sizes = [subject.X.shape[1] for subject in subjects]
         return {f"the sets of {entry.file}": read_set_file(find_one(folder, entry.file), sizes)}
@@ -70,7 +74,7 @@ def _make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path) ->
         labels = []
         for subject in subjects:
             with naming(subject.id):
-                labels.append(_regions(find_one(folder, entry.atlas, subject.id), subject))
+                labels.append(_regions(find_one(folder, entry.atlas, subject.id), subject, options))
         return {f"the regions of {entry.atlas}": Sets.from_labels(labels)}
     xyz, sizes_made = coordinates(subjects, f"{entry.shape}s"), {}
     overlaps = entry.overlap or [(np.array(diameter) / 2).tolist() for diameter in entry.diameter]
@@ -78,6 +82,10 @@ def _make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path) ->
         overlap = overlaps[index % len(overlaps)]
         name = f"{entry.shape}s of {_size(diameter)} mm, overlapping by {_size(overlap)}"
         try:
+            if 0 < (span := np.ptp(np.vstack(xyz), axis=0).max()) < min(1, np.min(diameter) / 10):
+                raise ValueError(
+                    f"The coordinates, as in {subjects[0].xyz_file}, span only {span:.2g}. Give them in mm."
+                )
             if np.min(diameter) > 0:
                 check_overlap(subjects, float(np.max(diameter)))
             sizes_made[name] = Sets.from_coordinates(xyz, diameter, overlap, entry.shape)
@@ -90,14 +98,14 @@ def _size(size: float | list[float]) -> str:
     return " x ".join(f"{length:g}" for length in np.atleast_1d(size))
 
 
-def _regions(atlas: Path, subject: Subject) -> np.ndarray:
+def _regions(atlas: Path, subject: Subject, options: TablesSection) -> np.ndarray:
     """Each feature's region, and NaN for those in none."""
     if atlas.name.lower().endswith(IMAGE_SUFFIXES):
         if subject.xyz is None or subject.xyz.shape[1] != 3:
             raise ValueError(f"the atlas {atlas} is an image, so the features need 3-D coordinates")
         labels = atlas_labels(atlas, subject.xyz)
     else:
-        labels = np.nan_to_num(read_per_column(atlas, subject.X.shape[1])[:, 0])
+        labels = np.nan_to_num(read_per_column(atlas, subject.X.shape[1], options)[:, 0])
     if (np.abs(labels - labels.round()) > 1e-3).any():
         raise ValueError(f"the atlas {atlas} must hold a whole number for each region, but it has fractions")
     if not labels.any():

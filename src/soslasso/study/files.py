@@ -11,7 +11,7 @@ from soslasso.study.schema import StudyFile, SubjectSection
 _SINGLE = ("matrix", "coordinates", "mask", "samples")
 _PER_RUN = ("images", "events", "confounds")
 # The table reader words its advice for the command line.
-_TABLE_OPTION = re.compile(r" --(encoding|delimiter|decimal|sheet|header-row)\b")
+_TABLE_OPTION = re.compile(r"(?<=[ (])--(encoding|delimiter|decimal|sheet|header-row)\b")
 
 
 def natural_order(text: object) -> list[str | int]:
@@ -20,13 +20,23 @@ def natural_order(text: object) -> list[str | int]:
 
 
 @contextlib.contextmanager
-def naming(subject: str) -> Iterator[None]:
-    """Put the subject's id in front of any complaint about its files."""
+def advising_keys(section: str) -> Iterator[None]:
+    """Where the table reader advises a flag, name the study file's key instead."""
     try:
         yield
     except ValueError as error:
-        message = _TABLE_OPTION.sub(lambda flag: f" {flag[1].replace('-', '_')} under [tables]", str(error))
-        raise ValueError(f"Subject {subject}: {message}") from None
+        message = _TABLE_OPTION.sub(lambda flag: f"{flag[1].replace('-', '_')} under [{section}]", str(error))
+        raise ValueError(message) from None
+
+
+@contextlib.contextmanager
+def naming(subject: str) -> Iterator[None]:
+    """Put the subject's id in front of any complaint about its files."""
+    try:
+        with advising_keys("tables"):
+            yield
+    except ValueError as error:
+        raise ValueError(f"Subject {subject}: {error}") from None
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         raise type(error)(f"Subject {subject}: {cause}") from None

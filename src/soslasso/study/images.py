@@ -19,6 +19,9 @@ MAX_GRID_VOXELS = 2**29  # a head at 0.3 mm
 MAX_SUBJECT_VALUES = 2**33  # volumes times voxels in the mask: 32 GB
 _CHUNK_VALUES = 2**23
 _SAME_PLACE_MM = 0.01
+_FAINTEST_IN_MASK = 0.01
+# From the anterior commissure, a brain runs about 75 mm forward and 105 mm back.
+_PAST_THE_FOREHEAD_MM, _HEAD_MM = 82, 125
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 _SECONDS = {"msec": 1e-3, "usec": 1e-6}
 _DAMAGE = (
@@ -73,6 +76,11 @@ class Image:
             raise ValueError(f"{file} has no usable affine, so its voxels have no place in space")
         return cls(file, nifti, affine, shape, math.prod(later), interval)
 
+    @property
+    def space(self) -> int:
+        """NIfTI's code for the space that the affine leads to, and 0 if the file stores no affine."""
+        return int(self.nifti.header["sform_code"] or self.nifti.header["qform_code"])
+
     def chunks(self) -> Iterator[np.ndarray]:
         """The volumes, a few at a time, so that only the masked voxels ever stay in memory."""
         step = max(1, _CHUNK_VALUES // math.prod(self.shape))
@@ -116,7 +124,7 @@ class Voxels:
             raise ValueError(
                 f"{source} is on another grid than {image.file}: {_describe(self)} against "
                 f"{_describe(image)}. Resample one to the other, for example with "
-                "nilearn.image.resample_to_img."
+                'nilearn.image.resample_to_img(mask, image, interpolation="nearest").'
             )
         return apply_affine(ours_to_theirs, self.indices).astype(np.int64)
 
@@ -145,13 +153,18 @@ def as_image(volume: np.ndarray, affine: np.ndarray, space: int = 2) -> SpatialI
 def read_mask(file: Path, data: Image) -> Voxels:
     """The mask's voxels on the grid of `data`, in an order that does not depend on how either is stored."""
     mask = Image.open(file)
-    indices = np.argwhere(np.nan_to_num(mask.only_volume()))
+    volume = np.nan_to_num(mask.only_volume())
+    indices, sizes = np.argwhere(volume), np.abs(volume[volume != 0].astype(float))
     if not len(indices):
         raise ValueError(f"the mask {file} is empty")
+    if sizes.min() < _FAINTEST_IN_MASK * min(sizes.max(), 1):
+        raise ValueError(
+            f"the mask {file} has values from {sizes.min():.2g} to {sizes.max():.2g}, as after interpolation or in a "
+            "probability map, so it is unclear which voxels are meant. Threshold it."
+        )
     indices = Voxels(mask.shape, mask.affine, indices).within(data, file)
     order = np.lexsort(Voxels(data.shape, data.affine, indices).xyz.T[::-1])
-    header = data.nifti.header
-    return Voxels(data.shape, data.affine, indices[order], int(header["sform_code"] or header["qform_code"] or 2))
+    return Voxels(data.shape, data.affine, indices[order], data.space or 2)
 
 
 def read_volumes(images: Sequence[Image], voxels: Voxels, mask: Path) -> np.ndarray:
@@ -170,6 +183,13 @@ def read_volumes(images: Sequence[Image], voxels: Voxels, mask: Path) -> np.ndar
                 X[row : row + chunk.shape[3]] = chunk[at].T
             row += chunk.shape[3]
     return X
+
+
+def front_of_brain(xyz: np.ndarray) -> int:
+    """The sign of y at the front of a brain in Talairach or MNI mm, or 0 if these places do not show it."""
+    if xyz.shape[1] != 3 or not len(xyz) or np.abs(xyz).max() > _HEAD_MM or not xyz[:, 0].min() < 0:
+        return 0
+    return int(xyz[:, 1].min() < -_PAST_THE_FOREHEAD_MM) - int(xyz[:, 1].max() > _PAST_THE_FOREHEAD_MM)
 
 
 def atlas_labels(file: Path, xyz: np.ndarray) -> np.ndarray:

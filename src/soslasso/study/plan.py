@@ -137,7 +137,7 @@ def make_plan(settings: StudyFile, folder: Path) -> Plan:
         [subject.block for subject in subjects],
         len(fold_names),
         target,
-        make_candidates(settings.model, subjects, folder),
+        make_candidates(settings, subjects, folder),
         Grid.of(settings.model),
         settings,
         permutations,

@@ -9,8 +9,9 @@ import numpy as np
 from soslasso.formats.arrays import read_array, read_matrix
 from soslasso.formats.tables import ReadOptions, Table, read_table
 from soslasso.study import events
-from soslasso.study.images import Image, Voxels, read_mask, read_volumes
-from soslasso.study.schema import StudyFile, SubjectSection
+from soslasso.study.files import advising_keys
+from soslasso.study.images import Image, Voxels, front_of_brain, read_mask, read_volumes
+from soslasso.study.schema import StudyFile, SubjectSection, TablesSection
 
 ROLES = ("target", "runs", "folds", "blocks", "average", "include")
 
@@ -63,7 +64,7 @@ def read_recording(entry: SubjectSection, settings: StudyFile) -> Recording:
     if entry.images:
         _read_images(recording, entry, settings)
     else:
-        _read_matrix(recording, entry)
+        _read_matrix(recording, entry, settings.matrices)
     if "runs" not in labels and all("run" in table for table in tables):
         recording.notes.append('The samples have a column "run", but the study does not say runs = "run".')
     return recording
@@ -78,6 +79,8 @@ def _read_images(recording: Recording, entry: SubjectSection, settings: StudyFil
     images = [Image.open(file) for file in entry.images]
     voxels = read_mask(entry.mask, images[0])
     recording.voxels, recording.xyz, recording.xyz_file = voxels, voxels.xyz, recording.file
+    if not images[0].space:
+        recording.notes.append("The images have no sform or qform, so left, right and the origin are guesses.")
     rows_per_file = [image.n_volumes for image in images]
     if entry.events:
         _estimate_trials(recording, entry, images, settings)
@@ -130,30 +133,39 @@ def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[I
     )
 
 
-def read_per_column(file: Path, n_columns: int, variable: str | None = None) -> np.ndarray:
+def read_per_column(file: Path, n_columns: int, options: TablesSection, variable: str | None = None) -> np.ndarray:
     """A table with a row for each column of a matrix. It may be stored either way round."""
-    values = np.array(read_array(file, variable), dtype=float, ndmin=2)
+    with advising_keys("matrices"):
+        values = np.array(read_array(file, variable, **options.model_dump()), dtype=float, ndmin=2)
     if values.ndim != 2 or n_columns not in values.shape:
         raise ValueError(f"{file} has shape {values.shape}, but the matrix has {n_columns} columns")
     return values if len(values) == n_columns else values.T
 
 
-def _read_matrix(recording: Recording, entry: SubjectSection) -> None:
-    X = np.asarray(read_matrix(recording.file, entry.matrix_variable))
+def _read_matrix(recording: Recording, entry: SubjectSection, options: TablesSection) -> None:
+    with advising_keys("matrices"):
+        X = np.asarray(read_matrix(recording.file, entry.matrix_variable, **options.model_dump()))
     n_samples, n_columns = len(recording.tables[0]), X.shape[1]
     if len(X) != n_samples:
         hint = ". It should be rows by features, so transpose it." if n_columns == n_samples else ""
         raise ValueError(f"{entry.samples} has {n_samples} rows, but {recording.file} has {len(X)}{hint}")
     columns = np.arange(n_columns)
     if entry.mask:
-        mask = read_per_column(entry.mask, n_columns)
+        mask = read_per_column(entry.mask, n_columns, options)
         if mask.shape[1] != 1 or not len(columns := np.flatnonzero(np.nan_to_num(mask))):
             raise ValueError(f"the mask {entry.mask} must be one vector, with at least one value that is not 0")
     recording.X, recording.columns = X if len(columns) == n_columns else X[:, columns], columns
     if entry.coordinates:
-        xyz = read_per_column(entry.coordinates, n_columns, entry.coordinates_variable)[columns]
+        xyz = read_per_column(entry.coordinates, n_columns, options, entry.coordinates_variable)[columns]
         if xyz.shape[1] > 3:
             raise ValueError(f"{entry.coordinates} has {xyz.shape[1]} coordinates for each feature, not 1, 2 or 3")
         if len(unknown := np.flatnonzero(~np.isfinite(xyz).all(axis=1))):
             raise ValueError(f"{entry.coordinates} gives no place for feature {columns[unknown[0]]} (counting from 0)")
+        if entry.afni_axes:
+            xyz[:, :2] = 0 - xyz[:, :2]  # unlike negation, this leaves no -0 to print
+        if front_of_brain(xyz) < 0:
+            recording.notes.append(
+                "The coordinates reach further forward than a brain does, so the maps may be mirrored left to "
+                f"right and front to back. If so, set afni_axes = {str(not entry.afni_axes).lower()}."
+            )
         recording.xyz, recording.xyz_file = xyz, entry.coordinates

@@ -113,7 +113,7 @@ class GlmSection(Section):
 
 
 class TablesSection(Section):
-    """Overrides for samples, events and confounds whose layout cannot be told from the file."""
+    """Overrides for tables whose layout cannot be told from the file."""
 
     encoding: str | None = None
     delimiter: str | None = None
@@ -135,6 +135,7 @@ class SubjectSection(Section):
     matrix_variable: str | None = None
     coordinates: Path | None = None
     coordinates_variable: str | None = None
+    afni_axes: bool = False  # the coordinates have +x to the left and +y to the back
     mask: Path | None = None  # an image; for a matrix, a vector that is non-zero at the columns to keep
     samples: Path | None = None
     permutation_id: Label | None = None  # this subject's id in the permutation file, where it differs
@@ -147,6 +148,8 @@ class SubjectSection(Section):
             raise ValueError("'images' needs a 'mask'")
         if self.images is not None and self.coordinates is not None:
             raise ValueError("'coordinates' goes with 'matrix'; those of images come from their affine")
+        if self.afni_axes and self.coordinates is None:
+            raise ValueError("'afni_axes' goes with 'coordinates'")
         if (self.samples is None) == (self.events is None):
             raise ValueError("give either 'samples' (one row per volume or matrix row) or 'events' (raw runs)")
         if self.events is not None and self.images is None:
@@ -174,7 +177,8 @@ class StudyFile(Section):
     permutations: PermutationsSection = PermutationsSection()
     maps: MapsSection = MapsSection()
     glm: GlmSection = GlmSection()
-    tables: TablesSection = TablesSection()
+    tables: TablesSection = TablesSection()  # samples, events and confounds
+    matrices: TablesSection = TablesSection()  # matrices, coordinates, masks and atlases that are saved as tables
     subjects: Several[SubjectSection]
 
     @model_validator(mode="after")

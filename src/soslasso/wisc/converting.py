@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import warnings
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,8 @@ import tomli_w
 
 from soslasso.formats.atomic import atomic_file, atomic_folder, check_folder
 from soslasso.formats.tsv import write_table
+from soslasso.study.folds import FEWEST_FOLDS
+from soslasso.study.images import front_of_brain
 from soslasso.study.schema import parse_settings
 from soslasso.wisc.locating import Locator
 from soslasso.wisc.parameters import MODEL_KEYS, Job
@@ -22,7 +25,7 @@ from soslasso.wisc.subjects import Subject, load_subjects, targets_by_seed
 # One study covers all the jobs that differ only in these.
 _TUNING_KEYS = MODEL_KEYS | {"finalholdout", "saveresultsas"}
 _MOST_RATIOS = 10
-_FEWEST_FOLDS = 3
+_AFNI_VIEWS = {"orig", "acpc", "tlrc"}
 
 
 def _group(jobs: list[Job]) -> list[list[Job]]:
@@ -94,6 +97,23 @@ def _runs(subject: Subject) -> np.ndarray | None:
     return None
 
 
+def _has_afni_axes(subjects: list[Subject], notes: list[str]) -> bool:
+    """The toolbox records no axes. The brain's shape usually shows them, and failing that the space's name."""
+    places = [s.coords["xyz"][s.columns].astype(float) for s in subjects if "xyz" in s.coords]
+    if not (places := [xyz for xyz in places if xyz.shape[1] == 3 and np.ptp(xyz, axis=0).all()]):
+        return False
+    name, front = subjects[0].coords["orientation"], front_of_brain(np.vstack(places))
+    afni = front < 0 if front else name.lower().lstrip("+") in _AFNI_VIEWS
+    notes.append(
+        f"The coordinates are taken to have +x to the {'left and +y to the back' if afni else 'right and +y in front'}"
+        f", going by {'the shape of the brain' if front else f'their name, {name!r}'}. If that is wrong, the maps "
+        f"are mirrored: set each afni_axes to {str(not afni).lower()}."
+    )
+    if not front:
+        warnings.warn(notes[-1], stacklevel=4)
+    return afni
+
+
 def _write_subject(subject: Subject, job: Job, name: str, has_runs: bool, files: Path) -> dict[str, str]:
     """Write what the study needs from the metadata, and return the names of the files."""
     written = {"samples": f"{name}_samples.tsv"}
@@ -119,8 +139,8 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
     job = _merge(jobs)
     subjects = load_subjects(job)
     targets_by_seed(job, subjects)  # checks the permutation file
-    if len(folds := set().union(*(s.folds[s.rows].tolist() for s in subjects))) < _FEWEST_FOLDS:
-        raise ValueError(f"cvscheme {job.cvscheme} leaves {len(folds)} folds, but a study needs {_FEWEST_FOLDS}.")
+    if len(folds := set().union(*(s.folds[s.rows].tolist() for s in subjects))) < FEWEST_FOLDS:
+        raise ValueError(f"cvscheme {job.cvscheme} leaves {len(folds)} folds, but a study needs {FEWEST_FOLDS}.")
     notes = ["Each fold is the test set in turn, with tuning on the others, and the two classes weigh equally."]
     if job.finalholdout:
         notes.append(f"Fold {job.finalholdout}, the final holdout, is left out by the 'include' column.")
@@ -134,8 +154,7 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
         study["runs"] = "run"
     else:
         notes.append("Before a permutation test, add each row's scanner run to the samples, and name it in 'runs'.")
-    if any("xyz" in subject.coords for subject in subjects):
-        notes.append("Coordinates are copied unchanged. Maps take +x as right and +y as front, unlike AFNI.")
+    afni_axes = _has_afni_axes(subjects, notes)
     study["model"] = _model(jobs, file.parent, as_documented, notes)
     if job.permutationtest and job.permutationindex:
         source = {"file": _from(file.parent, job.permutationindex), "variable": job.perm_varname}
@@ -143,9 +162,10 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
     study["subjects"] = []
     for subject in subjects:
         name = re.sub(r"^\W|[^\w.+-]", "_", Path(subject.file).stem)[:100]
-        entry = {"id": name, "matrix": _from(file.parent, subject.file)}
+        entry: dict[str, Any] = {"id": name, "matrix": _from(file.parent, subject.file)}
         entry |= {"matrix_variable": job.data_varname} if job.data_varname else {}
         entry |= {"permutation_id": subject.id} if job.permutationtest else {}
+        entry |= {"afni_axes": afni_axes} if "xyz" in subject.coords else {}
         written = _write_subject(subject, job, name, has_runs, files)
         study["subjects"].append(entry | {key: f"{_files_of(file).name}/{n}" for key, n in written.items()})
     parse_settings(study, "The converted study")
