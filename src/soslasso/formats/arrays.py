@@ -14,7 +14,7 @@ def _read_numpy(path: Path, variable: str | None) -> np.ndarray:
     try:
         if path.suffix.lower() == ".npy":
             return np.lib.format.open_memmap(path, mode="r")
-        with np.lib.npyio.NpzFile(path) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             return archive[choose_variable(archive.files, variable)]
     except (FileNotFoundError, PermissionError):
         raise
