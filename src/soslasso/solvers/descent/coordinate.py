@@ -62,6 +62,9 @@ class Coordinate(Descent):
             most = min(max(int(min(newton, MOST_WORK) / (2 * entries)), 3), 1000)
             least = most // (8 if term.convex else 2)
         tolerance = accuracy**2 * (1e-2 * state.value if term.has_gap else self.problem.null_loss)
+        if term.has_gap and 0 < term.penalty.shape < 1:  # a ridge makes the gap quadratic in the moves
+            ridge = (1 - term.penalty.shape) * self._rule.a / np.where(model.curve > 0, model.curve, np.inf)
+            tolerance = max(tolerance, 0.1 * accuracy * state.value * ridge.min(initial=1.0, where=ridge > 0))
         columns = self.working.columns
         return _sweep_columns(columns, model, self._rule, NO_SETS, state.coef, tolerance, least, most, entering)
 

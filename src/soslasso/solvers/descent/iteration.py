@@ -19,7 +19,7 @@ from soslasso.solvers.solution import Goal, Working
 # What a Newton step's calls from Python cost, in multiplications.
 CALL_COST = 4e6
 # The multiplications in one call of the sweeps, after which Python can see an interrupt.
-MOST_WORK = 3e8
+MOST_WORK = 3e9
 LARGEST_PIECE = 2000  # variables in a step `within_piece`
 
 

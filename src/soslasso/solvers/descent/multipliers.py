@@ -68,7 +68,8 @@ class Multipliers(Descent):
 
     def _newton_cost(self, support: Ints, n_sets: int) -> tuple[float, float]:
         entries, factored = self._costs(support)
-        return entries, factored + n_sets**3 / 10 if n_sets <= LARGEST_FACTOR else np.inf
+        coupling = n_sets**2 * (n_sets + min(len(support), self.problem.stack.n_rows)) / 6
+        return entries, factored + coupling if n_sets <= LARGEST_FACTOR else np.inf
 
     def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool, patient: bool) -> bool:
         sets, n_sets, most, relative = self._term.sets, len(state.eta.nonzero()[0]), 1, self.goal.relative

@@ -199,7 +199,7 @@ def advance(
             for _ in range(30):
                 part.free, taken, solved = minimise(qp, count, part.free, min(budget[part.at], 20) - rounds)
                 rounds += taken
-                if _correct_ridge(qp, l2, new) <= 0.01 * goal or not solved:
+                if _correct_ridge(qp, l2, new) <= 1e-4 * goal or not solved:
                     break
             for c in range(count):
                 qp.pull[c] += l2[c] * qp.w[c]

@@ -29,7 +29,8 @@ class _Part:
     def __init__(self, working: Working, lo: int, hi: int, own: Ints, coef: Floats, most: int) -> None:
         self.memory = np.zeros(1, MEMORY)
         record = self.record = self.memory[0]
-        record["lo"], record["hi"], record["count"], record["debt"] = lo, hi, len(own), np.inf
+        record["lo"], record["hi"], record["debt"] = lo, hi, np.inf
+        record["count"] = record["free"] = len(own)
         self.candidates = own
         self._allocate(working, min(most, 2 * len(own) + 100))
         self.qp.w[: len(own)] = coef
@@ -42,7 +43,7 @@ class _Part:
         own = self.own
         if len(own) > 400:
             n_rows, entries = self.record["hi"] - self.record["lo"], working.columns.size[own].sum()
-            if len(own) > min(_MOST_CANDIDATES, 5 * n_rows) or len(own) ** 2 > 30 * entries:
+            if self.record["free"] > 1.5 * n_rows or len(own) > _MOST_CANDIDATES or len(own) ** 2 > 30 * entries:
                 raise _OutgrownError
         size = size // 16 * 16 + 24  # rows a power of two apart would share cache sets
         self.qp, self.candidates = empty_quadratic(np.empty((size, size))), np.empty(size, np.int64)
@@ -50,6 +51,8 @@ class _Part:
 
     def grow(self, working: Working) -> None:
         old, count = self.qp, len(self.own)
+        if count > 2.5 * self.record["free"] + 200:  # most are stale, and a renewal will forget them
+            self.record["debt"] = np.inf
         self._allocate(working, 2 * count + 64)
         for source, target in zip(old, self.qp, strict=True):
             used = (slice(count),) * source.ndim
