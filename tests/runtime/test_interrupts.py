@@ -44,3 +44,27 @@ def test_ctrl_c_stops_a_long_fit_at_any_moment(name):
 
     assert np.diff(heard).max() < LONGEST_WAIT
     np.testing.assert_array_equal(fit(name, 100, 150, n_alphas=10).coef.toarray(), before.coef.toarray())
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_an_interrupt_at_any_moment_is_a_keyboard_interrupt():
+    # One that came as a kernel handed back its arrays used to crash the interpreter.
+    script = """
+import signal
+import numpy as np
+import soslasso as sl
+
+rng = np.random.default_rng(0)
+X, y = rng.normal(size=(60, 150)), rng.integers(2, size=60)
+fit = lambda: sl.path(X, y, sl.penalties.SOS(np.arange(150) // 5), "logistic", n_alphas=20)
+fit()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for delay in rng.uniform(0.001, 0.01, 200):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        for _ in range(1000):
+            fit()
+    except KeyboardInterrupt:
+        continue
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)

@@ -126,6 +126,11 @@ def audit(seed):
         saturated = sum(case.row_weights(task) @ (y + special.entr(y)) for task, y in enumerate(case.ys))
     claimed, gap = fit.objective[-1] - saturated, np.nan_to_num(fit.gap[-1])
     rounding = 1e-10 * objective_at(case, 0, 0 * w, 0 * fit.intercept[-1]) + 1e-18
+    # Where no minimiser exists, coefficients grow until the margins themselves carry rounding error.
+    terms = sum(
+        (np.abs(X) @ np.abs(np.atleast_2d(own)).T).max() for X, own in zip(case.Xs, fit.task_coef(), strict=True)
+    )
+    rounding += 1e-15 * terms * case.loss.startswith(("logistic", "multinomial"))
     assert -gap - rounding <= objective_at(case, alpha, w, fit.intercept[-1]) - claimed <= rounding
     if not fit.converged.all():
         return "convex, marked unconverged" if case.penalty.convex else "nonconvex, marked unconverged"

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from soslasso.penalties import Penalty, SetPenalty
+from soslasso.tuning import one_blas_thread
 from soslasso.tuning.problem import Problem, Rows
 
 _FRACTIONS = np.geomspace(1, 1e-4, 81)
@@ -43,7 +44,8 @@ class EntryOrder:
     def __init__(self, problem: Problem, penalty: Penalty, by_set: bool) -> None:
         self.problem, self.penalty, self.by_set, self.depth = problem, penalty, by_set, _FIRST_DEPTH
         # This fit also checks the data and the penalty, before anything else reads them.
-        null = problem.path(penalty, fractions=_FRACTIONS[:1], warn=False)
+        with one_blas_thread():
+            null = problem.path(penalty, fractions=_FRACTIONS[:1], warn=False)
         self.sizes, outputs = null.n_features, null.n_outputs
         starts = np.cumsum([0, *self.sizes])
         self.feature = np.hstack([np.tile(np.arange(a, b), outputs) for a, b in itertools.pairwise(starts)])

@@ -10,7 +10,7 @@ from soslasso.losses.multinomial import multinomial_rows
 from soslasso.losses.poisson import POISSON, poisson_rows
 from soslasso.losses.squared import SQUARED, squared_rows
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inner_kernel, kernel
+from soslasso.runtime.compiling import inner_kernel, lean_kernel
 
 
 class Response(NamedTuple):
@@ -55,14 +55,19 @@ def evaluate_part(response: Response, lo: int, hi: int, margin: Floats, local: L
     return total
 
 
-@kernel
-def evaluate(response: Response, margin: Floats) -> tuple[float, Local]:
-    """The weighted loss of all the parts, and its derivatives."""
-    n, total = len(margin), 0.0
-    local = Local(np.empty(n), np.empty(n), np.empty(n), np.empty(n if response.width > 1 else 0))
+@lean_kernel
+def _evaluate_parts(response: Response, margin: Floats, local: Local) -> float:
+    total = 0.0
     for part in range(len(response.edges) - 1):
         total += evaluate_part(response, response.edges[part], response.edges[part + 1], margin, local)
-    return total, local
+    return total
+
+
+def evaluate(response: Response, margin: Floats) -> tuple[float, Local]:
+    """The weighted loss of all the parts, and its derivatives."""
+    n = len(margin)
+    local = Local(np.empty(n), np.empty(n), np.empty(n), np.empty(n if response.width > 1 else 0))
+    return _evaluate_parts(response, margin, local), local
 
 
 def row_losses(loss: Loss, y: Floats, margin: Floats) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import serialize
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,6 +24,11 @@ _INNER = {"_nrt": False, "no_cpython_wrapper": True}
 unsigned = cast(Callable[[Any], int], np.uint64)
 # A constant passed through this is an ordinary integer, and does not get its own copy of the callee.
 variable = cast(Callable[[Any], int], np.int64)
+
+# numba looks up a returned array's type through this Python function. A Ctrl-C that came during the kernel is
+# raised there, where numba does not expect it, and crashes. Behind a C cache, no Python runs until it is safe.
+if hasattr(serialize, "_numba_unpickle"):
+    serialize._numba_unpickle = functools.cache(serialize._numba_unpickle)
 
 
 @functools.cache

@@ -123,7 +123,7 @@ def minimise(qp: Quadratic, count: int, k: int, max_rounds: int) -> tuple[int, i
                 n_wanting += 1
         if n_wanting == 0 or stuck or rounds >= max_rounds:
             return k, rounds, n_wanting == 0 or stuck
-        entering = min(n_wanting, 8 + k // 4)
+        entering = min(n_wanting, 8 + k // 4, 200)
         for at in range(k, k + entering):
             best = 0
             for other in range(n_wanting):

@@ -20,6 +20,7 @@ from soslasso.solvers.quadratic import Quadratic, minimise, refactor
 
 FINISHED, PAUSED, FULL = 0, 1, 2
 _WORK_PER_CALL = 3e9  # multiplications before Python can see an interrupt
+_ROUND_ENTRIES = 20_000_000  # and, for the same reason, rounds times entries of the Gram matrix
 _BLOCK_SPEED = 8.0  # of a matrix product, beside a product with one vector
 
 
@@ -125,7 +126,7 @@ def _look(part: Memory, job: Job, weight: Floats, residual: Floats) -> None:
 @inner_kernel
 def _expected(part: Memory, job: Job, share: float, lead: float) -> int:
     """Find the columns whose gradients, `lead` alphas ahead, would pass this share of their thresholds."""
-    most, slack = 32 + part.count // 2, job.slack / part.alpha
+    most, slack = min(32 + part.count // 2, 600), job.slack / part.alpha
     found = wanted(job.watch, job.table, part.read, share * job.ratio, lead * part.stride, slack, most)
     if 0 < found < 16 and part.hi - part.lo > 8 * part.count:  # one pass admits many as cheaply as one
         return wanted(job.watch, job.table, part.read, 0.7 * job.ratio, lead * part.stride, slack, variable(24))
@@ -196,8 +197,9 @@ def advance(
                 part.free = refactor(qp, count)
             objective = part.loss + _penalty(qp, l2)
             goal, rounds, solved = job.relative[part.at] * objective + job.absolute, 0, False
+            most_rounds = min(budget[part.at], 20, 1 + _ROUND_ENTRIES // (count * count + 1))
             for _ in range(30):
-                part.free, taken, solved = minimise(qp, count, part.free, min(budget[part.at], 20) - rounds)
+                part.free, taken, solved = minimise(qp, count, part.free, most_rounds - rounds)
                 rounds += taken
                 if _correct_ridge(qp, l2, new) <= 1e-4 * goal or not solved:
                     break
