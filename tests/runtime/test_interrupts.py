@@ -1,6 +1,8 @@
 """Python acts on Ctrl-C only between kernels, so no kernel may run for long."""
 
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
