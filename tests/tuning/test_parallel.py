@@ -46,3 +46,18 @@ def test_the_number_of_threads_can_come_from_joblibs_settings():
     both = threading.Barrier(2, timeout=30)
     with joblib.parallel_config("threading", n_jobs=2):
         assert sorted(parallel_map(lambda _: both.wait(), range(2))) == [0, 1]
+
+
+@pytest.mark.parametrize("kind", [ValueError, SystemExit, KeyboardInterrupt])
+def test_an_error_does_not_wait_for_earlier_work(kind):
+    released, waits = threading.Event(), []
+
+    def work(item):
+        if item:
+            raise kind
+        waits.append(released.wait(30))
+
+    with pytest.raises(kind):
+        parallel_map(work, [0, 1], 2)
+    assert not waits
+    released.set()

@@ -74,5 +74,24 @@ def _results(
         yield from map(function, items)
     else:
         # joblib's own threads are polled every 10 ms, which is longer than many a whole search.
-        with ThreadPool(workers) as pool:
-            yield from pool.imap(function, items)
+        yield from _on_threads(function, items, workers)
+
+
+def _on_threads(function: Callable[[Item], Result], items: list[Item], workers: int) -> Iterator[Result]:
+    """Yields the results in order, but raises an error as soon as it happens."""
+
+    def attempt(index: int) -> tuple[int, Any, BaseException | None]:
+        try:
+            return index, function(items[index]), None
+        except BaseException as error:  # SystemExit would end the pool's thread, and leave the caller waiting
+            return index, None, error
+
+    finished: dict[int, Result] = {}
+    with ThreadPool(workers) as pool:
+        outcomes = pool.imap_unordered(attempt, range(len(items)))
+        for wanted in range(len(items)):
+            while wanted not in finished:
+                index, finished[index], error = next(outcomes)
+                if error is not None:
+                    raise error
+            yield finished.pop(wanted)
