@@ -36,6 +36,8 @@ def test_threads_do_not_multiply(name, n_jobs, monkeypatch):
 
     monkeypatch.setattr(Fitter, "solve", watched)
     with blas.limit(limits=2):
+        before = [library["num_threads"] for library in blas.info()]  # SCS brings a BLAS that stays at 1
+        assert 2 in before
         model.fit(X, y)
-        assert {library["num_threads"] for library in blas.info()} == {2}
+        assert [library["num_threads"] for library in blas.info()] == before
     assert blas_threads == {1}

@@ -46,9 +46,10 @@ def wait_for(condition):
 @pytest.mark.parametrize("patience", [np.inf, 0], ids=["threads", "processes"])
 def test_two_jobs_give_the_same_bytes(reference, tmp_path, monkeypatch, patience):
     monkeypatch.setattr(runners, "_PATIENCE_SECONDS", patience)
+    others = set(multiprocessing.active_children())  # such as the MAT reader's idle worker
     Study.from_toml(reference[0]).run(tmp_path, jobs=2)
     assert results(tmp_path) == reference[1]
-    assert not multiprocessing.active_children()
+    assert set(multiprocessing.active_children()) <= others
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
