@@ -13,6 +13,7 @@ from soslasso.runtime.compiling import lean_kernel, unsigned
 _IN_CACHE = 1 << 19  # entries of X
 _FEW_VECTORS = 8
 _LONG = 4096  # rows, past which a few vectors no longer stay in cache
+_TALL_BAND = 5000  # rows; NumPy buffers shorter columns, which doubles the time to copy them
 _STRIP = 512  # columns at a time
 
 
@@ -129,23 +130,23 @@ class DenseDesign(Design):
         _gather(self.X, self.rows, features, self.shift, self.factor, starts, values)
 
     def weighted_bands(self, extra: Floats) -> Iterator[Floats]:
-        """Bands of rows of [X - shift, extra], each row times the root of its weight. Each is reused."""
-        n, p = len(self.rows), self.n_features
-        height = min(n, max(2048, 2 * p, _IN_CACHE // 8 // p))
+        """Bands of rows of [X - shift, extra], each row times the root of its weight over the largest.
+
+        Each band overwrites the last.
+        """
+        n, p, root = len(self.rows), self.n_features, np.sqrt(self.weight / self.weight.max())
+        height, uneven = min(n, max(_TALL_BAND, 2 * p, _IN_CACHE // 8 // p)), root.min() < 1
         band = np.empty((height, p + extra.shape[1]), order="F" if self._by_column else "C")
         for top in range(0, n, height):
             part = slice(top, top + height)
             out = band[: len(self.rows[part])]
-            rows = self.rows[part]
-            unbroken = rows[-1] - rows[0] == len(rows) - 1
-            own = (
-                self.X[rows[0] : rows[-1] + 1]
-                if unbroken
-                else self.X.T.take(rows, axis=1).T
-                if self.X.flags.f_contiguous
-                else self.X[rows]
-            )
-            np.subtract(own, self.shift, out=out[:, :p])
+            np.subtract(self._take_rows(self.rows[part]), self.shift, out=out[:, :p])
             out[:, p:] = extra[part]
-            out *= np.sqrt(self.weight[part])[:, None]
+            if uneven:
+                out *= root[part, None]
             yield out
+
+    def _take_rows(self, rows: Ints) -> NDArray[Any]:
+        if rows[-1] - rows[0] == len(rows) - 1:
+            return self.X[rows[0] : rows[-1] + 1]
+        return self.X.T.take(rows, axis=1).T if self.X.flags.f_contiguous else self.X[rows]

@@ -41,7 +41,7 @@ def _triangle(design: DenseDesign, y: Floats) -> Floats:
 def compress(design: DenseDesign, y: Floats) -> tuple[Design, Floats]:
     """A design and responses with the same squared loss at every w. Its columns are already scaled."""
     R = _triangle(design, y)
-    R *= np.sqrt(len(R))
+    R *= np.sqrt(len(R) * design.weight.max())
     p, weight = design.n_features, np.full(len(R), 1 / len(R))
     X = np.asfortranarray(R[:, :p] * design.factor)
     return DenseDesign(X, weight, centre=False, standardize=False, name="X"), R[:, p:].T
