@@ -49,7 +49,8 @@ def test_a_read_only_install_without_a_writable_home_fits(tmp_path):
     home.mkdir()
     before = set(tmp_path.rglob("*"))
 
-    run = finish(start("fit_read_only", tmp_path, PYTHONPATH=tmp_path, HOME=home, XDG_CACHE_HOME=home / ".cache"))
+    places = {"PYTHONPATH": tmp_path, "HOME": home, "XDG_CACHE_HOME": home / ".cache"}
+    run = finish(start("fit_read_only", tmp_path, PYTHONDONTWRITEBYTECODE="1", **places))
 
     assert Path(run["package"]).parent == package
     assert set(tmp_path.rglob("*")) == before

@@ -3,8 +3,11 @@ import itertools
 import numpy as np
 import pytest
 
+from soslasso import Sets
+from soslasso.penalties import SOS, Group
 from soslasso.solvers import Proximal
-from tests.reference import CONVEX, LOSSES, STORAGES, random_case
+from soslasso.solvers.walk import Walk
+from tests.reference import CONVEX, LOSSES, STORAGES, Case, correlated, random_case, random_penalty, response
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
@@ -50,8 +53,6 @@ def test_bounds(loss, kind):
 @pytest.mark.parametrize("loss", ["squared", "poisson"])
 @pytest.mark.parametrize("kind", ["l1", "sos"])
 def test_several_responses(loss, kind):
-    from tests.reference import random_penalty
-
     case, rng = random_case(3, loss, "l1", 2), np.random.default_rng(0)
     case.ys = [np.column_stack([y, rng.permutation(y)]) for y in case.ys]
     case.penalty = random_penalty(rng, kind, len(case.scales()), weighted=True)
@@ -64,3 +65,44 @@ def test_several_responses(loss, kind):
 def test_proximal_gradient(loss, kind, solver):
     case = random_case(11, loss, kind, weighted=True, standardize=True)
     check(case, case.fit(solver=solver, n_alphas=3, alpha_min_ratio=0.2))
+
+
+@pytest.mark.parametrize("storage", ["dense", "csr"])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_features_chosen_together_across_tasks_and_outputs(loss, l1_ratio, storage):
+    rng = np.random.default_rng(5)
+    Xs = [correlated(rng, n, 30) * rng.uniform(0.5, 2, 30) * (rng.random((n, 30)) < 0.4) for n in (25, 32)]
+    case = Case(Xs, [response(rng, X, loss) for X in Xs], loss, None, {"bounds": (0, np.inf)} if l1_ratio else {})
+    case.penalty = SOS(Sets.from_labels(np.arange(len(case.scales())) % 30), l1_ratio)
+    check(case, case.fit(storage, n_alphas=8, alpha_min_ratio=0.02))
+
+
+@pytest.mark.parametrize("rho", [0, 0.99])
+@pytest.mark.parametrize("loss", ["squared", "logistic", "poisson"])
+def test_a_wide_group_lasso(loss, rho):
+    rng = np.random.default_rng(6)
+    X = correlated(rng, 30, 120, rho)
+    X[:, 1], X[:, 7] = X[:, 0], 3.0
+    penalty = Group(Sets.from_labels(np.arange(120) // 6), (np.arange(120) != 50).astype(float))
+    case = Case([X], [response(rng, X, loss)], loss, penalty)
+    check(case, case.fit(n_alphas=8, alpha_min_ratio=0.02))
+
+
+@pytest.mark.parametrize("failing", [[2], [3, 6], [11]])
+def test_only_the_alphas_that_fall_short_are_solved_again(failing, monkeypatch):
+    case, certify, lengths = random_case(4, "logistic", "l1"), Walk._certify, []
+    expected = case.fit(n_alphas=13, alpha_min_ratio=0.02)
+
+    def doubting(walk, alphas, found):
+        verdict = certify(walk, alphas, found)
+        if not lengths:
+            verdict.error[failing] = 1.0
+        lengths.append(len(alphas))
+        return verdict
+
+    monkeypatch.setattr(Walk, "_certify", doubting)
+    fit = case.fit(n_alphas=13, alpha_min_ratio=0.02)
+    assert lengths == [12, failing[-1] - failing[0] + 1]
+    np.testing.assert_allclose(fit.objective, expected.objective, rtol=1e-6)
+    check(case, fit)

@@ -65,6 +65,22 @@ def add_weighted(columns: Columns, j: int, amount: float, weight: Floats, vector
 
 
 @inline_kernel
+def add_then_dot(columns: Columns, j: int, amount: float, weight: Floats, vector: Floats, k: int) -> float:
+    """`add_weighted` with column j, then `dot` with column k. One pass lets the reading of k overlap the rest."""
+    size, values = columns.size, columns.values
+    if amount != 0 and columns.top[j] == columns.top[k] and size[j] == size[k] == columns.height[k]:
+        first, second, top = unsigned(columns.start[j]), unsigned(columns.start[k]), unsigned(columns.top[k])
+        total = 0.0
+        for i in range(unsigned(size[k])):
+            value = vector[top + i] = vector[top + i] + amount * weight[top + i] * values[first + i]
+            total += value * values[second + i]
+        return total
+    if amount != 0:
+        add_weighted(columns, j, amount, weight, vector)
+    return dot(columns, k, vector)
+
+
+@inline_kernel
 def clear(columns: Columns, j: int, vector: Floats) -> None:
     """Zero `vector` on the rows where column j is stored."""
     start, top, dense = columns.start[j], columns.top[j], columns.size[j] == columns.height[j]

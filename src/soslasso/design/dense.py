@@ -8,23 +8,31 @@ from numpy.typing import NDArray
 
 from soslasso.design.base import Design, read_only
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import lean_kernel, unsigned
+from soslasso.runtime.compiling import inline_kernel, lean_kernel, unsigned
 
 _IN_CACHE = 1 << 19  # entries of X
 _FEW_VECTORS = 8
 _LONG = 4096  # rows, past which a few vectors no longer stay in cache
 _TALL_BAND = 5000  # rows; NumPy buffers shorter columns, which doubles the time to copy them
-_STRIP = 512  # columns at a time
+_STRIP = 4096  # columns at a time
+
+
+@inline_kernel
+def _four_rows(v: Floats, i: int) -> tuple[int, int, int, float, float, float, float]:
+    """The three rows after i, and v at all four. Past the end, the last row stands in with a value of 0."""
+    last = len(v) - 1
+    i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+    return i1, i2, i3, v[i], v[i1] * (i < last), v[i2] * (i1 < last), v[i3] * (i2 < last)
 
 
 @lean_kernel
 def _moments_by_row(X: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats) -> None:
-    for i in range(X.shape[0]):
-        share = weight[i]
+    for i in range(0, len(X), 4):
+        i1, i2, i3, a, b, c, d = _four_rows(weight, i)
         for j in range(X.shape[1]):
-            difference = X[i, j] - origin[j]
-            mean[j] += share * difference
-            spread[j] += share * difference * difference
+            p, q, s, t = X[i, j] - origin[j], X[i1, j] - origin[j], X[i2, j] - origin[j], X[i3, j] - origin[j]
+            mean[j] += a * p + b * q + c * s + d * t
+            spread[j] += a * p * p + b * q * q + c * s * s + d * t * t
     for j in range(X.shape[1]):
         mean[j], spread[j] = origin[j] + mean[j], np.sqrt(abs(spread[j] - mean[j] * mean[j]))
 
@@ -59,25 +67,31 @@ def _gather(
 
 @lean_kernel
 def _products_by_column(XT: NDArray[Any], V: Floats, out: Floats) -> None:
-    for j in range(XT.shape[0]):
-        for r in range(0, len(V), 4):
-            a = b = c = d = 0.0
+    # Four columns that lie far apart keep four streams from memory going.
+    last, quarter = len(XT) - 1, (len(XT) + 3) // 4
+    for j in range(quarter):
+        j1, j2, j3 = min(j + quarter, last), min(j + 2 * quarter, last), min(j + 3 * quarter, last)
+        for r in range(0, len(V), 2):
+            a = b = c = d = e = f = g = h = 0.0
             for i in range(XT.shape[1]):
-                x = np.float64(XT[j, i])
-                a, b, c, d = a + x * V[r, i], b + x * V[r + 1, i], c + x * V[r + 2, i], d + x * V[r + 3, i]
-            out[r, j], out[r + 1, j], out[r + 2, j], out[r + 3, j] = a, b, c, d
+                p, q, s, t, u, v = XT[j, i], XT[j1, i], XT[j2, i], XT[j3, i], V[r, i], V[r + 1, i]
+                a, b, c, d = a + u * p, b + u * q, c + u * s, d + u * t
+                e, f, g, h = e + v * p, f + v * q, g + v * s, h + v * t
+            out[r, j], out[r, j1], out[r, j2], out[r, j3] = a, b, c, d
+            out[r + 1, j], out[r + 1, j1], out[r + 1, j2], out[r + 1, j3] = e, f, g, h
 
 
 @lean_kernel
 def _products_by_row(X: NDArray[Any], V: Floats, out: Floats) -> None:
-    last = len(X) - 1
     for left in range(0, X.shape[1], _STRIP):
         for i in range(0, len(X), 4):
-            i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            for r in range(len(V)):
-                a, b, c, d = V[r, i], V[r, i1] * (i < last), V[r, i2] * (i1 < last), V[r, i3] * (i2 < last)
+            for r in range(0, len(V), 2):
+                i1, i2, i3, a, b, c, d = _four_rows(V[r], i)
+                _, _, _, e, f, g, h = _four_rows(V[r + 1], i)
                 for j in range(unsigned(left), unsigned(min(left + _STRIP, X.shape[1]))):
-                    out[r, j] += a * X[i, j] + b * X[i1, j] + c * X[i2, j] + d * X[i3, j]
+                    p, q, s, t = X[i, j], X[i1, j], X[i2, j], X[i3, j]
+                    out[r, j] += a * p + b * q + c * s + d * t
+                    out[r + 1, j] += e * p + f * q + g * s + h * t
 
 
 class DenseDesign(Design):
@@ -113,13 +127,12 @@ class DenseDesign(Design):
         if X.dtype == np.float64 and X.itemsize in X.strides and min(X.strides) > 0 and not few:
             np.matmul(vectors, X, out=out)
         else:
-            if self._by_column:  # four vectors at a time
-                vectors = np.vstack([vectors, np.zeros((-count % 4, len(X)))])
-            found, product = (
-                np.zeros((len(vectors), X.shape[1])),
-                _products_by_column if self._by_column else _products_by_row,
-            )
-            product(X.T if self._by_column else X, np.ascontiguousarray(vectors), found)
+            pairs, found = np.zeros((count + count % 2, len(X))), np.zeros((count + count % 2, X.shape[1]))
+            pairs[:count] = vectors
+            if self._by_column:
+                _products_by_column(X.T, pairs, found)
+            else:
+                _products_by_row(X, pairs, found)
             out[:] = found[:count]
         out *= self.factor
 

@@ -47,7 +47,7 @@ class Stack:
         fragile = [np.abs(design.shift) > _FRAGILE * design.spread for design in self.blocks]
         self._fragile = (self.per_column(fragile, False) & (self.norm > 0)).nonzero()[0]
         self.entries = sum(design.X.size + len(design.rows) for design in self.blocks)
-        self._sparse = not all(design.dense for design in designs)
+        self.sparse = not all(design.dense for design in designs)
         self._values, self._rows, self._used = np.empty(0), np.empty(0, np.uint32), 0
         self._start, self._size = np.empty((2, self.n_columns), np.int64)
         self._loaded = np.zeros(self.n_columns, bool)
@@ -74,17 +74,26 @@ class Stack:
 
     def columns(self, ids: Ints) -> Columns:
         """The columns with these sorted numbers."""
-        new = ids[~self._loaded[ids]]
+        blocks = self.block_of(ids)
+        copies = self._copies(ids, blocks)
+        new = copies[~self._loaded[copies]]
         if len(new):
+            new = new if copies is ids else np.unique(new)
             edges = new.searchsorted(self.column_edges).tolist()
             for block, design in enumerate(self.blocks):
                 if edges[block] < edges[block + 1]:
                     self._load(design, new[edges[block] : edges[block + 1]], int(self.column_edges[block]))
             self._loaded[new] = True
-        blocks = self.block_of(ids)
+        self._loaded[ids] = True
         top = self.row_edges[blocks]
         height = self.row_edges[blocks + 1] - top
-        return Columns(self._values, self._rows, self._start[ids], self._size[ids], top, height)
+        return Columns(self._values, self._rows, self._start[copies], self._size[copies], top, height)
+
+    def _copies(self, ids: Ints, blocks: Ints) -> Ints:
+        """The column that holds each one's values. A task's outputs share the first's, unless stretched."""
+        if self.n_outputs == 1 or isinstance(self.stretch, np.ndarray):
+            return ids
+        return ids - self.column_edges[blocks] + self.column_edges[blocks - blocks % self.n_outputs]
 
     def _load(self, design: Design, ids: Ints, origin: int) -> None:
         features, ones = ids - origin, ids[-1] - origin == design.n_features
@@ -105,7 +114,7 @@ class Stack:
     def _reserve(self, needed: int) -> None:
         if needed + _ALIGN > len(self._values):
             capacity = max(2 * needed, min(self.entries + _ALIGN * self.n_columns, _RESERVE)) + 2 * _ALIGN
-            values, rows = np.empty(capacity), np.empty(capacity if self._sparse else 0, np.uint32)
+            values, rows = np.empty(capacity), np.empty(capacity if self.sparse else 0, np.uint32)
             values = values[-values.__array_interface__["data"][0] // 8 % _ALIGN :]
             if self._used:
                 values[: self._used], rows[: self._used] = (self._values[: self._used], self._rows[: self._used])

@@ -22,7 +22,7 @@ from soslasso.inference.halves import Halves
 from soslasso.losses import get_loss
 from soslasso.penalties import L1, Penalty
 from soslasso.sets import as_sets
-from soslasso.tuning import parallel_map
+from soslasso.tuning import one_blas_thread, parallel_map
 from soslasso.tuning.problem import Problem, Rows
 
 
@@ -134,7 +134,8 @@ class StabilitySelection(SelectorMixin, TaskModel):
             halves += zip(*(splitter.draw(rng) for splitter in splitters), strict=True)
 
         self._set_bound(int(np.count_nonzero(~order.forced)), sum(len(each.rows) for each in splitters))
-        order.calibrate(self.n_selected_, halves[0])
+        with one_blas_thread():
+            order.calibrate(self.n_selected_, halves[0])
         select = functools.partial(order.first, self.n_selected_)
         fits = parallel_map(select, halves, self.n_jobs, description="Subsampling")
         chosen = np.concatenate([fit.candidates for fit in fits])

@@ -44,10 +44,11 @@ class Walk:
     ) -> list[Solved]:
         """Solve falling alphas in turn, aiming for an error of `aim`, and return the wanted ones' results."""
         results: list[Solved] = []
+        tail: list[Solved] = []  # of the alphas from `stop` on
         spent, checked = np.zeros(len(alphas), np.int64), wanted | (not self._term.convex)
-        done, retries, kept = 0, 0, self._always
-        while done < len(alphas):
-            count, ids = self.planner.plan(alphas[done:], self._point, kept)
+        done, stop, retries, kept = 0, len(alphas), 0, self._always
+        while done < stop:
+            count, ids = self.planner.plan(alphas[done:stop], self._point, kept)
             span = slice(done, done + count)
             run = Run(alphas[span], anchors[span], ~checked[span], np.maximum(self._max_iter - spent[span], 1))
             found = self._solver.solve(self._working(ids), run, self._point, self._goal(aim, retries))
@@ -55,7 +56,8 @@ class Walk:
 
             # Accept the run up to the first alpha that another try could improve.
             accepted, kept, tried, retries = count, self._always, retries, 0
-            for row in (~(verdict.error <= aim) & checked[span] & (used < self._max_iter)).nonzero()[0].tolist():
+            short = (~(verdict.error <= aim) & checked[span] & (used < self._max_iter)).nonzero()[0].tolist()
+            for row in short:
                 missed, tried = self._missed(ids, verdict, row, run.alphas[row]), 0 if row else tried
                 if len(missed) or (tried < _RETRIES and not verdict.error[row] <= self._tol):
                     accepted, retries = row, tried + (not len(missed))
@@ -67,10 +69,16 @@ class Walk:
             self.planner.learn(run.alphas, verdict.gradients, accepted)
             for row in run.anchors[:accepted].nonzero()[0][-1:]:
                 self._point = found.point(row)
+            # A convex fit does not depend on its start, so the path's end stands wherever it has passed.
+            passed = count - 1 - short[-1] if accepted < count == stop - done and self._term.convex else 0
+            if passed:
+                stop -= passed
+                rows = stop - done + wanted[stop : stop + passed].nonzero()[0]
+                tail = self._results(found, verdict, rows, used) + tail
             done += accepted
             if advance:
-                advance(accepted)
-        return results
+                advance(accepted + passed)
+        return results + tail
 
     def certify_here(self, alphas: Floats) -> list[Solved]:
         """Certify the null fit, without moving it, at alphas where it should be the solution."""

@@ -85,7 +85,7 @@ class Descent(ABC):
         self._intercepts = working.ids.searchsorted(problem.stack.intercepts)
         # A nonconvex sweep may jump, so its model must lie above the loss everywhere.
         fixed = problem.quadratic or not working.term.convex
-        self._fixed = self._model(problem.curvature * problem.response.weight) if fixed else None
+        self._fixed = self._fixed_model() if fixed else None
         # Whether solving the sweeps' model is a full Newton step on the loss.
         self.faithful = problem.quadratic or (not fixed and problem.response.width == 1)
 
@@ -159,6 +159,18 @@ class Descent(ABC):
     def _model(self, diagonal: Floats) -> Model:
         edges = self.problem.stack.row_edges
         return new_model(self.working.columns, self._blocks, edges, self._intercepts, diagonal)
+
+    def _fixed_model(self) -> Model:
+        """The model with the loss's greatest curvature. Dense columns are centred, and their norms are known."""
+        problem, n_blocks = self.problem, len(self.problem.blocks)
+        diagonal = problem.curvature * problem.response.weight
+        if problem.stack.sparse:
+            return self._model(diagonal)
+        curve = problem.curvature * problem.stack.norm[self.working.ids] ** 2
+        curve[self._intercepts] = 0.0
+        inverse_total = np.full(n_blocks, problem.stack.ones / problem.curvature)
+        mass, residual, fall = np.zeros(len(curve)), np.empty(len(diagonal)), np.zeros(n_blocks)
+        return Model(diagonal, self._blocks, mass, curve, inverse_total, residual, fall)
 
     def _support(self, coef: Floats) -> Ints:
         """The coefficients that are free to move smoothly."""

@@ -16,6 +16,7 @@ from soslasso.runtime.compiling import kernel
 from soslasso.solvers.descent.extrapolation import descending_penalty
 from soslasso.solvers.descent.iteration import CALL_COST, LARGEST_PIECE, MOST_WORK, Descent, Piece, State, Step
 from soslasso.solvers.descent.set_dual import projected_residual, projection_cost
+from soslasso.solvers.descent.set_steps import BY_ORTHOGONAL_SETS, best_stepping
 from soslasso.solvers.descent.set_sweeps import sweep_sets
 from soslasso.solvers.descent.sweeps import Model, new_rule
 from soslasso.solvers.newton_system import LARGEST_FACTOR, Incidence, diagonal_of
@@ -52,6 +53,7 @@ class Multipliers(Descent):
         self._term = term = working.term
         self._tau, self._rule = alpha * (1 - term.ratio), new_rule(L1(), term.table, alpha * term.ratio)
         self._projecting = False
+        self._stepping = best_stepping(problem.stack, term, self._blocks)
 
     def _multipliers(self, coef: Floats, set_norms: Floats) -> Floats:
         term = self._term
@@ -73,19 +75,21 @@ class Multipliers(Descent):
 
     def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool, patient: bool) -> bool:
         sets, n_sets, most, relative = self._term.sets, len(state.eta.nonzero()[0]), 1, self.goal.relative
-        self._projecting = False
-        if patient or not self.faithful:
-            entries, newton = self._newton_cost(state.coef.nonzero()[0], n_sets)
-            one_round = 2 * entries + 100 * len(sets.members)
-            rounds = int(min(4 * newton + CALL_COST, MOST_WORK + 13 * one_round) / one_round)
-            most = min(rounds, 600) if (rounds > 20 and patient) or newton == np.inf else 1
-            projection = projection_cost(n_sets + len(self._term.unpenalised), len(model.residual))
-            self._projecting = most > 1 and patient and relative < 1e-3 and projection < 20 * one_round
+        entries, newton = self._newton_cost(state.coef.nonzero()[0], n_sets)
+        one_round = 2 * entries + 100 * len(sets.members)
+        exact = self._stepping == BY_ORTHOGONAL_SETS
+        steps = 10 if exact else 4  # of Newton's that the rounds may cost
+        rounds = int(min(steps * newton + CALL_COST, MOST_WORK + 13 * one_round) / one_round)
+        patient = patient or (exact and self.faithful and rounds > 150)
+        if (rounds > 20 and patient) or (newton == np.inf and (patient or not self.faithful)):
+            most = min(rounds, 600)
+        projection = projection_cost(n_sets + len(self._term.unpenalised), len(model.residual))
+        self._projecting = most > 1 and patient and relative < 1e-3 and projection < 20 * one_round
         if self._projecting:  # which squares the error that the sweeps leave
             accuracy *= max(min(0.4 * np.sqrt(relative), 1.5e-3) / max(relative, 1e-300), 1.0)
         return sweep_sets(
             self.working.columns, model, self._rule, sets, self._tau, state.coef, state.eta,
-            accuracy, state.value, most, entering,
+            accuracy, state.value, most, entering, self._stepping,
         )  # fmt: skip
 
     def _dual_guesses(self, state: State, predicted: Floats | None) -> Iterator[Floats]:

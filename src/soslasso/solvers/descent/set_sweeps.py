@@ -9,16 +9,10 @@ import numpy as np
 from soslasso.design.columns import Columns, add_weighted, clear, dot
 from soslasso.penalties.latent import Memberships, cover, split_norms
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel
+from soslasso.runtime.compiling import inner_kernel, kernel
 from soslasso.solvers.descent.extrapolation import MEMORY, hopeless, remember
-from soslasso.solvers.descent.sweeps import Model, Rule, follow, gradient, sweep
-
-
-@inline_kernel
-def _excess(rule: Rule, j: int, z: float) -> float:
-    """The gradient, soft-thresholded, where the bounds let the coefficient follow it."""
-    size = abs(z) - rule.a[j]
-    return np.copysign(size, z) if size > 0 and rule.table[2 if z > 0 else 1, j] != 0 else 0.0
+from soslasso.solvers.descent.set_steps import BY_COLUMNS, BY_ORTHOGONAL_SETS, step_sets
+from soslasso.solvers.descent.sweeps import Model, Rule, excess, follow, gradient, sweep
 
 
 @inner_kernel
@@ -33,7 +27,7 @@ def _step_set(
         direction[j] = 0.0
         if w[j] != 0 or eta == 0:
             z = gradient(columns, model, j)
-            direction[j] = w[j] * (eta / max(zeta[j], eta)) if eta > 0 else _excess(rule, j, z)
+            direction[j] = w[j] * (eta / max(zeta[j], eta)) if eta > 0 else excess(rule, j, z)
             slope += z * direction[j] - rule.a[j] * abs(direction[j])
             square += direction[j] ** 2
     slope -= 0.5 * (square / eta + eta * price**2) if eta > 0 else price * np.sqrt(square)
@@ -72,7 +66,7 @@ def _misses(
     for g in range(len(eta)):
         square = firmness = 0.0
         for j in sets.members[sets.indptr[g] : sets.indptr[g + 1]]:
-            term = (w[j] / rule.zeta[j] if rule.zeta[j] > 0 else _excess(rule, j, z[j])) ** 2
+            term = (w[j] / rule.zeta[j] if rule.zeta[j] > 0 else excess(rule, j, z[j])) ** 2
             square, firmness = square + term, firmness + term * model.curve[j]
         out[0, g] = np.sqrt(square) / (tau * sets.weight[g]) - 1
         out[1, g] = eta[g] * firmness / square if square > 0 else 0.0
@@ -86,37 +80,56 @@ def _cover(sets: Memberships, eta: Floats, rule: Rule) -> None:
 
 
 @kernel
+def _round(
+    columns: Columns, model: Model, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
+    value: float, looking: bool, single: bool, z: Floats, direction: Floats, image: Floats,
+) -> float:  # fmt: skip
+    """Sweep the columns with eta fixed, and then move eta. Return the error."""
+    misses = np.empty((2, len(eta)))
+    _cover(sets, eta, rule)
+    change = sweep(columns, model, rule, w, z, looking)
+    _misses(model, rule, sets, tau, w, eta, z, misses)
+    worst, error, recount = 0.0, change / value, False
+    for g in range(len(eta)):
+        worst = max(worst, misses[0, g] if eta[g] == 0 and looking else 0.0)
+        error = max(error, abs(misses[0, g]) if eta[g] > 0 else worst)
+    # Rescaling eta, below, moves a firmly held share fast enough. The others need a step of their own.
+    leeway = 0.3 if single else 0.02 * error
+    for g in range(len(eta)):
+        if abs(misses[0, g]) > leeway and misses[1, g] < 1 if eta[g] > 0 else misses[0, g] > 0.05 * worst > 0:
+            own = sets.members[sets.indptr[g] : sets.indptr[g + 1]]
+            rise = _step_set(columns, model, rule, own, tau * sets.weight[g], w, eta[g], direction, image)
+            eta[g] += rise
+            recount |= eta[g] == 0 and rise < 0
+    if recount:  # clear what rounding left in the sets that emptied
+        _cover(sets, eta, rule)
+        sweep(columns, model, rule, w, z, not recount)
+    norms = split_norms(sets, w, eta)
+    for g in range(len(eta)):
+        eta[g] = norms[g] / (tau * sets.weight[g])
+    return error
+
+
+@kernel
 def sweep_sets(
     columns: Columns, model: Model, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
-    accuracy: float, value: float, most: int, entering: bool,
+    accuracy: float, value: float, most: int, entering: bool, stepping: int,
 ) -> bool:  # fmt: skip
     """Up to `most` rounds. Return whether the constraints came within `accuracy`; give up early if they will not."""
     p, last_error, last_look = len(w), np.inf, False
-    z, direction, image, misses = (np.zeros(p), np.empty(p), np.zeros(len(model.residual)), np.empty((2, len(eta))))
+    z, direction, image, loose = np.zeros(p), np.empty(p), np.zeros(len(model.residual)), np.zeros(p)
     past = np.empty((MEMORY, p + len(eta)))
+    for j in range(p):
+        loose[j] = model.curve[j] if rule.table[0, j] == 0 else 0.0
+    in_no_set = Model(model.diagonal, model.block, model.mass, loose, model.inverse_total, model.residual, model.fall)
     for done in range(1, most + 1):
         looking = entering and (done % MEMORY == 1 or last_look)
-        _cover(sets, eta, rule)
-        change = sweep(columns, model, rule, w, z, looking)
-        _misses(model, rule, sets, tau, w, eta, z, misses)
-        worst, error, recount = 0.0, change / value, False
-        for g in range(len(eta)):
-            worst = max(worst, misses[0, g] if eta[g] == 0 and looking else 0.0)
-            error = max(error, abs(misses[0, g]) if eta[g] > 0 else worst)
-        # Rescaling eta, below, moves a firmly held share fast enough. The others need a step of their own.
-        leeway = 0.3 if most == 1 else 0.02 * error
-        for g in range(len(eta)):
-            if abs(misses[0, g]) > leeway and misses[1, g] < 1 if eta[g] > 0 else misses[0, g] > 0.05 * worst > 0:
-                own = sets.members[sets.indptr[g] : sets.indptr[g + 1]]
-                rise = _step_set(columns, model, rule, own, tau * sets.weight[g], w, eta[g], direction, image)
-                eta[g] += rise
-                recount |= eta[g] == 0 and rise < 0
-        if recount:  # clear what rounding left in the sets that emptied
-            _cover(sets, eta, rule)
-            sweep(columns, model, rule, w, z, not recount)
-        norms = split_norms(sets, w, eta)
-        for g in range(len(eta)):
-            eta[g] = norms[g] / (tau * sets.weight[g])
+        if stepping != BY_COLUMNS:
+            exact = stepping == BY_ORTHOGONAL_SETS
+            error, change = step_sets(columns, model, rule, sets, tau, w, eta, looking, exact, z, direction, image)
+            error = max(error, (change + sweep(columns, in_no_set, rule, w, z, looking)) / value)
+        else:
+            error = _round(columns, model, rule, sets, tau, w, eta, value, looking, most == 1, z, direction, image)
         last_look = error <= accuracy
         if last_look and (looking or not entering):
             return True

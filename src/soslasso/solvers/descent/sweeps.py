@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_weighted, dot, weighted_moments
+from soslasso.design.columns import Columns, add_then_dot, add_weighted, dot, weighted_moments
 from soslasso.penalties import Separable
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import address_of
@@ -82,6 +82,13 @@ def follow(model: Model, j: int, amount: float) -> None:
     model.fall[model.block[j]] += amount * model.mass[j] * model.inverse_total[model.block[j]]
 
 
+@inline_kernel
+def excess(rule: Rule, j: int, z: float) -> float:
+    """The gradient, soft-thresholded, where the bounds let the coefficient follow it."""
+    size = abs(z) - rule.a[j]
+    return np.copysign(size, z) if size > 0 and rule.table[2 if z > 0 else 1, j] != 0 else 0.0
+
+
 @inner_kernel
 def sweep(columns: Columns, model: Model, rule: Rule, w: Floats, z: Floats, entering: bool) -> float:
     """Minimise along each column in turn; only along the support unless `entering`.
@@ -89,16 +96,19 @@ def sweep(columns: Columns, model: Model, rule: Rule, w: Floats, z: Floats, ente
     Leave the gradients in z, and return the sum of the moves' squared lengths.
     """
     change, (threshold, _, shape, table, a, zeta), curves = 0.0, rule, model.curve
+    last, amount = 0, 0.0  # the latest move, which the residual has yet to follow
     for j in range(len(w)):
         curve = curves[j]
         if curve > 0 and (entering or w[j] != 0):
-            z[j] = gradient(columns, model, j)
+            z[j] = add_then_dot(columns, last, -amount, model.diagonal, model.residual, j)
+            z[j], last = z[j] + model.fall[model.block[j]] * model.mass[j], j
             step = 1 / (curve + 1 / zeta[j])
             v = step * (curve * w[j] + z[j])
             amount = bounded_threshold(threshold, v, a[j], step, shape, table[1, j], table[2, j]) - w[j]
             if amount != 0:
-                add_weighted(columns, j, -amount, model.diagonal, model.residual)
                 follow(model, j, amount)
                 w[j], z[j] = min(max(w[j] + amount, table[1, j]), table[2, j]), z[j] - curve * amount
                 change += curve * amount * amount
+    if amount != 0:
+        add_weighted(columns, last, -amount, model.diagonal, model.residual)
     return change

@@ -16,6 +16,7 @@ from soslasso.solvers.solution import ROUGH, Goal, Point, Run, Solutions, Workin
 from soslasso.solvers.terms import SeparableTerm
 
 _FINE = 1e-12
+_FAR_BACK = 8.0
 _MOST_CANDIDATES = 6000  # two matrices of 300 MB
 
 
@@ -95,6 +96,8 @@ class ActiveSet:
     def _solve(self, working: Working, run: Run, start: Point, goal: Goal) -> Solutions:
         problem, term = self._problem, working.term
         assert isinstance(term, SeparableTerm)
+        if self._parts and run.alphas[-1] > _FAR_BACK * self._parts[0].record["alpha"]:
+            self._parts = []  # going this far back up the path, a new factor costs less than the deletions
         for part in self._parts:
             part.own[:] = working.ids.searchsorted(self._ids[part.own])
         if not self._parts:
