@@ -81,6 +81,18 @@ def test_a_fit_replaces_only_an_earlier_fit(table, tmp_path):
     assert "overwrite the input" in run("predict", out, table, "--out", table).stderr
 
 
+def test_predictions_go_to_text_files_but_not_over_a_fit(table, tmp_path):
+    out = tmp_path / "out"
+    quick_fit(table, out)
+    held_out = (out / "predictions.tsv").read_bytes()
+    assert "one of a fit's results" in run("predict", out, table, "--out", out / "predictions.tsv").stderr
+    assert (out / "predictions.tsv").read_bytes() == held_out
+    assert "cannot be a .xlsx" in run("predict", out, table, "--out", tmp_path / "new.xlsx").stderr
+    for name in ("new.csv", "new.tsv"):
+        assert run("predict", out, table, "--out", tmp_path / name).exit_code == 0
+    assert (tmp_path / "new.csv").read_text() == (tmp_path / "new.tsv").read_text().replace("\t", ",")
+
+
 @pytest.mark.parametrize(
     ("failure", "code", "message"),
     [(OSError(errno.ENOSPC, "No space"), 1, "the disk is full"), (KeyboardInterrupt(), 130, "Interrupted")],

@@ -141,3 +141,9 @@ def test_penalties_clone_and_pickle():
         assert other.value([1, 2, 3], 1) == penalty.value([1, 2, 3], 1)
     with pytest.raises(ValueError, match="no parameter 'gamma'"):
         penalty.set_params(gamma=3)
+
+
+def test_lists_of_indices_are_not_taken_for_labels():
+    X = np.random.default_rng(0).normal(size=(20, 4))
+    with pytest.raises(ValueError, match=r"tasks of \(2, 2\) features.*Sets\.from_lists"):
+        path(X, X[:, 0], Group([[0, 1], [2, 3]]))

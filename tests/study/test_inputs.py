@@ -166,6 +166,12 @@ def test_a_class_needs_three_folds_but_not_every_fold(lab):
     refused(lab.study(), r"Subject s2: .*s2\.tsv has rows of class 'house' only in fold 3 and 4")
 
 
+def test_a_misspelt_class_is_traced_to_its_subject(lab):
+    lab.samples["s2"].loc[3, "label"] = "houses"
+    refused(lab.study(), r"Subject s2: .*s2\.tsv has the class 'houses', which .*s1\.tsv lacks")
+    assert len(lab.check(classes=["face", "house"]).work.y[1]) == 47
+
+
 def test_labels_and_folds_match_across_subjects_however_they_are_typed(lab):
     expected = lab.check(positive="face")
     lab.samples["s2"] = pd.DataFrame(

@@ -148,3 +148,78 @@ def test_a_saved_estimator_predicts_tables(frame, tmp_path):
     sl.save(sl.Lasso().fit(X.to_numpy(), frame["y"]), tmp_path / "model")
     with pytest.raises(ValueError, match="does not know its columns' names"):
         TableModel.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("code", ["-999", -999, "-999.00"])
+def test_a_missing_value_code_matches_by_value_and_stays_with_the_model(frame, fit, tmp_path, code):
+    gappy = frame.copy()
+    gappy.loc[[0, 7], "a"] = np.nan
+    gappy.fillna(-999).to_csv(tmp_path / "coded.csv", index=False)
+    assert "-999.0," in (tmp_path / "coded.csv").read_text()
+    expected = fit(gappy, missing="impute", alpha=0.1).model.predict(gappy)
+    reading = sl.ReadOptions(missing=[code])
+    fit(tmp_path / "coded.csv", missing="impute", alpha=0.1, reading=reading, out=tmp_path / "out")
+    pd.testing.assert_frame_equal(sl.load(tmp_path / "out").predict(tmp_path / "coded.csv"), expected)
+
+
+def test_labels_kept_apart_by_case_stay_apart_in_predictions(frame, fit):
+    table = frame.assign(allele=["T", "t"] * 30, y=frame["y"] + [0, 10] * 30)
+    model = fit(table, alpha=0.01, reading=sl.ReadOptions(keep_case=True)).model
+    assert np.abs(model.predict(table)["prediction"] - table["y"]).max() < 2
+
+
+@pytest.mark.parametrize("parquet", [False, True])
+def test_a_declared_categorical_is_labels_though_it_holds_numbers(frame, fit, tmp_path, parquet):
+    table = frame.assign(site=pd.Categorical([1, 2, 3] * 20), y=pd.Categorical([4, 4, 5, 5, 6, 6] * 10))
+    table.to_parquet(tmp_path / "table.parquet")
+    result = fit(tmp_path / "table.parquet" if parquet else table, alpha=0.1)
+    assert result.model.features[-3:] == ["site=1", "site=2", "site=3"]
+    assert result.model.classes == ("4", "5", "6")
+
+
+@pytest.mark.parametrize("footer", [["Mean", "SD"], ["N", "Median", "Min", "Max"], ["Std. Dev.", "S.E.M."]])
+def test_rows_of_statistics_are_refused(frame, fit, tmp_path, footer):
+    names, file = [f"s{row}" for row in range(60 - len(footer))], tmp_path / "table.csv"
+    frame.set_axis([*names, *footer]).to_csv(file)
+    with pytest.raises(ValueError, match="sums up the rows above it"):
+        fit(file)
+    frame.set_axis([*names, *["MAX", "SD", "N", "CV"][: len(footer)]]).to_csv(file)
+    assert fit(file, alpha=0.1).summary["n_rows"] == 60
+
+
+@pytest.fixture
+def visits():
+    """Thirty subjects of four nearly equal rows, whose classes are pure chance."""
+    random = np.random.default_rng(1)
+    X = random.normal(size=(30, 20)).repeat(4, axis=0) + 0.01 * random.normal(size=(120, 20))
+    return pd.DataFrame(X).add_prefix("x").assign(y=random.permutation(["ill", "well"] * 15).repeat(4))
+
+
+@pytest.mark.parametrize("name", ["Patient #", "subject_nr", "USUBJID", "RID", "record_id", "sub", "cell_line", "x_id"])
+def test_repeated_subjects_stay_together_under_any_name(visits, fit, name):
+    subjects = np.arange(30).repeat(4)
+    ids = [f"c{subject}" for subject in subjects] if name in ("sub", "cell_line") else subjects + 100
+    result = fit(visits.assign(**{name: ids}), alpha=0.02)
+    assert result.summary["groups"] == name and len(result.model.features) == 20
+    assert (result.predictions.groupby(subjects)["fold"].nunique() == 1).all()
+    assert result.summary["test_score"] < 0.8
+
+
+def test_many_labels_that_do_not_fix_the_target_are_features(visits, fit):
+    result = fit(visits.assign(town=[f"t{row % 12}" for row in range(120)]), alpha=0.02)
+    assert result.summary["groups"] is None and "town=t3" in result.model.features
+
+
+@pytest.mark.parametrize("penalty", ["least-squares", "bayesian"])
+def test_grouped_rows_get_no_intervals(frame, fit, tmp_path, penalty):
+    with pytest.warns(UserWarning, match="need independent rows, and 'patient' repeats"):
+        result = fit(frame.assign(patient=np.arange(60) // 3), penalty=penalty, out=tmp_path / "out")
+    assert not {"lower", "p_value"} & set(result.coefficients)
+
+
+def test_own_folds_do_not_hide_repeated_subjects(frame, fit):
+    table = frame.assign(patient=np.arange(60) // 3, fold=np.arange(60) % 3)
+    with pytest.raises(ValueError, match="independent rows, but 'patient' repeats"):
+        fit(table, folds="fold", debias=True)
+    with pytest.warns(UserWarning, match="score is not that for a new patient"):
+        fit(table, folds="fold", alpha=0.1)

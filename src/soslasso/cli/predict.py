@@ -13,7 +13,7 @@ from soslasso.tabular.settings import Missing
 def predict(
     model: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote, or a saved model.")],
     table: shared.Table,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Write here, not to standard output.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write to this .tsv or .csv file.")] = None,
     missing: Annotated[
         Missing | None,
         Option(help="With drop, rows that lack a value get no prediction. Imputes if the fit did."),
@@ -37,11 +37,17 @@ def predict(
     options = dict(locals())
     from soslasso.formats.tsv import write_table
     from soslasso.tabular import TableModel
+    from soslasso.tabular.folder import fit_files
 
     reading = shared.take_reading(options)
+    suffix = out.suffix.lower() if out else ""
+    if suffix in (".xlsx", ".xls", ".parquet", ".gz"):
+        raise ValueError(f"--out writes text, so it cannot be a {suffix} file. End its name in .csv or .tsv.")
     if out is not None and out.exists() and any(out.samefile(path) for path in (table, samples, model) if path):
         raise ValueError(f"--out would overwrite the input {out}.")
+    if out is not None and out.name in fit_files(out.parent):
+        raise ValueError(f"--out would overwrite {out}, which is one of a fit's results. Choose another name.")
     columns = TableModel.load(model).predict_columns(
         table, samples=samples, reading=reading, missing=missing, features_in_rows=features_in_rows
     )
-    write_table(out or sys.stdout, columns)
+    write_table(out or sys.stdout, columns, "," if suffix == ".csv" else "\t")

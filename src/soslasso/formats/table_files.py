@@ -58,14 +58,22 @@ class ReadOptions:
     missing: tuple[str, ...] | None = None
     keep_case: bool = False
 
+    def __post_init__(self) -> None:
+        if self.missing is not None:
+            object.__setattr__(self, "missing", tuple(map(str, np.atleast_1d(np.array(self.missing, object)))))
+
 
 @dataclass(frozen=True)
 class Rows:
-    """Trimmed cells, row after row. `delimiter` is None unless they came from delimited text."""
+    """Trimmed cells, row after row. `delimiter` is None unless they came from delimited text.
+
+    `categorical` names the columns that a typed source declares to be so.
+    """
 
     cells: pa.Array
     lengths: np.ndarray
     delimiter: str | None = None
+    categorical: tuple[str, ...] = ()
 
 
 def check_size(count: int, limit: int, unit: str) -> None:
@@ -165,7 +173,7 @@ def _workbook_rows(data: bytes, sheet_name: str | None) -> Rows:
     return gathered
 
 
-def typed_rows(names: Iterable[str], columns: Iterable[Any]) -> Rows:
+def typed_rows(names: Iterable[str], columns: Iterable[Any], categorical: Iterable[str]) -> Rows:
     """Rows from Arrow columns. A number's text has every digit, so nothing is rounded."""
     names, texts = list(names), []
     for name, column in zip(names, columns, strict=True):
@@ -179,7 +187,7 @@ def typed_rows(names: Iterable[str], columns: Iterable[Any]) -> Rows:
     by_column = pa.chunked_array(texts, TEXT).combine_chunks()
     order = np.arange(len(by_column)).reshape(len(names), -1).T
     cells = pa.concat_arrays([pa.array(names, TEXT), by_column.take(order.ravel()).fill_null("")])
-    return Rows(pc.utf8_trim_whitespace(cells), np.full(len(order) + 1, len(names)))
+    return Rows(pc.utf8_trim_whitespace(cells), np.full(len(order) + 1, len(names)), None, tuple(categorical))
 
 
 def _parquet_rows(data: bytes) -> Rows:
@@ -188,7 +196,10 @@ def _parquet_rows(data: bytes) -> Rows:
     file = ParquetFile(pa.BufferReader(data))
     check_size(file.metadata.num_rows * file.metadata.num_columns, MAX_CELLS, "cells")
     table = file.read()
-    return typed_rows(table.column_names, table.columns)
+    # Parquet keeps a categorical of numbers as plain numbers, and pandas notes its type beside them.
+    described = (table.schema.pandas_metadata or {}).get("columns", ())
+    categorical = (column["field_name"] for column in described if column["pandas_type"] == "categorical")
+    return typed_rows(table.column_names, table.columns, categorical)
 
 
 def read_rows(path: Path, options: ReadOptions, spaces: bool = False) -> tuple[Rows, bool]:

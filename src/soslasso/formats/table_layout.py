@@ -12,7 +12,14 @@ from soslasso.formats.table_files import MAX_CELLS, TEXT, Rows, check_size
 from soslasso.formats.table_numbers import is_number
 
 _ROWS_SEARCHED = 200
-_TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_TOTALS = re.compile(
+    r"(grand )?(totals?|sum|mean|average|avg|median|st(d|andard)?[. ]*dev(iation)?)[.:]?", re.IGNORECASE
+)
+# These may also be a gene or a state, so they count only beside one of the totals.
+_STATISTICS = re.compile(
+    r"(s\.?[de]\.?m?|std|var(iance)?|min(imum)?|max(imum)?|range|n|count|cv|iqr)[.:]?", re.IGNORECASE
+)
+_FOOTER_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class Grid:
     cells: pa.Array
     row_numbers: np.ndarray
     header_row: int
+    categorical: tuple[str, ...] = ()
 
 
 class _Sheet:
@@ -115,9 +123,12 @@ def _refuse_totals(grid: Grid) -> None:
     if len(grid.row_numbers) < 3:
         return
     first_column = grid.cells[:: len(grid.header)]
-    word = first_column[-1].as_py()
-    if _TOTALS.fullmatch(word) and pc.sum(pc.equal(first_column, word)).as_py() == 1:
-        raise ValueError(f"row {grid.row_numbers[-1]} ({word!r}) sums up the rows above it. Delete it")
+    for back, word in enumerate(reversed(first_column[2:][-_FOOTER_ROWS:].to_pylist()), 1):
+        if _TOTALS.fullmatch(word) and pc.sum(pc.equal(first_column, word)).as_py() == 1:
+            rest = ", and the rows like it" if back > 1 else ""
+            raise ValueError(f"row {grid.row_numbers[-back]} ({word!r}) sums up the rows above it. Delete it{rest}")
+        if not _STATISTICS.fullmatch(word):
+            return
 
 
 def lay_out(rows: Rows, header_row: int | None, header_optional: bool = False) -> Grid:

@@ -143,6 +143,7 @@ def read_cells(
     kinds[words] = _sort_words(normal.take(words), missing)
     kinds[np.isinf(values)] = Kind.ALMOST
     if missing:
-        kinds[_among(cells, missing)] = Kind.MISSING  # codes such as -999
+        codes = pa.array(missing, cells.type)  # such as -999, which a column of decimals holds as -999.0
+        kinds[_among(cells, missing) | np.isin(values, _floats(codes.filter(is_number(codes)), ","))] = Kind.MISSING
     values[kinds != Kind.NUMBER] = np.nan
     return values.reshape(-1, width), kinds.reshape(-1, width)

@@ -68,6 +68,7 @@ class Table:
         # Nor do many, such as "below limit", among values that are plainly measurements.
         doubtful = np.flatnonzero(~self._is_numeric)
         self._is_numeric[doubtful] = (self._values[:, doubtful] % 1 > 0).sum(axis=0) >= _FEW_MEASUREMENTS
+        self._is_numeric &= ~np.isin(self.names, [tidy(name) for name in grid.categorical])
         self._is_missing = np.where(self._is_numeric, blank, self._kinds == Kind.MISSING)
 
     def __len__(self) -> int:
@@ -237,7 +238,8 @@ def _frame_rows(frame: Any) -> Rows:
     if frame.index.name is not None or frame.index.dtype.kind not in "iu":
         columns.insert(0, (str(frame.index.name or ""), frame.index.to_series()))
     arrays = (pa.array(column.astype("string") if column.dtype == object else column) for _, column in columns)
-    return typed_rows((name for name, _ in columns), arrays)
+    categorical = (name for name, column in columns if column.dtype == "category")
+    return typed_rows((name for name, _ in columns), arrays, categorical)
 
 
 def _read_grid(source: Any, options: ReadOptions, matrix: bool = False) -> tuple[str, Grid, ReadOptions]:
@@ -252,7 +254,7 @@ def _read_grid(source: Any, options: ReadOptions, matrix: bool = False) -> tuple
             return name, lay_out(rows, options.header_row, header_optional=matrix), options
         width = rows.lengths[0]
         header = [name.replace("__index_level_0__", "") for name in rows.cells[:width].to_pylist()]
-        return name, Grid(header, rows.cells[width:], np.arange(1, len(rows.lengths)), 0), options
+        return name, Grid(header, rows.cells[width:], np.arange(1, len(rows.lengths)), 0, rows.categorical), options
     except ValueError as error:
         raise ValueError(f"{name}: {error}.") from error
 

@@ -28,16 +28,18 @@ def _cells(column: Iterable[Any]) -> Iterable[Any]:
     return map(_cell, column)
 
 
-def write_table(destination: str | os.PathLike[str] | TextIO, columns: Mapping[str, Any] | Any) -> None:
-    """Write columns (a mapping or a data frame) as UTF-8 tab-separated text; to a path, atomically.
+def write_table(
+    destination: str | os.PathLike[str] | TextIO, columns: Mapping[str, Any] | Any, delimiter: str = "\t"
+) -> None:
+    """Write columns (a mapping or a data frame) as UTF-8 delimited text; to a path, atomically.
 
     Numbers keep every digit, and NaN or None is an empty cell. Text that a spreadsheet would run as a
     formula gets a leading apostrophe, which `read_table` takes off again.
     """
     if isinstance(destination, str | os.PathLike):
         with atomic_file(destination) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
-            write_table(stream, columns)
+            write_table(stream, columns, delimiter)
         return
-    writer = csv.writer(destination, delimiter="\t", lineterminator="\n")
+    writer = csv.writer(destination, delimiter=delimiter, lineterminator="\n")
     writer.writerow(_cell(str(name)) for name in columns)
     writer.writerows(zip(*(_cells(column) for _, column in columns.items()), strict=True))

@@ -32,10 +32,12 @@ class SetPenalty(Penalty):
     def _spanning(self, n_features: Sequence[int], n_outputs: int) -> tuple[Ints, Ints]:
         """The sets' bounds and members among all the coefficients."""
         sets = as_sets(self.sets)
-        if len(n_features) > 1 and sets.task_sizes and len(sets.task_sizes) > 1:
-            given = tuple(sets.task_sizes)
-            if given not in (tuple(n_features), tuple(p * n_outputs for p in n_features)):
-                raise ValueError(f"sets is for tasks of {given} features, but X has {tuple(n_features)}.")
+        given, nested = tuple(sets.task_sizes or ()), sets is not self.sets
+        if len(given) > 1 and (len(n_features) > 1 or nested):
+            blocks = tuple(p for p in n_features for _ in range(n_outputs))
+            if given not in (tuple(n_features), tuple(p * n_outputs for p in n_features), blocks):
+                hint = " Nested lists are labels, task by task. For lists of indices use Sets.from_lists." * nested
+                raise ValueError(f"sets is for tasks of {given} features, but X has {tuple(n_features)}.{hint}")
         if sets.n_features == sum(n_features) * n_outputs:
             return sets.indptr.copy(), sets.indices.copy()
         sources = coefficient_sources(sets.n_features, n_features, n_outputs, "sets")

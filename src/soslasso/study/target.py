@@ -97,6 +97,20 @@ def included(recording: Recording) -> np.ndarray:
     return kept
 
 
+def _check_shared(classes: Vocabulary, recordings: Sequence[Recording], labels: list[np.ndarray]) -> None:
+    """A class that half the subjects lack is likely a slip in the tables of those who have it."""
+    held = [classes.codes(own) for own in labels]
+    for code, name in enumerate(classes.names):
+        has = np.array([code in codes for codes in held])
+        if has.mean() <= 0.5:
+            owner, other = recordings[int(has.argmax())], recordings[int(has.argmin())]
+            with naming(owner.id):
+                raise ValueError(
+                    f"{owner.tables[0].source} has the class {name!r}, which {other.tables[0].source} lacks. "
+                    "Correct one of them, or list the classes to use."
+                )
+
+
 def find_target(recordings: Sequence[Recording], settings: StudyFile, notes: list[str]) -> Target:
     """Tell classes from numbers, and check the classes that the study names."""
     labels, numeric = [], []
@@ -125,6 +139,7 @@ def find_target(recordings: Sequence[Recording], settings: StudyFile, notes: lis
     if not 2 <= len(classes.names) <= MAX_CLASSES:
         raise ValueError(f"A study takes 2 to {MAX_CLASSES} classes, but {where} gives {len(classes.names)}.")
     if settings.positive is None:
+        _check_shared(classes, recordings, labels)
         return Target(settings.target, classes, (1,) if len(classes.names) == 2 else tuple(range(len(classes.names))))
     if (positive := int(classes.codes([settings.positive])[0])) < 0:
         raise ValueError(f"positive = '{settings.positive}' is not among the study's classes.")

@@ -202,11 +202,12 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
         drop_unmatched=settings.missing != "refuse",
     )
     roles, groups = assign_roles(source, settings, drop), settings.groups
-    if roles.repeated_unit and not (groups or settings.folds):
+    if roles.repeated_unit and not groups:
         groups = roles.repeated_unit
         if settings.debias:
             raise ValueError(f"--debias needs independent rows, but {groups!r} repeats. If they are, --drop it.")
-        notes.append(f"Rows with the same {groups!r} are kept together in the folds (--drop it to undo that).")
+        if not settings.folds:
+            notes.append(f"Rows with the same {groups!r} are kept together in the folds (--drop it to undo that).")
     required = [name for name in (settings.target, settings.task, settings.folds, groups, settings.weights) if name]
     positions = np.flatnonzero(_complete_rows(source, roles, required, settings, notes))
     source = source.take(positions)

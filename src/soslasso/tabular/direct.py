@@ -44,10 +44,23 @@ def _estimator(data: Dataset, settings: Settings, train: np.ndarray) -> Any:
     return model.fit(X, y, sample_weight=weights if settings.weights else None)
 
 
+def _intervals(model: Any, data: Dataset, settings: Settings) -> dict[str, np.ndarray]:
+    if data.groups is not None and len(data.groups.levels) < len(data.y):
+        warnings.warn(
+            f"Intervals and p-values are left out: they need independent rows, and {data.groups.name!r} repeats. "
+            "Give one row for each, or use --stability.",
+            stacklevel=2,
+        )
+        return {}
+    if settings.penalty == "bayesian":
+        return dict(zip(("lower", "upper"), model.credible_interval(settings.level).T, strict=True))
+    table = model.summary(settings.level).table.iloc[1:]
+    return {name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")}
+
+
 def _describe(fit: Fit, model: Any, data: Dataset, settings: Settings) -> None:
     if settings.penalty == "least-squares":
-        table = model.summary(settings.level).table.iloc[1:]
-        fit.details = {name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")}
+        fit.details = _intervals(model, data, settings)
         if len(model.aliased_):
             names = np.array(feature_names(data.columns), dtype=object)[model.aliased_].tolist()
             warnings.warn(
@@ -56,7 +69,7 @@ def _describe(fit: Fit, model: Any, data: Dataset, settings: Settings) -> None:
                 stacklevel=2,
             )
     elif settings.penalty == "bayesian":
-        fit.details = dict(zip(("lower", "upper"), model.credible_interval(settings.level).T, strict=True))
+        fit.details = _intervals(model, data, settings)
     else:
         problem, fit.alpha = make_problem(data, settings, np.ones(len(data.y), bool)), model.alpha_
         top = problem.alpha_grid(None, n_alphas=2)[0]

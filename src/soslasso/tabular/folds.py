@@ -60,9 +60,11 @@ def assign_folds(data: Dataset, settings: Settings) -> list[np.ndarray]:
         if data.groups is not None:
             pairs = np.unique([data.groups.codes, data.folds.codes], axis=1)[0]
             if len(split := pairs[1:][np.diff(pairs) == 0]):
-                raise ValueError(
-                    f"Group {data.groups.levels[split[0]]!r} lies in several folds of {data.folds.name!r}."
-                )
+                problem = f"{data.groups.levels[split[0]]!r} lies in several folds of {data.folds.name!r}"
+                if settings.groups:
+                    raise ValueError(f"Group {problem}.")
+                name = data.groups.name
+                warnings.warn(f"{name} {problem}, so the score is not that for a new {name}.", stacklevel=2)
     fewest, count = 3 if settings.tuned else 2, min(labels.max() + 1 for labels in repeats)
     column = data.folds or data.groups
     origin = f"column {column.name!r} gives" if column else "the rows and --n-folds give"

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,6 +53,8 @@ class TableModel:
     missing : str
         What was done with missing values, and by default is done again in `predict`.
     features_in_rows : bool
+    missing_words, keep_case
+        What the fit's `ReadOptions` said about the values' meaning, which `predict` also goes by.
     """
 
     target: str
@@ -67,6 +69,8 @@ class TableModel:
     identifier: str | None = None
     missing: Missing = "refuse"
     features_in_rows: bool = False
+    missing_words: tuple[str, ...] | None = None
+    keep_case: bool = False
 
     def __post_init__(self) -> None:
         n_tasks, n_features = len(self.tasks or [None]), len(self.features)
@@ -148,6 +152,9 @@ class TableModel:
         missing = missing or self.missing
         check_choice("missing", missing, Missing)
         turned = self.features_in_rows if features_in_rows is None else features_in_rows
+        reading = reading or ReadOptions()
+        words = reading.missing and (*reading.missing, *(self.missing_words or ()))
+        reading = replace(reading, missing=words or self.missing_words, keep_case=reading.keep_case or self.keep_case)
         source, _ = open_source(table, samples, reading, [], features_in_rows=turned)
         owners = column_of_feature(self.columns)
         used = np.unique(owners[self.coef.any(axis=(0, 1))])

@@ -5,36 +5,21 @@ import math
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from soslasso.formats.atomic import atomic_folder, check_folder
+from soslasso.formats.atomic import atomic_folder
 from soslasso.formats.labels import listing
 from soslasso.formats.models import MODEL_FILE, save
 from soslasso.formats.tsv import write_table
 from soslasso.tabular.fitting import Curve
+from soslasso.tabular.folder import SUMMARY_FORMAT, SUMMARY_VERSION, fit_files
 from soslasso.tabular.model import TableModel
 from soslasso.tabular.scores import TITLES
 
-SUMMARY_FORMAT, SUMMARY_VERSION = "soslasso fit", 1
-_FILES = ("coefficients.tsv", "predictions.tsv", "summary.json", MODEL_FILE, "report.html")
 _ROWS_PRINTED = 25
-
-
-def _replaceable(folder: str | os.PathLike[str]) -> tuple[str, ...]:
-    """Files of these names may be replaced only if an earlier fit wrote them."""
-    try:
-        ours = json.loads((Path(folder) / "summary.json").read_bytes())["format"] == SUMMARY_FORMAT
-    except (OSError, ValueError, LookupError, TypeError):
-        ours = False
-    return _FILES if ours else ()
-
-
-def check_output(folder: str | os.PathLike[str]) -> None:
-    check_folder(folder, _replaceable(folder))
 
 
 def _json_ready(value: Any) -> Any:
@@ -151,7 +136,7 @@ class TableFit:
         from soslasso.tabular.page import render_report
 
         summary = {"format": SUMMARY_FORMAT, "version": SUMMARY_VERSION} | _json_ready(self.summary)
-        with atomic_folder(folder, _replaceable(folder)) as partial:
+        with atomic_folder(folder, fit_files(folder)) as partial:
             write_table(partial / "coefficients.tsv", self.coefficients)
             write_table(partial / "predictions.tsv", self.predictions)
             (partial / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")

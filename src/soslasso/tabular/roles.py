@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,13 +13,18 @@ from soslasso.tabular.columns import Column, levels_of
 from soslasso.tabular.settings import Settings
 from soslasso.tabular.source import Source
 
-_UNIT = re.compile(r"id|(sample|subject|subj|patient|participant|person|animal|mouse|donor)[ .-]?(id|no\.?|number)?")
+_NUMBER = r"[ .-]?(id|no\.?|nr\.?|num|number|code|#)"
+_UNIT = re.compile(
+    rf"[er]?id|(sample|subject|subj|patient|participant|person|individual|animal|mouse|donor)({_NUMBER})?"
+    rf"|(usubj|sub|pat|pt|case|record|rat){_NUMBER}"
+)
 _ID = re.compile(r".*[ .-](id|identifier)|id[ .-]\D+|identifier")
 _SERIAL = re.compile(r"index|rownames|row|no\.?|#|unnamed: \d+|\.\.\.1")
 _DATE = re.compile(r"(.* )?date( of .*)?")
 _CLASS_NAME = re.compile(r"(.* )?(class|label|category|type|subtype|species|group|cluster|target)")
 _FEW_CODES = 10
 _FEW_UNITS = 5
+_BY_CHANCE = 1e-4
 
 
 @dataclass
@@ -59,6 +65,18 @@ def _is_identifier(table: Table, name: str) -> bool:
         return True
     # Text that seldom repeats, such as names, dates and remarks, cannot predict a new row.
     return distinct == count or (not numeric and distinct > max(count / 2, _FEW_CODES))
+
+
+def _shares_target(source: Source, name: str, target: str) -> bool:
+    """Whether a column's many values repeat, each always with one target, as a subject's rows would."""
+    own, other = source.owner(name), source.owner(target)
+    present = np.flatnonzero(~own.missing([name])[:, 0] & ~other.missing([target])[:, 0])
+    units, targets = (np.array(table.texts(key), object)[present] for table, key in ((own, name), (other, target)))
+    n_units = len(set(units))
+    if n_units < _FEW_CODES or len(set(zip(units, targets, strict=True))) > n_units:
+        return False
+    shares = np.array(list(Counter(targets).values())) / len(present)
+    return bool((shares @ shares) ** (len(present) - n_units) < _BY_CHANCE)
 
 
 def _row_counters(table: Table, names: list[str]) -> set[str]:
@@ -102,6 +120,8 @@ def assign_roles(source: Source, settings: Settings, drop: list[str]) -> Roles:
             roles.columns.append(Column(name))
         elif len(levels := levels_of(owner, name)) < 2:
             roles.uninformative.append(name)
+        elif name not in asked and len(levels) >= _FEW_CODES and _shares_target(source, name, special[0]):
+            roles.identifiers.append(name)
         else:
             # A penalty treats all the labels alike. Without one, their features sum to the intercept's.
             unique_fit = settings.penalty == "least-squares" or settings.debias or name in unpenalized
@@ -113,6 +133,8 @@ def assign_roles(source: Source, settings: Settings, drop: list[str]) -> Roles:
         if _UNIT.fullmatch(name_key(name)) and roles.repeated_unit is None:
             distinct, count = _count_distinct(source.owner(name), name)
             roles.repeated_unit = name if _FEW_UNITS <= distinct < count else None
+    if roles.repeated_unit is None:
+        roles.repeated_unit = next((n for n in roles.identifiers if _shares_target(source, n, special[0])), None)
     if not roles.columns:
         left_out = f" Left out: {listing(names)}." if names else ""
         raise ValueError(f"{table.source} has no columns to predict {special[0]!r} from.{left_out}")

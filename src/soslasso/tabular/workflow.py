@@ -12,15 +12,16 @@ from soslasso.formats.tables import ReadOptions
 from soslasso.tabular import direct, evidence
 from soslasso.tabular.dataset import Dataset, load_dataset
 from soslasso.tabular.fitting import Fit, fit_path
+from soslasso.tabular.folder import check_output
 from soslasso.tabular.folds import assign_folds
 from soslasso.tabular.model import TableModel, describe_margins
 from soslasso.tabular.penalty import build_penalties
-from soslasso.tabular.result import TableFit, check_output
+from soslasso.tabular.result import TableFit
 from soslasso.tabular.scores import task_scores
 from soslasso.tabular.settings import PATH_METHODS, Settings
 
 
-def _model(data: Dataset, settings: Settings, fit: Fit) -> TableModel:
+def _model(data: Dataset, settings: Settings, reading: ReadOptions, fit: Fit) -> TableModel:
     return TableModel(
         target=data.target,
         loss=data.loss,
@@ -34,6 +35,8 @@ def _model(data: Dataset, settings: Settings, fit: Fit) -> TableModel:
         identifier=data.identifier,
         missing="impute" if settings.missing == "impute" else "refuse",
         features_in_rows=settings.features_in_rows,
+        missing_words=reading.missing,
+        keep_case=reading.keep_case,
     )
 
 
@@ -113,7 +116,7 @@ def _summary(data: Dataset, settings: Settings, fit: Fit, method: str, n_folds: 
     return summary
 
 
-def _run(data: Dataset, settings: Settings) -> TableFit:
+def _run(data: Dataset, settings: Settings, reading: ReadOptions) -> TableFit:
     repeats = assign_folds(data, settings)
     if settings.penalty in PATH_METHODS:
         penalties, method = build_penalties(data, settings)
@@ -133,7 +136,7 @@ def _run(data: Dataset, settings: Settings) -> TableFit:
         details |= part.columns
         summary[name] = part.facts
     summary |= {"notes": data.notes, "settings": dataclasses.asdict(settings)}
-    model = _model(data, settings, fit)
+    model = _model(data, settings, reading, fit)
     coefficients, predictions = _coefficients(data, model, details), _predictions(data, repeats, fit.margins)
     result = TableFit(model, coefficients, predictions, summary, fit.path, fit.curve)
     summary["selected"] = result.selected["feature"].unique().tolist()
@@ -166,14 +169,14 @@ def fit_table(
     **options
         See `Settings`.
     """
-    settings = Settings(target, **options)
+    settings, reading = Settings(target, **options), reading or ReadOptions()
     if out is not None:
         check_output(out)
     caught: list[warnings.WarningMessage] = []
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            result = _run(load_dataset(table, samples, reading, settings), settings)
+            result = _run(load_dataset(table, samples, reading, settings), settings, reading)
     finally:
         # Warnings belong in the report as well as on the screen.
         distinct = {str(warning.message): warning.category for warning in caught}
