@@ -153,3 +153,20 @@ def test_path_carries_the_column_names():
     model = sl.SparseRegressorCV(n_alphas=5).fit(pd.DataFrame(X, columns=["a", "b", "c"]), y)
     legend = model.path_.plot(Figure().subplots()).get_legend().get_texts()
     assert [text.get_text() for text in legend] == ["a", "b", "c"]
+
+
+def test_the_default_grid_reaches_the_best_ridge():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 10))
+    y = X.sum(axis=1) + 0.5 * random.normal(size=400)
+    ridge = sl.penalties.L1L2(0)
+    for model in (sl.SparseRegressorCV(ridge, n_alphas=30), sl.SparseRegressorIC(ridge, n_alphas=30)):
+        np.testing.assert_allclose(model.fit(X, y).coef_, sl.RidgeCV().fit(X, y).coef_, atol=0.02)
+
+
+def test_a_grid_that_ends_too_soon_gets_a_warning():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(100, 3))
+    y = X[:, 0] + X[:, 1] + 0.1 * random.normal(size=100)
+    with pytest.warns(UserWarning, match="smallest alpha.*standardize=True"):
+        sl.SparseRegressorCV(n_alphas=10).fit(X * [3e3, 1, 1e-3], y)

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 import soslasso as sl
 from soslasso.penalties import L1L2
@@ -72,3 +72,15 @@ def test_degrees_of_freedom_are_the_divergence_of_the_fit(settings):
 
     divergence = sum((fitted(y + step) - fitted(y)) @ step for step in 1e-3 * np.eye(20)) / 1e-6
     assert sl.SparseRegressorIC(alphas=[0.3], **settings).fit(X, y).df_[0] == pytest.approx(divergence - 1, abs=1e-3)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_constant_and_duplicate_columns_change_nothing(store):
+    random = np.random.default_rng(2)
+    G = random.binomial(2, 0.3, (100, 30))
+    y = G[:, :4].sum(axis=1) + random.normal(size=100)
+    plain = sl.SparseRegressorIC(n_alphas=20).fit(G, y)
+    padded = sl.SparseRegressorIC(n_alphas=20).fit(store(np.c_[G, G, np.zeros((100, 15)), np.full((100, 15), 0.1)]), y)
+    assert padded.noise_variance_ == pytest.approx(plain.noise_variance_)
+    np.testing.assert_array_equal(padded.df_, plain.df_)
+    assert padded.alpha_ == pytest.approx(plain.alpha_)

@@ -1,7 +1,7 @@
 """scikit-learn's Lasso, ElasticNet and MultiTaskLasso, by the same names and arguments."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -112,6 +112,8 @@ class Lasso(_EachResponse):
     intercept_, objective_, dual_gap_, converged_, n_iter_
         One of each, or one for each response.
     """
+
+    l1_ratio: ClassVar[float] = 1.0
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

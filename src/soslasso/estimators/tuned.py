@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
@@ -46,6 +47,13 @@ class AlongPath(Bounded):
         self.path_ = dataclasses.replace(fit, feature_names=self._feature_names())
         self.alpha_ = float(fit.alphas[index])
         start = np.concatenate(fit.task_coef(index), axis=None)
+        automatic = self.alphas is None and self.alpha_min_ratio is None
+        if automatic and index == self.n_alphas - 1 > 0 and not start.all():
+            advice = "" if self.standardize else " If the columns differ in scale, pass standardize=True."
+            warnings.warn(
+                f"The smallest alpha on the grid did best, so a lower alpha_min_ratio may do better.{advice}",
+                stacklevel=3,
+            )
         return problem.path(fit.penalty, alphas=[self.alpha_], coef_init=start)
 
 

@@ -11,6 +11,7 @@ from soslasso.tabular.folds import check_training_rows, inner_folds
 from soslasso.tabular.settings import Settings
 from soslasso.tuning import Fold, Problem, choose, fit_fold, held_out_loss, parallel_map
 from soslasso.tuning.condense import condense_by_label
+from soslasso.tuning.search import RIDGE_FRACTIONS
 
 _N_ALPHAS = 100
 _N_ALPHAS_RIDGE = 36  # its curve is smooth, and each of its fits is dense
@@ -68,7 +69,7 @@ def _grid(data: Dataset, settings: Settings, problem: Problem, penalty: Any) -> 
         return {"alphas": alphas_down_to(settings.alpha, problem.alpha_grid(penalty, n_alphas=2)[0])}
     # Fractions of each fit's own largest alpha, so that held-out rows have no say in the grid.
     if settings.penalty == "ridge" or (settings.penalty == "elastic-net" and set(settings.l1_ratio) == {0}):
-        return {"fractions": np.geomspace(10, 1e-6, _N_ALPHAS_RIDGE)}
+        return {"fractions": np.geomspace(*RIDGE_FRACTIONS, _N_ALPHAS_RIDGE)}
     wide = data.X.shape[1] > min(map(len, data.task_rows))
     return {"fractions": np.geomspace(1, 0.01 if wide else 1e-4, _N_ALPHAS)}
 

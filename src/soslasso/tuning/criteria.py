@@ -14,6 +14,7 @@ from soslasso.solvers import PathResult
 from soslasso.tuning.fitting import held_out_margins
 from soslasso.tuning.folds import Fold
 from soslasso.tuning.problem import Problem, held_out_loss
+from soslasso.tuning.rank import ColumnRank
 from soslasso.tuning.search import cross_validate
 
 # With fewer, the residual variance is too often far too small, and the fullest model wins.
@@ -50,7 +51,10 @@ def information_criteria(
     elif problem.loss == "poisson":
         y = np.concatenate(problem.y, axis=None)
         misfit = misfit - 2 * np.sum(special.xlogy(y, y) - y - special.gammaln(y + 1.0))
-    df = np.array([_degrees_of_freedom(problem, fit, index, margins) for index in range(len(fit.alphas))])
+    ever_used = problem.task_blocks(np.bincount(fit.coef.indices, minlength=fit.coef.shape[1]) > 0)
+    intercept = problem.options.get("fit_intercept", True)
+    ranks = [ColumnRank(x, used.any(axis=0), intercept) for x, used in zip(problem.X, ever_used, strict=True)]
+    df = np.array([_degrees_of_freedom(problem, fit, index, margins, ranks) for index in range(len(fit.alphas))])
     size, total = np.diff(fit.coef.indptr), fit.coef.shape[1]
     log_models = -np.log(total + 1) - special.betaln(total - size + 1, size + 1)
     bic = misfit + np.log(n) * df
@@ -79,7 +83,7 @@ def estimate_noise_variance(problem: Problem) -> float:
     problem = copy.copy(problem)
     intercept = problem.options.get("fit_intercept", True)
     problem.options = {"fit_intercept": intercept, "standardize": True}
-    spare = [(len(y) - x.shape[1] - intercept) * problem.n_outputs for x, y in zip(problem.X, problem.y, strict=True)]
+    spare = [_residual_df(x, intercept) * problem.n_outputs for x in problem.X]
     if min(spare) >= 0 and sum(spare) >= _LEAST_RESIDUAL_DF:
         margins = held_out_margins(problem, _all_rows(problem), problem.path(L1(), alphas=[0.0]))
         variance = _deviance(problem, margins)[0] / sum(spare)
@@ -90,6 +94,11 @@ def estimate_noise_variance(problem: Problem) -> float:
     # Noise-free data still have rounding error.
     rounding = np.finfo(float).eps * np.mean(np.square(np.concatenate(problem.y, axis=None, dtype=float)))
     return float(max(variance, np.finfo(float).eps * rounding, np.finfo(float).tiny))
+
+
+def _residual_df(X: Any, intercept: bool) -> int:
+    (n, p), every = X.shape, np.ones(X.shape[1], bool)
+    return n - intercept - (ColumnRank(X, every, intercept)(every) if p < n else p)
 
 
 def _least_held_out_error(problem: Problem) -> float:
@@ -103,8 +112,10 @@ def _least_held_out_error(problem: Problem) -> float:
     return 2 * losses.min() / problem.n_outputs
 
 
-def _degrees_of_freedom(problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray]) -> float:
-    """The nonzero coefficients that are off their bounds, each counting less under a ridge penalty."""
+def _degrees_of_freedom(
+    problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray], ranks: list[ColumnRank]
+) -> float:
+    """The rank of the columns whose coefficients are nonzero and off their bounds, or less under a ridge."""
     coef = np.concatenate(fit.task_coef(index), axis=None)
     lower, upper = problem.options.get("bounds") or (None, None)
     free = coef != 0
@@ -112,7 +123,8 @@ def _degrees_of_freedom(problem: Problem, fit: PathResult, index: int, margins: 
         if limit is not None:
             free &= ~np.isclose(coef, problem.spread("bounds", limit, 0.0), rtol=1e-9, atol=0)
     if not isinstance(fit.penalty, L1L2) or not (strength := fit.alphas[index] * (1 - fit.penalty.l1_ratio)):
-        return float(np.count_nonzero(free))
+        tasks = zip(ranks, problem.task_blocks(free), strict=True)
+        return float(sum(rank(used) for rank, blocks in tasks for used in blocks))
     ridge = strength * problem.feature_weights(fit.penalty)
     if problem.options.get("standardize"):
         ridge = ridge * problem.column_scales() ** 2

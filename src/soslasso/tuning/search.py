@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.penalties import L1L2
 from soslasso.solvers import PathResult
 from soslasso.solvers.grid import read_alphas
 from soslasso.tuning.choice import choose
@@ -18,6 +19,7 @@ from soslasso.tuning.parallel import parallel_map
 from soslasso.tuning.problem import Problem, Rows, held_out_loss
 
 # With fewer values in X, a fit is mostly Python, and threads only wait for each other.
+RIDGE_FRACTIONS = 10.0, 1e-6  # the ends of its tuning grid, over the first alpha of `path`'s
 _FEW_VALUES = 2**15
 
 
@@ -48,6 +50,15 @@ class CVResult:
         )
 
 
+def _tuning_grid(problem: Problem, penalty: Any, spacing: dict[str, Any]) -> np.ndarray:
+    grid = problem.alpha_grid(penalty, **spacing)
+    if isinstance(penalty, L1L2) and penalty.l1_ratio == 0 and spacing.get("alpha_min_ratio") is None:
+        # Ridge still halves a direction at an alpha of its squared singular value, so the best lies beyond them.
+        top, bottom = RIDGE_FRACTIONS
+        return np.geomspace(top * grid[0], min(bottom * grid[0], 1e-3 * grid[-1]), len(grid))
+    return grid
+
+
 def alpha_grids(problem: Problem, penalties: Sequence[Any], alphas: Any, **spacing: Any) -> np.ndarray:
     """A falling row of alphas for each penalty: those given, or else its default grid on all the rows.
 
@@ -58,7 +69,7 @@ def alpha_grids(problem: Problem, penalties: Sequence[Any], alphas: Any, **spaci
     if isinstance(alphas, numbers.Integral):
         alphas, spacing = None, spacing | {"n_alphas": alphas}
     if alphas is None:
-        return np.array([problem.alpha_grid(penalty, **spacing) for penalty in penalties])
+        return np.array([_tuning_grid(problem, penalty, spacing) for penalty in penalties])
     return np.tile(np.sort(read_alphas(alphas, "alphas"))[::-1], (len(penalties), 1))
 
 
