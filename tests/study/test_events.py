@@ -77,6 +77,30 @@ def test_a_repeated_event_is_refused(tmp_path, runs):
         study(tmp_path).check()
 
 
+@pytest.mark.parametrize("onset", [176, 178.4, -15])
+def test_a_trial_that_is_barely_seen_is_dropped_and_counted(tmp_path, runs, onset):
+    with (tmp_path / "events1.tsv").open("a") as events:
+        events.write(f"{onset}\t2\ta\n")
+    subject = study(tmp_path).check().subjects[0]
+    assert subject.dropped_trials == 1
+    np.testing.assert_allclose(subject.X, runs[:, :-1].reshape(-1, 4), atol=0.3)
+
+
+@pytest.mark.parametrize(("duration", "scale"), [("n/a", 1), ("0", 2)])
+def test_a_trial_without_a_duration_is_on_the_others_scale(tmp_path, runs, duration, scale):
+    file = tmp_path / "events0.tsv"
+    file.write_text(file.read_text().replace("130.0\t2\t", f"130.0\t{duration}\t"))
+    np.testing.assert_allclose(study(tmp_path).check().subjects[0].X[0], scale * runs[0, 0], rtol=0.15)
+
+
+def test_files_whose_names_disagree_are_not_paired(tmp_path, runs):
+    for run, other in enumerate((1, 2, 4)):
+        (tmp_path / f"run{run}.nii").rename(tmp_path / f"task-a_run-0{run + 1}_bold.nii")
+        (tmp_path / f"events{run}.tsv").rename(tmp_path / f"task-a_run-{other}_events.tsv")
+    with pytest.raises(ValueError, match=r"run-03_bold\.nii is paired with .*run-4_events"):
+        study(tmp_path, images="*_bold.nii", events="*_events.tsv").check()
+
+
 def test_a_sidecar_overrules_the_header(tmp_path, runs):
     before = study(tmp_path).check()
     (tmp_path / "run1.json").write_text('{"RepetitionTime": 2}')

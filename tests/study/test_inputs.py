@@ -172,6 +172,14 @@ def test_a_misspelt_class_is_traced_to_its_subject(lab):
     assert len(lab.check(classes=["face", "house"]).work.y[1]) == 47
 
 
+def test_include_needs_no_value_in_rows_of_other_classes(lab):
+    for samples in lab.samples.values():
+        samples["correct"] = 1.0
+        samples.loc[5, ["label", "correct"]] = "response", np.nan
+    assert len(lab.check(classes=["face", "house"], include="correct").work.y[0]) == 47
+    refused(lab.study(include="correct"), "row 7: a missing value is neither 1")
+
+
 def test_labels_and_folds_match_across_subjects_however_they_are_typed(lab):
     expected = lab.check(positive="face")
     lab.samples["s2"] = pd.DataFrame(

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 from scipy.io import savemat
+from scipy.signal import lfilter
 
 from soslasso.study.blocks import _excess_repeats, find_blocks
 from soslasso.study.permutations import p_values
@@ -92,6 +93,25 @@ def test_blocks_of_uneven_length_are_found_and_shuffled_or_sorted_trials_are_not
     np.testing.assert_array_equal(found, np.repeat(range(8), lengths))
     assert find_blocks(np.repeat([0, 1, 0], 20), runs, kept) is None
     assert all(find_blocks(rng.permutation(60) % 2, runs, kept) is None for _ in range(200))
+
+
+@pytest.mark.parametrize("trial", [["x", "press"], ["x", "x", "press"]])
+def test_rows_between_trials_do_not_cut_a_block(trial):
+    labels = np.array([row.replace("x", label) for label in "abababab" for row in trial * 6])
+    found = find_blocks(labels, np.zeros(len(labels)), labels != "press")
+    np.testing.assert_array_equal(found, np.repeat(range(8), 6 * trial.count("x")))
+
+
+def test_a_slowly_changing_number_is_tested_on_stretches_of_time(lab):
+    rng = np.random.default_rng(0)
+    for name in lab.X:
+        lab.X[name] = lfilter([1], [1, -0.8], rng.standard_normal((200, 60)), axis=0)
+        slow = lfilter([1], [1, -0.9], rng.standard_normal(200))
+        lab.samples[name] = pd.DataFrame({"label": slow, "fold": np.arange(200) % 4})
+    np.testing.assert_array_equal(lab.check(runs=None, n_folds=4).subjects[0].fold, np.arange(200) // 50)
+    assert lab.run(runs=None, n_folds=4).summary["test_score"] < 0.1
+    with pytest.raises(ValueError, match="folds part rows from their neighbours"):
+        lab.check(runs=None, folds="fold")
 
 
 def test_the_runs_statistic_has_mean_0_and_variance_1_over_all_orders():

@@ -45,6 +45,12 @@ def test_a_stub_gives_numbered_jobs_that_run_alone(lab):
     np.testing.assert_equal(wisc.read_results(again)[0], firsts[1])
 
 
+def test_a_shorter_sweep_does_not_leave_old_jobs_among_its_own(lab):
+    wisc.run(lab.job("stub.yaml", lam=[0.1, 0.2, 0.3], EXPAND=["lambda"]), lab.folder / "tune")
+    with pytest.raises(FileExistsError, match=r"2.results\.mat is from another sweep"):
+        wisc.run(lab.job("stub.yaml", lam=[0.4, 0.5], EXPAND=["lambda"]), lab.folder / "tune", overwrite=True)
+
+
 def test_files_are_found_in_shared_or_a_named_folder(lab, tmp_path_factory):
     job, root = lab.job(data=["/cluster/s08.mat"]).read_text(), tmp_path_factory.mktemp("sweep")
     (root / "0").mkdir()

@@ -41,6 +41,18 @@ def find_blocks(labels: np.ndarray, runs: np.ndarray, kept: np.ndarray) -> np.nd
 
     The arguments cover all the rows, run by run in order of time, since rows of rest separate blocks too.
     """
+    blocks = _stretches(labels, runs, kept)
+    if blocks is None or kept.all():
+        return blocks
+    # Rows between the trials, such as responses, cut a block into pieces whose labels still repeat.
+    first, labels, runs = np.unique(blocks, return_index=True)[1], labels[kept], runs[kept]
+    if _excess_repeats(labels[first], runs[first]) > _CLEAR:
+        joined = _stretches(labels, runs, kept[kept])
+        return joined if joined is not None or len(first) == len(blocks) else blocks
+    return blocks
+
+
+def _stretches(labels: np.ndarray, runs: np.ndarray, kept: np.ndarray) -> np.ndarray | None:
     starts = np.r_[True, (labels[1:] != labels[:-1]) | (runs[1:] != runs[:-1])]
     stretch = np.cumsum(starts) - 1
     used, first = np.unique(stretch[kept], return_index=True)

@@ -29,8 +29,13 @@ def assign_folds(subjects: Sequence[Subject], target: Target, settings: StudyFil
         count = max(FEWEST_FOLDS, min(settings.n_folds, *(most for _, most in dealt)))
         for subject, (turn, _) in zip(subjects, dealt, strict=True):
             subject.fold = (turn % count)[subject.block]
+            if subject.drift_order is not None:
+                subject.fold = np.argsort(subject.drift_order) * count // len(subject.y)
+                subject.notes.append(f"'{target.column}' changes slowly, so each fold is one stretch of time.")
         names = [str(number) for number in range(1, count + 1)]
         origin = f"a {'stratified ' * bool(target.classes)}shuffle with seed {settings.seed}"
+        if all(subject.drift_order is not None for subject in subjects):
+            origin = "stretches of time"
     if not FEWEST_FOLDS <= len(names) <= MAX_FOLDS:
         raise ValueError(
             f"Nested cross-validation takes {FEWEST_FOLDS} to {MAX_FOLDS} folds, but there are {len(names)} "

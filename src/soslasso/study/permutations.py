@@ -104,7 +104,7 @@ def check_orders(permutations: Permutations, subjects: Sequence[Subject], target
     if any(subject.has_blocks for subject in subjects):
         rule += " (set blocks = false if rows of a class are adjacent only because the table is sorted)"
     for subject in subjects:
-        if subject.target_drifts:
+        if subject.drift_order is not None:
             raise ValueError(
                 f"Subject {subject.id}: '{target.column}' in {subject.table_file} changes slowly from row to "
                 "row, so shuffling single rows would give p-values that are too small. Name long stretches "

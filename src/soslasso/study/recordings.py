@@ -103,6 +103,8 @@ def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[I
             raise ValueError(
                 f"there are {len(images)} runs ({images[0].file}...) but {len(files)} {kind} files ({files[0]}...)"
             )
+        for image, file in zip(images, files or (), strict=False):
+            events.check_pairing(image, file)
     options = ReadOptions(**settings.tables.model_dump())
     confounds, designs = [read_table(file, options) for file in entry.confounds or ()], []
     for run, (image, table) in enumerate(zip(images, recording.tables, strict=True)):
@@ -110,10 +112,12 @@ def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[I
         designs.append(events.design_matrix(table, image, nuisance, settings.glm))
     recording.X = np.vstack(
         [
-            events.trial_estimates(read_volumes([image], recording.voxels, entry.mask), design, len(table))
-            for image, design, table in zip(images, designs, recording.tables, strict=True)
+            events.trial_estimates(read_volumes([image], recording.voxels, entry.mask), design, seen)
+            for image, (design, seen) in zip(images, designs, strict=True)
         ]
     )
+    if unseen := sum(np.count_nonzero(~seen) for _, seen in designs):
+        recording.notes.append(f"Events too near their run's edge to be estimated, which get NaN: {unseen}.")
     recording.chronology = np.argsort(
         np.concatenate([table.numbers("onset") for table in recording.tables]), kind="stable"
     )

@@ -11,6 +11,7 @@ from soslasso.study.recordings import Recording
 from soslasso.study.schema import StudyFile
 from soslasso.study.target import Target, included
 
+_MOST_FOLD_CHANGES = 0.25  # from one row to the next
 _CHUNK_VALUES = 2**22
 _GROUPINGS = ("runs", "folds", "blocks", "average")
 
@@ -20,7 +21,8 @@ class Subject:
     """One subject's data, with one entry per row in `y`, `rows`, `block`, `fold` and each of `labels`.
 
     `rows` says where each row was in the samples table (the first of them, for an average), and `block`
-    numbers the rows that must stay together. An independent trial is a block of its own.
+    numbers the rows that must stay together. An independent trial is a block of its own. `drift_order`
+    lists the rows in order of time, if a numeric target changes slowly.
     """
 
     id: str
@@ -38,7 +40,7 @@ class Subject:
     notes: list[str]
     dropped_trials: int = 0
     dropped_features: int = 0
-    target_drifts: bool = False
+    drift_order: np.ndarray | None = None
     block: np.ndarray = field(init=False)
     fold: np.ndarray = field(init=False)
 
@@ -53,7 +55,7 @@ class Subject:
 
 def make_subject(recording: Recording, target: Target, settings: StudyFile) -> Subject:
     """Keep the rows that the study asks for and that hold data."""
-    y, wanted = target.values(recording), included(recording)
+    y, wanted = target.values(recording), included(recording, settings)
     has_data = np.concatenate([np.isfinite(part).any(axis=1) for part in _row_chunks(recording.X)])
     if settings.classes or recording.chronology is not None:  # events files list more than trials
         wanted &= ~np.isnan(y)
@@ -157,6 +159,18 @@ def _named_blocks(subject: Subject, column: str) -> np.ndarray:
     return blocks
 
 
+def _notice_drift(subject: Subject, in_time: np.ndarray, target: Target) -> None:
+    subject.drift_order = in_time
+    folds, runs = subject.labels.get("folds", subject.runs)[in_time], codes(subject.runs[in_time])
+    interleaved = np.mean((folds[1:] != folds[:-1]) & (runs[1:] == runs[:-1])) > _MOST_FOLD_CHANGES
+    if interleaved and share_noise(subject.X[in_time], runs, runs, runs):
+        raise ValueError(
+            f"{subject.table_file}: '{target.column}' changes slowly, and the folds part rows from their "
+            "neighbours. Those share noise, so the test score would be inflated. Make each fold long stretches "
+            "or, if the rows are independent trials, set blocks = false."
+        )
+
+
 def _notice_blocks(subject: Subject, recording: Recording, kept: np.ndarray, target: Target) -> None:
     runs = recording.labels.get("runs", np.full(len(kept), ""))
     order = np.arange(len(kept)) if recording.chronology is None else recording.chronology
@@ -164,7 +178,8 @@ def _notice_blocks(subject: Subject, recording: Recording, kept: np.ndarray, tar
     found = find_blocks(recording.labels["target"][order], runs[order], kept[order])
     in_time = np.searchsorted(subject.rows, order[kept[order]])
     if found is None:
-        subject.target_drifts = not target.classes and drifts(subject.y[in_time], subject.runs[in_time])
+        if not target.classes and drifts(subject.y[in_time], subject.runs[in_time]):
+            _notice_drift(subject, in_time, target)
         return
     blocks = found[np.argsort(in_time)]
     if "folds" not in subject.labels or not is_split(blocks, subject.labels["folds"]).any():

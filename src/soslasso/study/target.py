@@ -86,14 +86,17 @@ class Target:
         return np.concatenate([table.numbers(self.column, allow_missing=True) for table in recording.tables])
 
 
-def included(recording: Recording) -> np.ndarray:
-    """The rows that the `include` column keeps."""
+def included(recording: Recording, settings: StudyFile) -> np.ndarray:
+    """The rows that the `include` column keeps. It may say anything of a row that has no class in use."""
     if "include" not in recording.labels:
         return np.ones(len(recording.X), bool)
     flags = np.char.lower(recording.labels["include"])
     kept = np.isin(flags, ["1", "true", "yes"])
-    if len(unclear := np.flatnonzero(~kept & ~np.isin(flags, ["0", "false", "no"]))):
-        raise ValueError(f"{recording.place(unclear[0])}: '{flags[unclear[0]]}' is neither 1 (include) nor 0")
+    labels = recording.labels["target"]
+    in_use = Vocabulary(settings.classes, settings).codes(labels) >= 0 if settings.classes else labels != ""
+    if len(unclear := np.flatnonzero(in_use & ~kept & ~np.isin(flags, ["0", "false", "no"]))):
+        found = f"'{flags[unclear[0]]}'" if flags[unclear[0]] else "a missing value"
+        raise ValueError(f"{recording.place(unclear[0])}: {found} is neither 1 (include) nor 0")
     return kept
 
 
@@ -116,7 +119,7 @@ def find_target(recordings: Sequence[Recording], settings: StudyFile, notes: lis
     labels, numeric = [], []
     for recording in recordings:
         with naming(recording.id):
-            labels.append(recording.labels["target"][included(recording)])
+            labels.append(recording.labels["target"][included(recording, settings)])
             if not (settings.kind or settings.classes or settings.positive):
                 numeric += [table.is_numeric(settings.target) for table in recording.tables]
     found = Vocabulary(np.concatenate(labels), settings)

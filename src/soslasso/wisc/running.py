@@ -45,6 +45,13 @@ def _check_outputs(files: list[Path], overwrite: bool) -> None:
         check_folder(folder, [entry.name for entry in folder.glob("*")])
 
 
+def _refuse_leftovers(out: Path, files: list[Path]) -> None:
+    """A script that gathers the numbered folders would mix another sweep's results with these."""
+    earlier = (file for file in sorted(out.glob("*/results.*")) if file.parent.name.isdigit())
+    if stale := [file for file in earlier if file.suffix in (".mat", ".json") and file not in files]:
+        raise FileExistsError(f"{stale[0]} is from another sweep. Delete that sweep's jobs, or choose another folder.")
+
+
 def run(
     path: str | PathLike[str],
     out: str | PathLike[str],
@@ -87,6 +94,8 @@ def run(
     folders = [out / str(number).zfill(len(str(len(jobs) - 1))) if numbered else out for number in range(len(jobs))]
     files = [folder / f"results.{job.saveresultsas}" for folder, job in zip(folders, jobs, strict=True)]
     _check_outputs(files + [folder / "params.json" for folder in folders if numbered], overwrite)
+    if numbered:
+        _refuse_leftovers(out, files)
     alike = defaultdict(list)  # jobs on the same rows and columns, which are read once
     for number, job in enumerate(jobs):
         _warn_about(job)
