@@ -12,6 +12,7 @@ from soslasso.study.target import Target, Vocabulary
 
 # One is tested, one tunes, and one trains.
 FEWEST_FOLDS = 3
+_STRETCH_MEMORIES = 20
 
 
 def assign_folds(subjects: Sequence[Subject], target: Target, settings: StudyFile) -> tuple[list[str], str]:
@@ -53,6 +54,10 @@ def _dealing_order(subject: Subject, target: Target, seed: int) -> tuple[np.ndar
     # One seed for all: subjects who saw the same items get the same folds.
     # A child stream, since the seed's own is also that of the first permutation.
     shuffle = np.random.default_rng(seed).spawn(1)[0].random(len(first))
+    if subject.drift_order is not None:  # rows near a stretch's ends still resemble the training rows
+        y = subject.y[subject.drift_order]
+        memory = 2 * y.var() / np.mean(np.diff(y) ** 2)  # in rows: 1 / (1 - autocorrelation)
+        return first, int(len(y) / (_STRETCH_MEMORIES * memory))
     if not target.classes:
         return np.argsort(np.argsort(shuffle)), len(first) // 2
     order = np.lexsort((shuffle, codes(subject.runs[first]), subject.y[first]))

@@ -53,7 +53,7 @@ def information_criteria(
         misfit = misfit - 2 * np.sum(special.xlogy(y, y) - y - special.gammaln(y + 1.0))
     ever_used = problem.task_blocks(np.bincount(fit.coef.indices, minlength=fit.coef.shape[1]) > 0)
     intercept = problem.options.get("fit_intercept", True)
-    ranks = [ColumnRank(x, used.any(axis=0), intercept) for x, used in zip(problem.X, ever_used, strict=True)]
+    ranks = [ColumnRank(x, used.sum(axis=0) > 0, intercept) for x, used in zip(problem.X, ever_used, strict=True)]
     df = np.array([_degrees_of_freedom(problem, fit, index, margins, ranks) for index in range(len(fit.alphas))])
     size, total = np.diff(fit.coef.indptr), fit.coef.shape[1]
     log_models = -np.log(total + 1) - special.betaln(total - size + 1, size + 1)

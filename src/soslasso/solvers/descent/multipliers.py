@@ -87,6 +87,8 @@ class Multipliers(Descent):
         self._projecting = most > 1 and patient and relative < 1e-3 and projection < 20 * one_round
         if self._projecting:  # which squares the error that the sweeps leave
             accuracy *= max(min(0.4 * np.sqrt(relative), 1.5e-3) / max(relative, 1e-300), 1.0)
+        if most > 1 and 8 * one_round < CALL_COST:  # a few more rounds cost less than the calls around them
+            accuracy = min(accuracy, 3e-4)
         return sweep_sets(
             self.working.columns, model, self._rule, sets, self._tau, state.coef, state.eta,
             accuracy, state.value, most, entering, self._stepping,
