@@ -158,3 +158,18 @@ def test_restarts_speed_fista_up():
     X, y = data(100, 30, rho=0.9)
     counts = [path(X, y, fractions=[0.01], solver=Proximal(restart=restart)).n_iter[0] for restart in (True, False)]
     assert counts[0] < counts[1]
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("mean", [0.5, 1e4])
+@pytest.mark.parametrize("order", "CF")
+def test_a_tall_task_gives_the_same_fit_from_its_gram_matrix(order, mean, intercept, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = np.array(rng.normal(size=(6001, 12)) + mean, order=order)
+    y = X[:, :4] @ rng.normal(size=(4, 2)) + rng.normal(size=(6001, 2))
+    monkeypatch.setattr("soslasso.solvers.compress._WORK_PER_CALL", 144 * 2500)
+    fit = path(X, y, n_alphas=20, fit_intercept=intercept)
+    monkeypatch.setattr("soslasso.solvers.problem.worth_compressing", lambda *sizes: False)
+    direct = path(X, y, alphas=fit.alphas, fit_intercept=intercept)
+    np.testing.assert_allclose(fit.objective, direct.objective, rtol=1e-9)
+    np.testing.assert_allclose(fit.predict(X[:50]), direct.predict(X[:50]), rtol=1e-7, atol=1e-7)

@@ -108,8 +108,8 @@ def test_a_slowly_changing_number_is_tested_on_stretches_of_time(lab):
         lab.X[name] = lfilter([1], [1, -0.8], rng.standard_normal((200, 60)), axis=0)
         slow = lfilter([1], [1, -0.9], rng.standard_normal(200))
         lab.samples[name] = pd.DataFrame({"label": slow, "fold": np.arange(200) % 4})
-    np.testing.assert_array_equal(lab.check(runs=None, n_folds=4).subjects[0].fold, np.arange(200) // 50)
-    assert lab.run(runs=None, n_folds=4).summary["test_score"] < 0.1
+    np.testing.assert_array_equal(lab.check(runs=None).subjects[0].fold, np.arange(200) * 3 // 200)
+    assert lab.run(runs=None).summary["test_score"] < 0.1
     with pytest.raises(ValueError, match="folds part rows from their neighbours"):
         lab.check(runs=None, folds="fold")
 

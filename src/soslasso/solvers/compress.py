@@ -9,6 +9,7 @@ from soslasso.runtime.arrays import Floats
 
 # Forming X'X squares the condition number, so its factor is trusted only while pivots keep this share.
 _LEAST_PIVOT = 1e-5
+_WORK_PER_CALL = 2e10  # multiplications before Python can see an interrupt
 
 
 def worth_compressing(design: Design, n_outputs: int, n_alphas: int) -> bool:
@@ -17,11 +18,28 @@ def worth_compressing(design: Design, n_outputs: int, n_alphas: int) -> bool:
     return n > 2 * p and p < 60 * n_alphas and n * (p + 20) * n_alphas > 2e6
 
 
+def _gram(design: DenseDesign, y: Floats) -> Floats:
+    """That of `weighted_bands`. X is read in place where centring it afterwards loses no digits."""
+    X, shift, (n, p) = design.X, design.shift, design.X.shape
+    gram = np.zeros((p + len(y), p + len(y)))
+    unweighted = len(design.rows) == n and np.ptp(design.weight) == 0
+    if not (unweighted and X.dtype == np.float64 and X.flags.forc and (np.abs(shift) <= design.spread).all()):
+        for band in design.weighted_bands(y.T):
+            gram += band.T @ band
+        return gram
+    height = max(int(_WORK_PER_CALL / p**2), p)
+    for top in range(0, n, height):
+        band = X[top : top + height]
+        gram[:p, :p] += band.T @ band
+    gram[:p, :p] -= n * np.outer(shift, shift)
+    gram[p:, :p], gram[p:, p:] = y @ X - np.outer(y.sum(axis=1), shift), y @ y.T
+    gram[:p, p:] = gram[p:, :p].T
+    return gram
+
+
 def _triangle(design: DenseDesign, y: Floats) -> Floats:
-    size = design.n_features + len(y)
-    gram = np.zeros((size, size))
-    for band in design.weighted_bands(y.T):
-        gram += band.T @ band
+    gram = _gram(design, y)
+    size = len(gram)
     unused = np.flatnonzero(np.append(design.factor, gram.diagonal()[design.n_features :]) == 0)
     gram[unused], gram[:, unused] = 0.0, 0.0
     gram[unused, unused] = 1.0
