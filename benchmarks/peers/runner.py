@@ -120,8 +120,9 @@ class Race:
             if not answer:
                 return replace(result, status="capped")
             result.note = f"chose alpha {np.abs(self.problem.alphas - answer['chosen']).argmin() + 1}"
-        if result.seconds < SHORT_RUN:
-            repeats = min(math.ceil(REPEAT_FOR / result.seconds), 200)
+        before = math.inf
+        while result.seconds < min(SHORT_RUN, 0.8 * before):  # a worker that is still warming up gets more runs
+            before, repeats = result.seconds, min(math.ceil(REPEAT_FOR / result.seconds), 200)
             result.seconds = min(result.seconds, worker.run(job, tolerance, 2 * cap, repeats)[0])
         return result
 
