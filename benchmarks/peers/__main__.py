@@ -98,9 +98,11 @@ def main() -> None:
             except MissingData as error:
                 print(f"  skipped: {error}", file=sys.stderr)
                 continue
-            with tempfile.TemporaryDirectory(dir=WORKSPACE) as folder:
-                race = Race(name, problem, Path(folder), options.cap, options.patience)
-                rows.append(report.Row(case, problem.X.shape, race.run(field.entering(case, problem))))
+            for _ in range(1 if rows else 2):  # new workers are slow at first, so the first race is a rehearsal
+                with tempfile.TemporaryDirectory(dir=WORKSPACE) as folder:
+                    race = Race(name, problem, Path(folder), options.cap, options.patience)
+                    results = race.run(field.entering(case, problem))
+            rows.append(report.Row(case, problem.X.shape, results))
     page = report.page(rows, describe_run(options) + field.describe())
     print(page)
     if len(rows) == len(CASES) and set(options.entrants) == set(ENTRANTS):
