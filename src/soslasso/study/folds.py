@@ -29,8 +29,9 @@ def assign_folds(subjects: Sequence[Subject], target: Target, settings: StudyFil
         dealt = [_dealing_order(subject, target, settings.seed) for subject in subjects]
         count = max(FEWEST_FOLDS, min(settings.n_folds, *(most for _, most in dealt)))
         for subject, (turn, _) in zip(subjects, dealt, strict=True):
-            subject.fold = (turn % count)[subject.block]
-            if subject.drift_order is not None:
+            if subject.drift_order is None:
+                subject.fold = (turn % count)[subject.block]
+            else:
                 subject.fold = np.argsort(subject.drift_order) * count // len(subject.y)
                 subject.notes.append(f"'{target.column}' changes slowly, so each fold is one stretch of time.")
         names = [str(number) for number in range(1, count + 1)]

@@ -71,9 +71,11 @@ def _shares_target(source: Source, name: str, target: str) -> bool:
     """Whether a column's many values repeat, each always with one target, as a subject's rows would."""
     own, other = source.owner(name), source.owner(target)
     present = np.flatnonzero(~own.missing([name])[:, 0] & ~other.missing([target])[:, 0])
-    units, targets = (np.array(table.texts(key), object)[present] for table, key in ((own, name), (other, target)))
-    n_units = len(set(units))
-    if n_units < _FEW_CODES or len(set(zip(units, targets, strict=True))) > n_units:
+    units = np.array(own.texts(name), object)[present]
+    if not _FEW_CODES <= (n_units := len(set(units))) < len(units):
+        return False
+    targets = np.array(other.texts(target), object)[present]
+    if len(set(zip(units, targets, strict=True))) > n_units:
         return False
     shares = np.array(list(Counter(targets).values())) / len(present)
     return bool((shares @ shares) ** (len(present) - n_units) < _BY_CHANCE)

@@ -1,5 +1,6 @@
 """How many of some columns are independent, so that constant and duplicate ones count for nothing."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,16 @@ class ColumnRank:
     """Called with a mask of columns, all of which are in the mask `among`. It centres them if `centre`."""
 
     def __init__(self, X: Any, among: np.ndarray, centre: bool) -> None:
-        self._among, self._correlations = among, None
-        if 0 < among.sum() <= _MOST_COLUMNS:
-            correlations = _correlations((X.tocsc() if sparse.issparse(X) else X)[:, among].astype(float), centre)
-            self._correlations = None if _rank(correlations) == len(correlations) else correlations
+        self._X, self._among, self._centre = X, among, centre
+
+    @cached_property
+    def _correlations(self) -> np.ndarray | None:
+        """None where the columns are all independent, or are too many to test."""
+        if not 0 < self._among.sum() <= _MOST_COLUMNS:
+            return None
+        X = self._X.tocsc() if sparse.issparse(self._X) else self._X
+        correlations = _correlations(X[:, self._among].astype(float), self._centre)
+        return None if _rank(correlations) == len(correlations) else correlations
 
     def __call__(self, used: np.ndarray) -> int:
         if self._correlations is None or not used.any():

@@ -18,8 +18,8 @@ from soslasso.tuning.folds import Fold
 from soslasso.tuning.parallel import parallel_map
 from soslasso.tuning.problem import Problem, Rows, held_out_loss
 
-# With fewer values in X, a fit is mostly Python, and threads only wait for each other.
 RIDGE_FRACTIONS = 10.0, 1e-6  # the ends of its tuning grid, over the first alpha of `path`'s
+# With fewer values in X, a fit is mostly Python, and threads only wait for each other.
 _FEW_VALUES = 2**15
 
 
