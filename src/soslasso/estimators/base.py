@@ -10,8 +10,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from soslasso import design
-from soslasso.design import predict
+from soslasso import data
+from soslasso.data import predict
 from soslasso.runtime.arrays import as_floats, finite_floats
 from soslasso.solvers.arguments import read_offset
 
@@ -21,7 +21,7 @@ _FEW_COLUMNS = 0.05
 
 def as_matrix(X: Any, name: str = "X") -> Any:
     """A 2-D real array or a CSR or CSC matrix. It copies only to convert, and does not scan the values."""
-    X = design.as_matrix(X, name)
+    X = data.as_matrix(X, name)
     return X.tocsr() if sparse.issparse(X) and X.format != "csc" else X
 
 
@@ -74,7 +74,7 @@ class LinearModel(BaseEstimator):
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if design.is_task_list(X):
+        if data.is_task_list(X):
             raise ValueError(f"X is a list of tasks, but {type(self).__name__} takes one. See SparseRegressor.")
         self._record_names(X)
         X, y = as_matrix(X), as_target(y, numeric=numeric, multi_output=multi_output)

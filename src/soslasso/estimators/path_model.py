@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from soslasso.design import column_names, is_task_list
+from soslasso.data import column_names, is_task_list
 from soslasso.estimators.base import LinearModel, as_matrix, as_target, linear_predictor
 from soslasso.losses import get_loss
 from soslasso.penalties import SetPenalty

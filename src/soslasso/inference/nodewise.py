@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from soslasso.linalg.cholesky import forward
+from soslasso.linalg.quadratic import Quadratic, empty_quadratic, minimise, refactor
 from soslasso.runtime.compiling import kernel
-from soslasso.solvers.cholesky import forward
-from soslasso.solvers.quadratic import Quadratic, empty_quadratic, minimise, refactor
 
 # A target that its columns reproduce exactly would drive alpha to zero, so its residual counts as this.
 LEAST_RESIDUAL = 1e-5

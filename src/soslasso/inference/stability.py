@@ -13,7 +13,7 @@ from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from soslasso.design import is_task_list
+from soslasso.data import is_task_list
 from soslasso.estimators.path_model import TaskModel
 from soslasso.inference import stability_bound
 from soslasso.inference.arguments import SEED, feature_names, generator

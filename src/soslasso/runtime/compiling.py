@@ -14,7 +14,9 @@ from numba.core import serialize
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels in these packages call one another across files.
-_ENGINE = ("design", "losses", "penalties", "runtime", "solvers")
+_ENGINE = ("data", "linalg", "losses", "penalties", "runtime", "solvers")
+# Files that hold no kernel, but whose numbers are compiled into kernels.
+_CONSTANTS = ("losses/base.py", "solvers/heuristics.py", "solvers/lasso/run_state.py", "runtime/callbacks.py")
 # Enough for sums to vectorise. With "nsz" too, LLVM would regroup other arithmetic, and differently in a kernel
 # that is fresh than in one from the cache, so that processes would disagree in their last digits.
 FAST_MATH = {"reassoc", "contract"}
@@ -34,8 +36,10 @@ if hasattr(serialize, "_numba_unpickle"):
 @functools.cache
 def _engine_digest() -> str:
     root = Path(__file__).parent.parent
-    sources = (file.read_bytes() for name in _ENGINE for file in sorted((root / name).rglob("*.py")))
-    return hashlib.sha1(b"".join(sources), usedforsecurity=False).hexdigest()[:8]
+    sources = {file: file.read_bytes() for name in _ENGINE for file in sorted((root / name).rglob("*.py"))}
+    constants = {root / name for name in _CONSTANTS}
+    compiled = [text for file, text in sources.items() if b"runtime.compiling import" in text or file in constants]
+    return hashlib.sha1(b"".join(compiled), usedforsecurity=False).hexdigest()[:8]
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from soslasso.design import as_matrix, column_names, is_task_list
+from soslasso.data import as_matrix, column_names, is_task_list
 from soslasso.losses import Loss
 from soslasso.runtime.arrays import Floats, as_floats, finite_floats, refuse_entry
 

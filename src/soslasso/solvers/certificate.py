@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_combination, dots, fill_dots
-from soslasso.design.gram import Curvature, extend_gram, subtract_curved
+from soslasso.linalg.cholesky import DAMPING, append, backward, forward
+from soslasso.linalg.columns import Columns, add_combination, dots, fill_dots
+from soslasso.linalg.gram import Curvature, extend_gram, subtract_curved
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, variable
-from soslasso.solvers.cholesky import DAMPING, append, backward, forward
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.solution import Goal, Working
 from soslasso.solvers.terms import SeparableTerm, Term

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.linalg
 
-from soslasso.design import Design
-from soslasso.design.dense import DenseDesign
+from soslasso.data import Design
+from soslasso.data.dense import DenseDesign
 from soslasso.runtime.arrays import Floats
 
 # Forming X'X squares the condition number, so its factor is trusted only while pivots keep this share.

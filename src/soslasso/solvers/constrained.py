@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from soslasso.design import is_task_list
-from soslasso.design.columns import dots
-from soslasso.design.gram import Curvature
+from soslasso.data import is_task_list
+from soslasso.linalg.columns import dots
+from soslasso.linalg.gram import Curvature
 from soslasso.losses.evaluate import evaluate
 from soslasso.runtime.arrays import number_in
 from soslasso.solvers.certificate import ROUNDING
 from soslasso.solvers.fitter import Fitter
-from soslasso.solvers.fitting import warn_if_unconverged
 from soslasso.solvers.newton_system import Factored, diagonal_of
+from soslasso.solvers.regularisation_path import warn_if_unconverged
 from soslasso.solvers.result import PathResult
 from soslasso.solvers.solution import Point, Solved, Working
 

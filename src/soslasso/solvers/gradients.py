@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soslasso.design.gram import products
+from soslasso.linalg.gram import products
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, unsigned
 from soslasso.solvers.problem import Problem

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from soslasso.design.columns import Columns, add_combination, dots, weighted_moments
-from soslasso.design.gram import Curvature, extend_gram, spread, subtract_curved
+from soslasso.linalg.columns import Columns, add_combination, dots, weighted_moments
+from soslasso.linalg.gram import Curvature, extend_gram, spread, subtract_curved
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soslasso.design.stack import Stack
+from soslasso.data.stack import Stack
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.gradients import Gradients
 from soslasso.solvers.solution import InnerSolver, Point, strongest

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from soslasso.design import as_design
-from soslasso.design.dense import DenseDesign
-from soslasso.design.stack import Stack
+from soslasso.data import as_design
+from soslasso.data.dense import DenseDesign
+from soslasso.data.stack import Stack
 from soslasso.losses import Loss
 from soslasso.losses.evaluate import Response, evaluate
 from soslasso.runtime.arrays import Floats

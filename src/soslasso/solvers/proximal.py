@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soslasso.design.columns import dots
+from soslasso.linalg.columns import dots
 from soslasso.losses.evaluate import evaluate
 from soslasso.penalties import latent
 from soslasso.runtime.arrays import NO_IDS, Floats, Ints, number_in

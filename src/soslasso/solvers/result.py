@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from soslasso.design import as_matrix, column_names, is_task_list
-from soslasso.design.predict import linear_predictor
+from soslasso.data import as_matrix, column_names, is_task_list
+from soslasso.data.predict import linear_predictor
 from soslasso.penalties import Penalty, SetPenalty
 from soslasso.runtime.arrays import Bools, Floats, Ints
 from soslasso.solvers.arguments import per_task, read_offset, task_suffixes

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_combination
+from soslasso.linalg.columns import Columns, add_combination
 from soslasso.losses.evaluate import evaluate
 from soslasso.runtime.arrays import NO_IDS, Bools, Floats, Ints
 from soslasso.solvers.problem import Problem

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from scipy.linalg import eigvalsh
 
-from soslasso.design.columns import Columns, add_combination, dots
-from soslasso.design.gram import Curvature, extend_gram
+from soslasso.linalg.columns import Columns, add_combination, dots
+from soslasso.linalg.gram import Curvature, extend_gram
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.newton_system import whitened
 from soslasso.solvers.problem import Problem

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from soslasso.design.dense import DenseDesign
+from soslasso.data.dense import DenseDesign
 from soslasso.losses import get_loss
 from soslasso.solvers.arguments import Task, read_data
 from soslasso.solvers.compress import compress

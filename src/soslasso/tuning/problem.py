@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from soslasso import solvers
-from soslasso.design import as_design, as_matrix, is_task_list
+from soslasso.data import as_design, as_matrix, is_task_list
 from soslasso.losses import get_loss
 from soslasso.penalties.base import Penalty, coefficient_sources, flatten
 from soslasso.runtime.arrays import finite_floats

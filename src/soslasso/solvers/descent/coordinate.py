@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from soslasso.design.columns import Columns, dots
+from soslasso.linalg.columns import Columns, dots
+from soslasso.linalg.quadratic import box_minimum
 from soslasso.penalties.latent import NO_SETS, Memberships
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.compiling import kernel
@@ -13,7 +14,6 @@ from soslasso.solvers.descent.iteration import CALL_COST, LARGEST_PIECE, MOST_WO
 from soslasso.solvers.descent.sweeps import Model, Rule, new_rule, sweep
 from soslasso.solvers.newton_system import diagonal_of, iterate, iterative_cost
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.quadratic import box_minimum
 from soslasso.solvers.solution import Goal, Working
 from soslasso.solvers.terms import SeparableTerm
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_weighted
+from soslasso.linalg.cholesky import append, backward, forward
+from soslasso.linalg.columns import Columns, add_weighted
 from soslasso.penalties.latent import Memberships, cover
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.callbacks import call
 from soslasso.runtime.compiling import inner_kernel, kernel, variable
-from soslasso.solvers.cholesky import append, backward, forward
 from soslasso.solvers.descent.sweeps import Model, Rule, follow
 
 MEMORY = 6  # rounds to each leap

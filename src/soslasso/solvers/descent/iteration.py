@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soslasso.design.columns import dots
-from soslasso.design.gram import Curvature, extend_gram
+from soslasso.linalg.columns import dots
+from soslasso.linalg.gram import Curvature, extend_gram
 from soslasso.losses.evaluate import Local, evaluate
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.certificate import distance, dual_points

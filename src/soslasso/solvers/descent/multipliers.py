@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from soslasso.design.columns import dots
+from soslasso.linalg.columns import dots
+from soslasso.linalg.quadratic import box_minimum
 from soslasso.penalties import L1, latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
@@ -21,7 +22,6 @@ from soslasso.solvers.descent.set_sweeps import sweep_sets
 from soslasso.solvers.descent.sweeps import Model, new_rule
 from soslasso.solvers.newton_system import LARGEST_FACTOR, Incidence, diagonal_of
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.quadratic import box_minimum
 from soslasso.solvers.set_term import SetTerm
 from soslasso.solvers.solution import Goal, Working
 

@@ -7,7 +7,7 @@ rescaling it leaves a gap of that order. The nearest point that meets them leave
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from soslasso.design.columns import Columns, add, dots
+from soslasso.linalg.columns import Columns, add, dots
 from soslasso.losses.evaluate import Local
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints

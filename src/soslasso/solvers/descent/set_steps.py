@@ -6,8 +6,8 @@ is exact where each column is in another task or output, as in `MultiTaskLasso`.
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_combination, add_weighted, fill_dots
-from soslasso.design.stack import Stack
+from soslasso.data.stack import Stack
+from soslasso.linalg.columns import Columns, add_combination, add_weighted, fill_dots
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, unsigned

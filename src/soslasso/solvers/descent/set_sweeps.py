@@ -6,7 +6,7 @@ whose least value over eta is SOS's objective. `price` is tau c.
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_weighted, clear, dot
+from soslasso.linalg.columns import Columns, add_weighted, clear, dot
 from soslasso.penalties.latent import Memberships, cover, split_norms
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soslasso.design.columns import dots
+from soslasso.linalg.columns import dots
 from soslasso.runtime.arrays import NO_IDS, Floats, Ints
 from soslasso.solvers.descent.iteration import Descent, Outcome
 from soslasso.solvers.problem import Problem

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_then_dot, add_weighted, dot, weighted_moments
+from soslasso.linalg.columns import Columns, add_then_dot, add_weighted, dot, weighted_moments
 from soslasso.penalties import Separable
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import address_of

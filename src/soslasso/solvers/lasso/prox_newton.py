@@ -7,16 +7,16 @@ curvature. The model's own residual is the dual point, so the gap is second orde
 
 import numpy as np
 
-from soslasso.design.columns import Columns, add_combination, fill_dots
-from soslasso.design.gram import extend_gram, subtract_curved
+from soslasso.linalg.cholesky import DAMPING
+from soslasso.linalg.columns import Columns, add_combination, fill_dots
+from soslasso.linalg.gram import extend_gram, subtract_curved
+from soslasso.linalg.quadratic import Quadratic, minimise, refactor
 from soslasso.losses.evaluate import Local, Response, evaluate_part
 from soslasso.losses.squared import SQUARED
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, kernel, unsigned, variable
-from soslasso.solvers.cholesky import DAMPING
 from soslasso.solvers.lasso.run_state import Job, Memory, Rows
 from soslasso.solvers.lasso.screening import Watch, scan, travel, wanted
-from soslasso.solvers.quadratic import Quadratic, minimise, refactor
 
 FINISHED, PAUSED, FULL = 0, 1, 2
 _WORK_PER_CALL = 3e9  # multiplications before Python can see an interrupt

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from soslasso.design.columns import Columns
-from soslasso.design.gram import Curvature
+from soslasso.linalg.columns import Columns
+from soslasso.linalg.gram import Curvature
 from soslasso.losses.evaluate import Local
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.lasso.screening import Watch

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soslasso.design.columns import Columns, fill_dots
+from soslasso.linalg.columns import Columns, fill_dots
+from soslasso.linalg.quadratic import gain
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, unsigned
-from soslasso.solvers.quadratic import gain
 
 
 class Watch(NamedTuple):

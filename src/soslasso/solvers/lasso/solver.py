@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from soslasso.design.gram import Curvature
+from soslasso.linalg.gram import Curvature
+from soslasso.linalg.quadratic import empty_quadratic
 from soslasso.losses.evaluate import Local
 from soslasso.runtime.arrays import NO_IDS, Floats, Ints
 from soslasso.solvers.descent.coordinate import Coordinate
@@ -11,7 +12,6 @@ from soslasso.solvers.lasso.prox_newton import FINISHED, FULL, advance
 from soslasso.solvers.lasso.run_state import MEMORY, Job, Rows
 from soslasso.solvers.lasso.screening import new_watch
 from soslasso.solvers.problem import Problem
-from soslasso.solvers.quadratic import empty_quadratic
 from soslasso.solvers.solution import ROUGH, Goal, Point, Run, Solutions, Working, scatter
 from soslasso.solvers.terms import SeparableTerm
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from soslasso.design.columns import Columns
+from soslasso.linalg.columns import Columns
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned
 

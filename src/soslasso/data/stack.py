@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from soslasso.design.base import Design
-from soslasso.design.columns import Columns
-from soslasso.design.gram import products
+from soslasso.data.base import Design
+from soslasso.linalg.columns import Columns
+from soslasso.linalg.gram import products
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import lean_kernel
 

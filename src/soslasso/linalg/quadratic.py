@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from soslasso.linalg.cholesky import append, backward, delete, forward
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, kernel, unsigned, variable
-from soslasso.solvers.cholesky import append, backward, delete, forward
 
 
 class Quadratic(NamedTuple):

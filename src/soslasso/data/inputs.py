@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from soslasso.design.base import Design
-from soslasso.design.dense import DenseDesign
-from soslasso.design.sparse import SparseDesign
+from soslasso.data.base import Design
+from soslasso.data.dense import DenseDesign
+from soslasso.data.sparse import SparseDesign
 from soslasso.runtime.arrays import Floats
 
 _READ_IN_PLACE = tuple(np.dtype(kind) for kind in ("f8", "f4", "i1", "u1", "i2", "i4", "i8"))

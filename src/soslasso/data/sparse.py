@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from soslasso.design.base import Design, read_only
-from soslasso.design.gram import LANES, fill_lanes, sparse_lanes
+from soslasso.data.base import Design, read_only
+from soslasso.linalg.gram import LANES, fill_lanes, sparse_lanes
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, lean_kernel
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from soslasso.design.base import Design, read_only
+from soslasso.data.base import Design, read_only
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, lean_kernel, unsigned
 
