@@ -1,6 +1,7 @@
 """Array type names, and the check that every numeric argument goes through."""
 
 import numbers
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -53,3 +54,19 @@ def number_in(value: Any, name: str, low: float, high: float = np.inf, *, ends: 
             return number
     opening, closing = "[" if ends else "(", "]" if ends and high < np.inf else ")"
     raise ValueError(f"{name} must be a number in {opening}{low:g}, {high:g}{closing}, not {value!r}.")
+
+
+def whole_number(value: Any, name: str, most: float = np.inf, *, least: int = 1) -> int:
+    """`value` as an int from `least` to `most`."""
+    if not isinstance(value, int | numbers.Integral) or not least <= int(value) <= most:
+        limit = f" and at most {most:,}" if most < np.inf else ""
+        raise ValueError(f"{name} must be a whole number, at least {least}{limit}, not {value!r}.")
+    return int(value)
+
+
+def one_of(value: Any, name: str, choices: Collection[Any]) -> Any:
+    """`value`, which must be among `choices`."""
+    if np.ndim(value) or value not in list(choices):
+        *others, last = map(repr, choices)
+        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}.")
+    return value

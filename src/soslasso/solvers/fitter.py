@@ -9,7 +9,7 @@ from scipy import sparse
 from soslasso.losses import get_loss
 from soslasso.penalties import L1, Penalty, latent
 from soslasso.penalties.base import flatten
-from soslasso.runtime.arrays import Floats, finite_floats, number_in
+from soslasso.runtime.arrays import Floats, finite_floats, number_in, whole_number
 from soslasso.runtime.progress import progress
 from soslasso.solvers import grid
 from soslasso.solvers.arguments import read_data
@@ -45,7 +45,7 @@ class Fitter:
             raise ValueError(f"solver must be 'auto', 'ista', 'fista' or a Proximal, not {solver!r}.")
         self._proximal = solver if isinstance(solver, Proximal) else _NAMED_SOLVERS[solver]
         self.tol = number_in(tol, "tol", 0)
-        self.max_iter = grid.whole_number(
+        self.max_iter = whole_number(
             (100_000 if self._proximal else 2000) if max_iter is None else max_iter, "max_iter"
         )
         self.penalty, chosen = L1() if penalty is None else penalty, get_loss(loss)

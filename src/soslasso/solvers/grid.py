@@ -1,6 +1,5 @@
 """Which alphas to solve: the default grid, and the unseen steps that lead to the caller's."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,6 @@ MOST_ALPHAS = 100_000
 _DEFAULT_COUNT = 100
 _LONGEST_STEP = 0.3  # a convex fit starts from one whose alpha is at most 1 / this times its own
 _MOST_STEPS = 40
-
-
-def whole_number(value: Any, name: str, most: float = np.inf) -> int:
-    if not isinstance(value, int | numbers.Integral) or not 1 <= int(value) <= most:
-        limit = f" and at most {most:,}" if most < np.inf else ""
-        raise ValueError(f"{name} must be a whole number, at least 1{limit}, not {value!r}.")
-    return int(value)
 
 
 def read_alphas(values: Any, name: str) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from soslasso.penalties import Penalty
-from soslasso.runtime.arrays import Floats
+from soslasso.runtime.arrays import Floats, whole_number
 from soslasso.solvers import grid
 from soslasso.solvers.fitter import Fitter
 from soslasso.solvers.proximal import Proximal
@@ -22,7 +22,7 @@ def _prepare(
         raise ValueError("Give alphas or fractions, not both.")
     name, given = ("alphas", alphas) if fractions is None else ("fractions", fractions)
     given = None if given is None else grid.read_alphas(given, name)
-    count = grid.whole_number(n_alphas, "n_alphas", grid.MOST_ALPHAS) if given is None else len(given)
+    count = whole_number(n_alphas, "n_alphas", grid.MOST_ALPHAS) if given is None else len(given)
     ratio = grid.read_ratio(alpha_min_ratio)
     fitter = Fitter(X, y, penalty, loss, count * fitting, **options)
     if given is not None and fractions is None:

@@ -1,5 +1,24 @@
-"""The only fold loop: fit a fold, score it, choose a model, and run many such pieces at once."""
+"""The parts of cross-validation, for a loop of your own."""
 
-import lazy_loader
+from soslasso.resampling.executors.threads import one_blas_thread, parallel_map
+from soslasso.tuning.choice import choose, mean_and_error
+from soslasso.tuning.fitting import FoldFit, fit_fold
+from soslasso.tuning.folds import Fold, check_folds, make_folds
+from soslasso.tuning.problem import Problem, held_out_loss
+from soslasso.tuning.search import CVResult, cross_validate
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "CVResult",
+    "Fold",
+    "FoldFit",
+    "Problem",
+    "check_folds",
+    "choose",
+    "cross_validate",
+    "fit_fold",
+    "held_out_loss",
+    "make_folds",
+    "mean_and_error",
+    "one_blas_thread",
+    "parallel_map",
+]

@@ -14,10 +14,10 @@ from scipy import sparse
 
 from soslasso.data.dense import DenseDesign
 from soslasso.losses import get_loss
+from soslasso.resampling.executors.threads import parallel_map
 from soslasso.solvers.arguments import Task, read_data
 from soslasso.solvers.compress import compress
 from soslasso.tuning.folds import Fold
-from soslasso.tuning.parallel import parallel_map
 from soslasso.tuning.problem import Problem, row_counts
 
 # Below this many rows, a fold's own pass over X costs less than condensing would.

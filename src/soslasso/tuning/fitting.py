@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.resampling.executors.threads import one_blas_thread
 from soslasso.solvers import PathResult
 from soslasso.tuning.folds import Fold
-from soslasso.tuning.parallel import one_blas_thread
 from soslasso.tuning.problem import Problem, Rows
 
 

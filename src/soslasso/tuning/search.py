@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from soslasso.penalties import L1L2
+from soslasso.resampling.executors.threads import parallel_map
 from soslasso.solvers import PathResult
 from soslasso.solvers.grid import read_alphas
 from soslasso.tuning.choice import choose
 from soslasso.tuning.fitting import held_out_margins
 from soslasso.tuning.folds import Fold
-from soslasso.tuning.parallel import parallel_map
 from soslasso.tuning.problem import Problem, Rows, held_out_loss
 
 RIDGE_FRACTIONS = 10.0, 1e-6  # the ends of its tuning grid, over the first alpha of `path`'s

@@ -1,0 +1,126 @@
+"""Running independent pieces of work side by side, on threads that share the data."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from multiprocessing.pool import ThreadPool
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  Loads the BLAS that kernels call, so that the controller finds it.
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece, Tick
+from soslasso.runtime.progress import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_controller = functools.cache(ThreadpoolController)
+_lock = threading.Lock()
+_limits: list[Any] = []
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, which also fixes the order of its sums."""
+    # The limit belongs to the whole process: the first thread in sets it, and the last one out lifts it.
+    with _lock:
+        _limits.append(_limits[0] if _limits else _controller().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
+
+
+def _on_one_blas_thread(function: Callable[[Item], Result], item: Item) -> Result:
+    with one_blas_thread():
+        return function(item)
+
+
+def _on_threads(function: Callable[[Item], Result], items: Sequence[Item], workers: int) -> Iterator[tuple[int, Any]]:
+    def attempt(index: int) -> tuple[int, Any, BaseException | None]:
+        try:
+            return index, _on_one_blas_thread(function, items[index]), None
+        except BaseException as error:  # SystemExit would end the pool's thread, and leave the caller waiting
+            return index, None, error
+
+    # joblib's own threads are polled every 10 ms, which is longer than many a whole search.
+    with ThreadPool(workers) as pool:
+        for index, result, error in pool.imap_unordered(attempt, range(len(items))):
+            if error is not None:
+                raise error
+            yield index, result
+
+
+def _finishing(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, prefer: str = "threads"
+) -> Iterator[tuple[int, Result]]:
+    """Each item's index and result, as they finish. An error is raised as soon as it happens."""
+    backend, configured = get_active_backend(prefer=prefer)
+    if not backend.uses_threads:
+        parallel = joblib.Parallel(n_jobs, prefer=prefer, return_as="generator")
+        return enumerate(parallel(joblib.delayed(_on_one_blas_thread)(function, item) for item in items))
+    workers = min(backend.effective_n_jobs(configured if n_jobs is None else n_jobs), len(items))
+    if workers > 1:
+        return _on_threads(function, items, workers)
+    return ((index, _on_one_blas_thread(function, item)) for index, item in enumerate(items))
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_jobs: int | None = None,
+    *,
+    description: str = "Fitting",
+    processes: bool = False,
+) -> list[Result]:
+    """Return `[function(item) for item in items]`, with a progress bar. Results do not depend on `n_jobs`.
+
+    Workers are threads, which share the data and start at once. Choose `processes` for long work that
+    spends its time in Python. `n_jobs` is as in scikit-learn, and `joblib.parallel_config` is obeyed.
+    """
+    items = list(items)
+    results: list[Any] = [None] * len(items)
+    with progress(description, len(items)) as advance, one_blas_thread():
+        for index, result in _finishing(function, items, n_jobs, "processes" if processes else "threads"):
+            results[index] = result
+            advance()
+    return results
+
+
+def _compute(work: Any, tick: Tick, piece: Piece) -> Arrays:
+    return piece.compute(work, tick)
+
+
+class Threads(Executor):
+    """This process's threads. `n_jobs` is as in scikit-learn, and `joblib.parallel_config` is obeyed."""
+
+    def __init__(self, work: Any, n_jobs: int | None = None) -> None:
+        super().__init__(work)
+        self._n_jobs = n_jobs
+
+    def completed(self, pieces: Sequence[Piece], advance: Advance) -> Iterator[tuple[Piece, Arrays]]:
+        stopped, counting = threading.Event(), threading.Lock()
+
+        def tick() -> None:
+            if stopped.is_set():
+                raise CancelledError
+            with counting:
+                advance(1)
+
+        in_this_process = get_active_backend(prefer="threads")[0].uses_threads
+        compute = functools.partial(_compute, self.work, tick if in_this_process else lambda: None)
+        try:
+            for index, arrays in _finishing(compute, pieces, self._n_jobs):
+                if not in_this_process:
+                    advance(pieces[index].n_fits)
+                yield pieces[index], arrays
+        finally:
+            stopped.set()  # Ctrl-C reaches only the main thread
