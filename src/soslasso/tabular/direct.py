@@ -7,7 +7,7 @@ import numpy as np
 
 from soslasso.formats.labels import listing
 from soslasso.tabular.columns import feature_names
-from soslasso.tabular.dataset import Dataset
+from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.fitting import Fit, alphas_down_to, make_problem
 from soslasso.tabular.settings import Settings
 from soslasso.tuning import parallel_map
@@ -22,7 +22,7 @@ NAMES = {
 _FOLD_SAMPLER: dict[str, Any] = {"n_chains": 1, "n_draws": 500}
 
 
-def _estimator(data: Dataset, settings: Settings, train: np.ndarray) -> Any:
+def _estimator(data: EncodedTable, settings: Settings, train: np.ndarray) -> Any:
     """Fit the rows in the mask `train`."""
     import soslasso as sl
 
@@ -44,7 +44,7 @@ def _estimator(data: Dataset, settings: Settings, train: np.ndarray) -> Any:
     return model.fit(X, y, sample_weight=weights if settings.weights else None)
 
 
-def _intervals(model: Any, data: Dataset, settings: Settings) -> dict[str, np.ndarray]:
+def _intervals(model: Any, data: EncodedTable, settings: Settings) -> dict[str, np.ndarray]:
     if data.groups is not None and len(data.groups.levels) < len(data.y):
         warnings.warn(
             f"Intervals and p-values are left out: they need independent rows, and {data.groups.name!r} repeats. "
@@ -58,7 +58,7 @@ def _intervals(model: Any, data: Dataset, settings: Settings) -> dict[str, np.nd
     return {name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")}
 
 
-def _describe(fit: Fit, model: Any, data: Dataset, settings: Settings) -> None:
+def _describe(fit: Fit, model: Any, data: EncodedTable, settings: Settings) -> None:
     if settings.penalty == "least-squares":
         fit.details = _intervals(model, data, settings)
         if len(model.aliased_):
@@ -76,7 +76,7 @@ def _describe(fit: Fit, model: Any, data: Dataset, settings: Settings) -> None:
         fit.path = problem.path(None, alphas=alphas_down_to(max(model.alpha_, 1e-4 * top), top), warn=False)
 
 
-def fit_direct(data: Dataset, settings: Settings, repeats: list[np.ndarray]) -> Fit:
+def fit_direct(data: EncodedTable, settings: Settings, repeats: list[np.ndarray]) -> Fit:
     from sklearn.exceptions import ConvergenceWarning
 
     model = _estimator(data, settings, np.ones(len(data.y), bool))

@@ -7,7 +7,7 @@ import numpy as np
 
 import soslasso as sl
 from soslasso.tabular.columns import feature_names
-from soslasso.tabular.dataset import Dataset
+from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.fitting import make_problem
 from soslasso.tabular.settings import Settings
 
@@ -20,14 +20,14 @@ class Evidence:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-def _ranked(data: Dataset, chosen: np.ndarray, rank: np.ndarray) -> list[str]:
+def _ranked(data: EncodedTable, chosen: np.ndarray, rank: np.ndarray) -> list[str]:
     """The names of the features that are chosen in any task, lowest rank first."""
     names, places = feature_names(data.columns), np.flatnonzero(chosen)
     places = places[np.argsort(rank.ravel()[places], kind="stable")]
     return list(dict.fromkeys(names[place % len(names)] for place in places))
 
 
-def select_stably(data: Dataset, settings: Settings, penalty: Any) -> Evidence:
+def select_stably(data: EncodedTable, settings: Settings, penalty: Any) -> Evidence:
     problem = make_problem(data, settings, np.ones(len(data.y), bool))
     by_set = isinstance(penalty, sl.penalties.Group)
     selector = sl.StabilitySelection(
@@ -57,7 +57,7 @@ def select_stably(data: Dataset, settings: Settings, penalty: Any) -> Evidence:
     return Evidence(columns, facts)
 
 
-def debias(data: Dataset, settings: Settings) -> Evidence:
+def debias(data: EncodedTable, settings: Settings) -> Evidence:
     model = sl.DebiasedLasso(n_jobs=settings.jobs).fit(data.filled(np.ones(len(data.y), bool))[0], data.y)
     lower, upper = model.confidence_interval(settings.level).T
     columns = {

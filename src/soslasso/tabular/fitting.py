@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from soslasso.tabular.dataset import Dataset
+from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.folds import check_training_rows, inner_folds
 from soslasso.tabular.settings import Settings
 from soslasso.tuning import Fold, Problem, choose, fit_fold, held_out_loss, parallel_map
@@ -46,7 +46,7 @@ class Fit:
     details: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def make_problem(data: Dataset, settings: Settings, train: np.ndarray) -> Problem:
+def make_problem(data: EncodedTable, settings: Settings, train: np.ndarray) -> Problem:
     """All the rows, with any gaps filled from those in the mask `train`."""
     X, y, weights = (
         per_task if data.task else per_task[0]
@@ -64,7 +64,7 @@ def alphas_down_to(alpha: float, top: float) -> np.ndarray:
     return np.append(above, alpha)
 
 
-def _grid(data: Dataset, settings: Settings, problem: Problem, penalty: Any) -> dict[str, Any]:
+def _grid(data: EncodedTable, settings: Settings, problem: Problem, penalty: Any) -> dict[str, Any]:
     if settings.alpha is not None:
         return {"alphas": alphas_down_to(settings.alpha, problem.alpha_grid(penalty, n_alphas=2)[0])}
     # Fractions of each fit's own largest alpha, so that held-out rows have no say in the grid.
@@ -78,7 +78,7 @@ class _Validation:
     """Nested cross-validation. Tuning for fold i on fold j, and for j on i, share one fit."""
 
     def __init__(
-        self, data: Dataset, settings: Settings, repeats: list[np.ndarray], penalties: list[Any], grid: dict
+        self, data: EncodedTable, settings: Settings, repeats: list[np.ndarray], penalties: list[Any], grid: dict
     ) -> None:
         self.data, self.settings, self.repeats = data, settings, repeats
         self.penalties, self.grid = penalties, grid
@@ -149,7 +149,7 @@ class _Validation:
         return margins, np.array(losses), np.array(support), sum(short)
 
 
-def fit_path(data: Dataset, settings: Settings, repeats: list[np.ndarray], penalties: list[Any]) -> Fit:
+def fit_path(data: EncodedTable, settings: Settings, repeats: list[np.ndarray], penalties: list[Any]) -> Fit:
     problem = make_problem(data, settings, np.ones(len(data.y), bool))
     grid = _grid(data, settings, problem, penalties[0])
     validation = _Validation(data, settings, repeats, penalties, grid)

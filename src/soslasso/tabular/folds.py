@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from soslasso.tabular.dataset import Dataset
+from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.settings import MAX_FOLDS, Settings
 
 _INNER_FOLDS = 9
@@ -18,7 +18,7 @@ def _by_appearance(codes: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(first))[inverse]
 
 
-def _strata(data: Dataset, n_folds: int) -> np.ndarray:
+def _strata(data: EncodedTable, n_folds: int) -> np.ndarray:
     """Each task's classes, or for numbers its quantile bands."""
     strata = np.empty(len(data.y), int)
     for task, rows in enumerate(data.task_rows):
@@ -30,7 +30,7 @@ def _strata(data: Dataset, n_folds: int) -> np.ndarray:
     return _by_appearance(strata)
 
 
-def _draw(data: Dataset, n_folds: int, random: np.random.RandomState) -> np.ndarray:
+def _draw(data: EncodedTable, n_folds: int, random: np.random.RandomState) -> np.ndarray:
     from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 
     strata = _strata(data, n_folds)
@@ -50,7 +50,7 @@ def _draw(data: Dataset, n_folds: int, random: np.random.RandomState) -> np.ndar
     return np.unique(labels, return_inverse=True)[1]
 
 
-def assign_folds(data: Dataset, settings: Settings) -> list[np.ndarray]:
+def assign_folds(data: EncodedTable, settings: Settings) -> list[np.ndarray]:
     """For each repeat, the fold of every row, counting from 0."""
     if data.folds is None:
         random = np.random.RandomState(settings.seed)
@@ -82,7 +82,7 @@ def inner_folds(n_folds: int, outer: int) -> list[tuple[int, ...]]:
     return [tuple(others[start::_INNER_FOLDS]) for start in range(min(_INNER_FOLDS, len(others)))]
 
 
-def check_training_rows(data: Dataset, labels: np.ndarray, held_out: set[tuple[int, ...]]) -> None:
+def check_training_rows(data: EncodedTable, labels: np.ndarray, held_out: set[tuple[int, ...]]) -> None:
     """Refuse folds that would take a whole task, or one of a task's classes, out of training."""
     n_classes = len(data.classes or [None])
     cells = (0 if data.task is None else data.task.codes * n_classes) + (data.y if data.classes else 0 * labels)

@@ -12,7 +12,7 @@ from soslasso.formats.labels import listing, name_key
 from soslasso.formats.tables import read_pairs
 from soslasso.sets import Sets
 from soslasso.tabular.columns import column_of_feature
-from soslasso.tabular.dataset import Dataset
+from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.settings import Settings
 
 
@@ -39,7 +39,7 @@ def _listed_sets(path: Path, names: list[str], notes: list[str]) -> Sets:
     return Sets.from_lists(lists, len(names), names=[*members, *(names[at] for at in alone)])
 
 
-def feature_sets(data: Dataset, path: str | os.PathLike[str] | None) -> Sets:
+def feature_sets(data: EncodedTable, path: str | os.PathLike[str] | None) -> Sets:
     """The file's sets, and a set for each column that is in none. A text column's features stay together."""
     names, owners = [column.name for column in data.columns], column_of_feature(data.columns)
     edges = np.searchsorted(owners, np.arange(len(names) + 1))
@@ -61,7 +61,7 @@ def _within_each_task(sets: Sets, n_tasks: int) -> Sets:
     return Sets(indptr, (sets.indices + shifts * sets.n_features).ravel(), n_tasks * sets.n_features)
 
 
-def build_penalties(data: Dataset, settings: Settings) -> tuple[list[Any], str]:
+def build_penalties(data: EncodedTable, settings: Settings) -> tuple[list[Any], str]:
     """One penalty for each `l1_ratio`, and the method's name in words."""
     free = np.array([column.name in data.unpenalized for column in data.columns])
     if free.all():

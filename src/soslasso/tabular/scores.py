@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from soslasso.tabular.dataset import Dataset
+from soslasso.tabular.encoded import EncodedTable
 
 TITLES = {
     "r2": "R²",
@@ -43,7 +43,7 @@ def _score_classes(y: np.ndarray, margins: np.ndarray, weights: np.ndarray) -> d
     return scores | {"log_loss": -weights @ special.log_softmax(both, axis=1)[np.arange(len(y)), y]}
 
 
-def task_scores(data: Dataset, margins: np.ndarray) -> dict[str, np.ndarray]:
+def task_scores(data: EncodedTable, margins: np.ndarray) -> dict[str, np.ndarray]:
     """Each score of each task's pooled test predictions, averaged over the repeats."""
 
     def score(rows: np.ndarray, margin: np.ndarray) -> dict[str, float]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from soslasso.formats.tables import ReadOptions
 from soslasso.tabular import direct, evidence
-from soslasso.tabular.dataset import Dataset, load_dataset
+from soslasso.tabular.encoded import EncodedTable, encode_table
 from soslasso.tabular.fitting import Fit, fit_path
 from soslasso.tabular.folder import check_output
 from soslasso.tabular.folds import assign_folds
@@ -21,7 +21,7 @@ from soslasso.tabular.scores import task_scores
 from soslasso.tabular.settings import PATH_METHODS, Settings
 
 
-def _model(data: Dataset, settings: Settings, reading: ReadOptions, fit: Fit) -> TableModel:
+def _model(data: EncodedTable, settings: Settings, reading: ReadOptions, fit: Fit) -> TableModel:
     return TableModel(
         target=data.target,
         loss=data.loss,
@@ -40,7 +40,7 @@ def _model(data: Dataset, settings: Settings, reading: ReadOptions, fit: Fit) ->
     )
 
 
-def _coefficients(data: Dataset, model: TableModel, details: dict[str, np.ndarray]) -> pd.DataFrame:
+def _coefficients(data: EncodedTable, model: TableModel, details: dict[str, np.ndarray]) -> pd.DataFrame:
     """A row for each task, output and feature."""
     tasks = zip(data.filled(np.ones(len(data.y), bool)), data.split(data.weights), strict=True)
     spreads = np.array([np.sqrt(w @ (X - w @ X / w.sum()) ** 2 / w.sum()) for X, w in tasks])
@@ -58,7 +58,7 @@ def _coefficients(data: Dataset, model: TableModel, details: dict[str, np.ndarra
     return pd.DataFrame({name: np.broadcast_to(values, model.coef.shape).ravel() for name, values in columns.items()})
 
 
-def _predictions(data: Dataset, repeats: list[np.ndarray], margins: np.ndarray) -> pd.DataFrame:
+def _predictions(data: EncodedTable, repeats: list[np.ndarray], margins: np.ndarray) -> pd.DataFrame:
     frames = []
     for repeat, (labels, margin) in enumerate(zip(repeats, margins, strict=True)):
         columns = dict(data.row_labels)
@@ -82,7 +82,7 @@ def _warn_if_short(fit: Fit, settings: Settings) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
-def _summary(data: Dataset, settings: Settings, fit: Fit, method: str, n_folds: int) -> dict[str, Any]:
+def _summary(data: EncodedTable, settings: Settings, fit: Fit, method: str, n_folds: int) -> dict[str, Any]:
     per_task = task_scores(data, fit.margins)
     scores = {name: float(pd.Series(values).mean()) for name, values in per_task.items()}
     metric = next(iter(scores))
@@ -116,7 +116,7 @@ def _summary(data: Dataset, settings: Settings, fit: Fit, method: str, n_folds: 
     return summary
 
 
-def _run(data: Dataset, settings: Settings, reading: ReadOptions) -> TableFit:
+def _run(data: EncodedTable, settings: Settings, reading: ReadOptions) -> TableFit:
     repeats = assign_folds(data, settings)
     if settings.penalty in PATH_METHODS:
         penalties, method = build_penalties(data, settings)
@@ -176,7 +176,7 @@ def fit_table(
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            result = _run(load_dataset(table, samples, reading, settings), settings, reading)
+            result = _run(encode_table(table, samples, reading, settings), settings, reading)
     finally:
         # Warnings belong in the report as well as on the screen.
         distinct = {str(warning.message): warning.category for warning in caught}

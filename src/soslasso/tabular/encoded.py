@@ -35,7 +35,7 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class EncodedTable:
     """The rows in use. X has NaN where a value is to be imputed, and y holds class codes or numbers."""
 
     name: str
@@ -190,7 +190,7 @@ def _warn_of_day_counts(X: np.ndarray, columns: list[Column]) -> None:
         warnings.warn(f"Used as numbers, though they may be a spreadsheet's dates: {names}.", stacklevel=2)
 
 
-def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings: Settings) -> Dataset:
+def encode_table(table: Any, samples: Any, reading: ReadOptions | None, settings: Settings) -> EncodedTable:
     notes: list[str] = []
     source, drop = open_source(
         table,
@@ -242,7 +242,7 @@ def load_dataset(table: Any, samples: Any, reading: ReadOptions | None, settings
     if gaps := np.count_nonzero(np.isnan(X).any(axis=1)):
         notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
     identifier = roles.identifiers[0] if roles.identifiers else None
-    return Dataset(
+    return EncodedTable(
         name=source.features.source,
         X=X,
         y=y,
