@@ -7,7 +7,7 @@ import pytest
 from scipy.io import savemat
 
 from soslasso import Study
-from soslasso.study.images import Image, read_mask, read_volumes
+from soslasso.study.reading.images import Image, read_mask, read_volumes
 from tests.damage import count_refusals
 from tests.study.lab import AFFINE, IMAGES, MODEL, SHAPE, SIGNAL, XYZ, Lab
 

@@ -10,9 +10,9 @@ import numpy as np
 from soslasso.formats.set_files import read_set_file
 from soslasso.penalties import L1, L1L2, SOS
 from soslasso.sets import Sets
-from soslasso.study.files import find_one, naming
-from soslasso.study.images import IMAGE_SUFFIXES, atlas_labels
-from soslasso.study.recordings import read_per_column
+from soslasso.study.reading.files import find_one, naming
+from soslasso.study.reading.images import IMAGE_SUFFIXES, atlas_labels
+from soslasso.study.reading.tables import read_per_column
 from soslasso.study.schema import ModelSection, SetsSection, StudyFile, TablesSection
 from soslasso.study.space import check_overlap, coordinates
 from soslasso.study.subjects import Subject

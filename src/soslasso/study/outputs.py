@@ -13,10 +13,10 @@ import numpy as np
 from soslasso.formats.atomic import atomic_file
 from soslasso.formats.tsv import write_table
 from soslasso.study.analysis import ContrastFindings
-from soslasso.study.images import as_image
 from soslasso.study.maps import AXES
 from soslasso.study.page import render_report
 from soslasso.study.plan import Plan
+from soslasso.study.reading.images import as_image
 from soslasso.study.result import StudyResult
 
 CHECKPOINTS, SUMMARY = "checkpoints", "summary.json"

@@ -13,11 +13,11 @@ import soslasso
 from soslasso.formats.labels import listing
 from soslasso.runtime.progress import progress
 from soslasso.study.candidates import Grid, make_candidates
-from soslasso.study.files import find_one, naming, subject_files
 from soslasso.study.folds import assign_folds
 from soslasso.study.permutations import Exchange, Permutations, check_orders, read_orders
 from soslasso.study.pieces import Workload
-from soslasso.study.recordings import read_recording
+from soslasso.study.reading.files import find_one, naming, subject_files
+from soslasso.study.reading.recordings import read_recording
 from soslasso.study.schema import StudyFile
 from soslasso.study.space import CommonGrid, check_overlap, coordinates
 from soslasso.study.subjects import Subject, make_subject

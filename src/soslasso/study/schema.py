@@ -170,6 +170,7 @@ class StudyFile(Section):
     folds: str | None = None
     blocks: str | Literal[False] | None = None  # found from the labels, unless false
     average: str | None = None
+    items: str | None = None  # rows with one value show the same item, in every subject
     include: str | None = None  # a column that is 0 or false in the rows to leave out
     n_folds: Annotated[int, Field(ge=3, le=MAX_FOLDS)] = 10  # with neither folds nor runs
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0  # of those folds, and of stability selection

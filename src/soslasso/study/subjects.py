@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from soslasso.study.blocks import codes, drifts, find_blocks, is_split, share_noise
-from soslasso.study.images import Voxels
-from soslasso.study.recordings import Recording
+from soslasso.study.reading.images import Voxels
+from soslasso.study.reading.recordings import Recording
 from soslasso.study.schema import StudyFile
 from soslasso.study.target import Target, included
 

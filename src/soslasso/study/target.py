@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from soslasso.formats.tables import label_key
-from soslasso.study.files import naming, natural_order
-from soslasso.study.recordings import Recording
+from soslasso.study.reading.files import naming, natural_order
+from soslasso.study.reading.recordings import Recording
 from soslasso.study.schema import StudyFile
 
 MAX_CLASSES = 100

@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from soslasso.formats.arrays import read_array, read_matrix
+from soslasso.formats.arrays import read_matrix
 from soslasso.formats.tables import ReadOptions, Table, read_table
-from soslasso.study import events
-from soslasso.study.files import advising_keys
-from soslasso.study.images import Image, Voxels, front_of_brain, read_mask, read_volumes
+from soslasso.study.reading import bids, events, trials
+from soslasso.study.reading.confounds import read_confounds
+from soslasso.study.reading.files import advising_keys
+from soslasso.study.reading.images import Image, Voxels, front_of_brain, read_mask, read_volumes
+from soslasso.study.reading.tables import read_per_column
 from soslasso.study.schema import StudyFile, SubjectSection, TablesSection
 
-ROLES = ("target", "runs", "folds", "blocks", "average", "include")
+ROLES = ("target", "runs", "folds", "blocks", "average", "items", "include")
 
 
 @dataclass
@@ -104,15 +106,15 @@ def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[I
                 f"there are {len(images)} runs ({images[0].file}...) but {len(files)} {kind} files ({files[0]}...)"
             )
         for image, file in zip(images, files or (), strict=False):
-            events.check_pairing(image, file)
+            bids.check_pairing(image, file)
     options = ReadOptions(**settings.tables.model_dump())
     confounds, designs = [read_table(file, options) for file in entry.confounds or ()], []
     for run, (image, table) in enumerate(zip(images, recording.tables, strict=True)):
-        nuisance = events.read_confounds(confounds[run], image, settings.glm) if confounds else None
+        nuisance = read_confounds(confounds[run], image, settings.glm) if confounds else None
         designs.append(events.design_matrix(table, image, nuisance, settings.glm))
     recording.X = np.vstack(
         [
-            events.trial_estimates(read_volumes([image], recording.voxels, entry.mask), design, seen)
+            trials.trial_estimates(read_volumes([image], recording.voxels, entry.mask), design, seen)
             for image, (design, seen) in zip(images, designs, strict=True)
         ]
     )
@@ -121,7 +123,7 @@ def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[I
     recording.chronology = np.argsort(
         np.concatenate([table.numbers("onset") for table in recording.tables]), kind="stable"
     )
-    times = [events.repetition_time(image, settings.glm) for image in images]
+    times = [bids.repetition_time(image, settings.glm) for image in images]
     # The estimates' last digits vary between machines, and a study should resume on any of them.
     digest = hashlib.sha256(repr(times).encode())
     for file in (
@@ -135,15 +137,6 @@ def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[I
     recording.notes.append(
         f"Trials were estimated with {', '.join(f'{tr:g}' for tr in sorted(set(times)))} s between volumes."
     )
-
-
-def read_per_column(file: Path, n_columns: int, options: TablesSection, variable: str | None = None) -> np.ndarray:
-    """A table with a row for each column of a matrix. It may be stored either way round."""
-    with advising_keys("matrices"):
-        values = np.array(read_array(file, variable, **options.model_dump()), dtype=float, ndmin=2)
-    if values.ndim != 2 or n_columns not in values.shape:
-        raise ValueError(f"{file} has shape {values.shape}, but the matrix has {n_columns} columns")
-    return values if len(values) == n_columns else values.T
 
 
 def _read_matrix(recording: Recording, entry: SubjectSection, options: TablesSection) -> None:
