@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  Loads the BLAS that kernels call, so that the controller finds it.
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece, Tick
@@ -64,7 +64,7 @@ def _finishing(
 ) -> Iterator[tuple[int, Result]]:
     """Each item's index and result, as they finish. An error is raised as soon as it happens."""
     backend, configured = get_active_backend(prefer=prefer)
-    if not backend.uses_threads:
+    if not isinstance(backend, ThreadingBackend):
         parallel = joblib.Parallel(n_jobs, prefer=prefer, return_as="generator")
         return enumerate(parallel(joblib.delayed(_on_one_blas_thread)(function, item) for item in items))
     workers = min(backend.effective_n_jobs(configured if n_jobs is None else n_jobs), len(items))
@@ -115,7 +115,7 @@ class Threads(Executor):
             with counting:
                 advance(1)
 
-        in_this_process = get_active_backend(prefer="threads")[0].uses_threads
+        in_this_process = isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
         compute = functools.partial(_compute, self.work, tick if in_this_process else lambda: None)
         try:
             for index, arrays in _finishing(compute, pieces, self._n_jobs):
