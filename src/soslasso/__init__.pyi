@@ -2,10 +2,12 @@ from . import datasets as datasets
 from . import penalties as penalties
 from . import plots as plots
 from . import wisc as wisc
+from .estimators.bayesian import BayesianLasso as BayesianLasso
 from .estimators.by_criterion import SparseClassifierIC as SparseClassifierIC
 from .estimators.by_criterion import SparseRegressorIC as SparseRegressorIC
 from .estimators.constrained import BasisPursuit as BasisPursuit
 from .estimators.constrained import ConstrainedLasso as ConstrainedLasso
+from .estimators.debiased import DebiasedLasso as DebiasedLasso
 from .estimators.lasso import ElasticNet as ElasticNet
 from .estimators.lasso import Lasso as Lasso
 from .estimators.lasso import MultiTaskLasso as MultiTaskLasso
@@ -22,8 +24,6 @@ from .estimators.sparse import SparseClassifier as SparseClassifier
 from .estimators.sparse import SparseRegressor as SparseRegressor
 from .estimators.tuned import SparseClassifierCV as SparseClassifierCV
 from .estimators.tuned import SparseRegressorCV as SparseRegressorCV
-from .inference.bayesian import BayesianLasso as BayesianLasso
-from .inference.debiased import DebiasedLasso as DebiasedLasso
 from .inference.stability import StabilitySelection as StabilitySelection
 from .sets import Sets as Sets
 from .solvers import PathResult as PathResult

@@ -9,10 +9,10 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
 from soslasso.estimators.base import LinearRegressor
-from soslasso.estimators.least_squares_data import Centred
-from soslasso.estimators.least_squares_solve import solve
 from soslasso.inference.arguments import feature_names
 from soslasso.inference.least_squares_summary import FitStatistics, Summary, summarise
+from soslasso.linalg.centred import Centred
+from soslasso.linalg.least_squares import solve
 
 
 class DirectRegressor(LinearRegressor):

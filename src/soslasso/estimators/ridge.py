@@ -9,10 +9,10 @@ from scipy.linalg import lapack
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from soslasso.estimators.least_squares import DirectRegressor
-from soslasso.estimators.least_squares_data import Centred
-from soslasso.estimators.least_squares_rank import GRAM_CONDITION
-from soslasso.estimators.least_squares_solve import solve
-from soslasso.estimators.ridge_spectrum import spectrum
+from soslasso.linalg.centred import Centred
+from soslasso.linalg.least_squares import solve
+from soslasso.linalg.rank import GRAM_CONDITION
+from soslasso.linalg.ridge_spectrum import spectrum
 
 # A sparse X whose shorter side exceeds this is solved iteratively, without forming a Gram matrix.
 _DIRECT_SIDE = 1000

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils._param_validation import StrOptions
 
 from soslasso.estimators.least_squares import DirectRegressor
-from soslasso.estimators.least_squares_data import Centred
 from soslasso.estimators.ridge import Ridge, store_ridge
-from soslasso.estimators.ridge_spectrum import spectrum
+from soslasso.linalg.centred import Centred
+from soslasso.linalg.ridge_spectrum import spectrum
 
 # Leave-one-out residuals are held for this many cells at a time, however many alphas there are.
 _RESIDUAL_CELLS = 2**23

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from soslasso.estimators.least_squares_data import Centred
+from soslasso.linalg.centred import Centred
 
 # Products such as Z'Z square the condition number, so they serve only while they keep half the digits.
 GRAM_CONDITION = 1e8

@@ -10,12 +10,12 @@ from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from soslasso.estimators.least_squares_data import Centred
+from soslasso.estimators.posterior import PARAMETERS, PosteriorRegressor
 from soslasso.inference import gibbs
 from soslasso.inference.arguments import SEED, generator
 from soslasso.inference.chains import Chains
 from soslasso.inference.diagnostics import diagnose
-from soslasso.inference.posterior import PARAMETERS, PosteriorRegressor
+from soslasso.linalg.centred import Centred
 
 _WORST_R_HAT = 1.01
 _LEAST_ESS = 400

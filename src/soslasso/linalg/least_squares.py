@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from soslasso.estimators import least_squares_rank as ranks
-from soslasso.estimators.least_squares_data import Centred
-from soslasso.estimators.least_squares_refine import refine
+from soslasso.linalg import rank as ranks
+from soslasso.linalg.centred import Centred
+from soslasso.linalg.refinement import refine
 
 # Below this variance inflation, one correction in double precision leaves nothing to gain.
 _WELL_CONDITIONED = 1e3

@@ -6,8 +6,8 @@ any rounding, and a small remainder. That adds 20 bits or so, on any platform an
 
 import numpy as np
 
-from soslasso.estimators.least_squares_data import Centred
-from soslasso.estimators.least_squares_rank import Factor
+from soslasso.linalg.centred import Centred
+from soslasso.linalg.rank import Factor
 
 _MAX_STEPS = 10
 _BLOCK_CELLS = 2**15

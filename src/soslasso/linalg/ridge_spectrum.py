@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import linalg
 
-from soslasso.estimators.least_squares_data import Centred
-from soslasso.estimators.least_squares_rank import GRAM_CONDITION
+from soslasso.linalg.centred import Centred
+from soslasso.linalg.rank import GRAM_CONDITION
 
 _BLOCK_CELLS = 2**18
 

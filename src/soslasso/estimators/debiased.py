@@ -10,10 +10,10 @@ from scipy import optimize, sparse, special
 from sklearn.utils._param_validation import Interval
 
 from soslasso.estimators.base import LinearRegressor, linear_predictor
-from soslasso.estimators.least_squares_data import Centred
-from soslasso.estimators.least_squares_solve import solve
 from soslasso.inference.arguments import check_level, feature_names
 from soslasso.inference.nodewise import LEAST_RESIDUAL, scaled_lassos
+from soslasso.linalg.centred import Centred
+from soslasso.linalg.least_squares import solve
 from soslasso.tuning import parallel_map
 
 # Nodewise regressions are grouped until one product of their residuals with X costs about this much.
