@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from soslasso.formats.atomic import atomic_folder
+from soslasso.formats.atomic import SUMMARY, atomic_folder
 from soslasso.formats.labels import listing
 from soslasso.formats.models import MODEL_FILE, save
 from soslasso.formats.tsv import write_table
 from soslasso.tabular.fitting import Curve
-from soslasso.tabular.folder import SUMMARY_FORMAT, SUMMARY_VERSION, fit_files
+from soslasso.tabular.folder import SUMMARY_FORMAT, SUMMARY_VERSION, check_output, fit_files
 from soslasso.tabular.model import TableModel
 from soslasso.tabular.scores import TITLES
 
@@ -136,9 +136,10 @@ class TableFit:
         from soslasso.tabular.page import render_report
 
         summary = {"format": SUMMARY_FORMAT, "version": SUMMARY_VERSION} | _json_ready(self.summary)
+        check_output(folder)
         with atomic_folder(folder, fit_files(folder)) as partial:
             write_table(partial / "coefficients.tsv", self.coefficients)
             write_table(partial / "predictions.tsv", self.predictions)
-            (partial / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+            (partial / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
             save(self.model, partial / MODEL_FILE)
             (partial / "report.html").write_text(render_report(self), encoding="utf-8", errors="replace")
