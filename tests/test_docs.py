@@ -1,5 +1,6 @@
 """Each page's `python` blocks run top to bottom, in an empty folder. Blocks marked `py` need a cluster."""
 
+import contextlib
 import re
 import textwrap
 from pathlib import Path
@@ -17,14 +18,18 @@ def blocks(page):
     return ["\n" * text.count("\n", 0, m.start(2)) + textwrap.dedent(m[2]) for m in BLOCK.finditer(text)]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_page_runs(page, tmp_path, monkeypatch):
+def run_blocks(codes, name, folder):
     from matplotlib import pyplot
 
-    monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     try:
-        for code in blocks(page):
-            exec(compile(code, str(page), "exec"), namespace)
+        with contextlib.chdir(folder):
+            for code in codes:
+                exec(compile(code, name, "exec"), namespace)
     finally:
         pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_page_runs(page, tmp_path):
+    run_blocks(blocks(page), str(page), tmp_path)

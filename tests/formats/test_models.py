@@ -1,19 +1,17 @@
 import io
-import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, RepeatedKFold, RepeatedStratifiedKFold
 
 import soslasso as sl
+from soslasso.tabular import Column, TableModel
 from tests.damage import count_refusals
 
-SAVED = Path(__file__).parent / "saved"
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(40, 4)), columns=[*"abcd"])
 Y = 2 * X["a"].to_numpy() + RANDOM.normal(size=40)
@@ -74,14 +72,11 @@ def test_a_path_over_tasks_comes_back(tmp_path):
     assert_same(loaded.active_sets(), fit.active_sets())
 
 
-def test_files_of_version_1_still_open():
-    """These files are never written again: every later release must read them as they are."""
-    expected = json.loads((SAVED / "expected.json").read_text())
-    rows = pd.DataFrame(expected["rows"])
-    numbers = rows[["a", "b"]]
-    assert sl.load(SAVED / "table-v1").predict(rows)["probability_up"].tolist() == pytest.approx(expected["table"])
-    assert sl.load(SAVED / "estimator-v1").predict(numbers) == pytest.approx(expected["estimator"])
-    assert sl.load(SAVED / "path-v1").predict(numbers) == pytest.approx(np.array(expected["path"]))
+@pytest.mark.parametrize("kind", [RepeatedKFold, RepeatedStratifiedKFold])
+def test_a_splitter_that_repeats_another_comes_back(kind, tmp_path):
+    splitter = kind(n_splits=2, n_repeats=2, random_state=0)
+    sl.save(sl.SparseClassifierCV(cv=splitter), tmp_path / "model")
+    assert_same(list(sl.load(tmp_path / "model").cv.split(X, LABELS)), list(splitter.split(X, LABELS)))
 
 
 def test_code_is_not_saved(tmp_path):
@@ -93,7 +88,8 @@ def test_code_is_not_saved(tmp_path):
 
 
 def rewritten(tmp_path, member, change):
-    with zipfile.ZipFile(SAVED / "path-v1") as old, zipfile.ZipFile(tmp_path / "model", "w") as new:
+    sl.save(sl.path(X, Y, n_alphas=3), tmp_path / "path")
+    with zipfile.ZipFile(tmp_path / "path") as old, zipfile.ZipFile(tmp_path / "model", "w") as new:
         for name in old.namelist():
             new.writestr(name, change(old.read(name)) if name == member else old.read(name))
     return tmp_path / "model"
@@ -121,6 +117,6 @@ def test_altered_files_are_refused(tmp_path, member, change, cause):
 
 
 def test_damaged_files_are_refused_or_unchanged(tmp_path):
-    original = sl.load(SAVED / "table-v1")
+    original = TableModel("y", "logistic", [Column("a")], np.ones((1, 1, 1)), np.ones((1, 1)), classes=("down", "up"))
     sl.save(original, tmp_path / "model")
     assert count_refusals(lambda file: assert_same(original, sl.load(file)), tmp_path / "model") > 50

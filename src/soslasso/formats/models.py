@@ -78,6 +78,8 @@ def _encode(value: Any, store: Callable[[np.ndarray], str], place: str) -> Any:
     if scipy.sparse.issparse(value):
         rows = scipy.sparse.csr_array(value)
         return {"csr": each([rows.data, rows.indices, rows.indptr, rows.shape])}
+    if isinstance(value, type) and _class_named(value.__name__) is value:  # such as what RepeatedKFold repeats
+        return {"class": value.__name__}
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         if array.dtype.kind in _PLAIN_KINDS:
@@ -93,10 +95,15 @@ def _encode(value: Any, store: Callable[[np.ndarray], str], place: str) -> Any:
     raise ValueError(f"{place} is a {name}, which is not plain data and so cannot be saved.")
 
 
-def _build(name: str, state: dict[str, Any]) -> Any:
+def _known_class(name: str) -> type:
     kind = _class_named(name)
     if kind is None:
         raise ValueError(f"it names an unknown class, {name!r}")
+    return kind
+
+
+def _build(name: str, state: dict[str, Any]) -> Any:
+    kind = _known_class(name)
     if name in _RECORDS:
         return kind(**state)
     made: Any = object.__new__(kind)
@@ -117,6 +124,8 @@ def _decode(node: Any, fetch: Callable[[str], np.ndarray]) -> Any:
         name, state = body
         return _build(name, {key: _decode(item, fetch) for key, item in state.items()})
     body = _decode(body, fetch)
+    if tag == "class":
+        return _known_class(body)
     if tag == "csr":
         matrix = scipy.sparse.csr_array(tuple(body[:3]), shape=body[3])
         matrix.check_format(full_check=True)  # SciPy's products trust the indices
