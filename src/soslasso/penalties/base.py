@@ -1,6 +1,6 @@
 """What every penalty provides."""
 
-import dataclasses
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soslasso.runtime.arrays import Floats, Ints, finite_floats, number_in
+from soslasso.runtime.parameters import Parameterised
 
 
 def coefficient_sources(count: int, n_features: Sequence[int], n_outputs: int, name: str) -> Ints:
@@ -35,11 +36,14 @@ def flatten(values: Any) -> Any:
     return np.ravel(values)
 
 
-@dataclasses.dataclass(eq=False, repr=False)
-class Penalty(ABC):
+class Penalty(Parameterised, ABC):
     """A penalty holds its parameters as given, and checks them when it is used."""
 
     convex: ClassVar[bool] = True
+
+    def with_defaults(self, curvature: float = 1.0) -> Self:
+        """A copy with every default filled in, for a loss that curves this much beside the squared loss."""
+        return copy.copy(self)
 
     def value(self, w: ArrayLike, alpha: float) -> float:
         """The penalty of the coefficients `w`."""
@@ -64,25 +68,3 @@ class Penalty(ABC):
         name = f"{type(self).__name__}'s weights"
         weights = finite_floats(flatten(given), name, non_negative=True)
         return weights[coefficient_sources(len(weights), n_features, n_outputs, f"The array of {name}")]
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, so that scikit-learn can clone and search them."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    def set_params(self, **params: Any) -> Self:
-        """Change some of the constructor's arguments."""
-        for name, value in params.items():
-            if name not in self.get_params():
-                known = ", ".join(self.get_params())
-                raise ValueError(f"{type(self).__name__} has no parameter {name!r}; it has {known}.")
-            setattr(self, name, value)
-        return self
-
-    def __repr__(self) -> str:
-        with np.printoptions(threshold=8):
-            shown = (
-                f"{name}={np.array(value, dtype=object) if isinstance(value, list) else repr(value)}"
-                for name, value in self.get_params().items()
-                if value is not None
-            )
-            return f"{type(self).__name__}({', '.join(shown)})"

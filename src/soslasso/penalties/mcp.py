@@ -1,33 +1,24 @@
 """Zhang's minimax concave penalty."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from numpy.typing import ArrayLike
 
-from soslasso.penalties.separable import Separable
-from soslasso.runtime.arrays import Floats, number_in
+from soslasso.penalties.folded_concave import FoldedConcave
+from soslasso.runtime.arrays import Floats
 
 
-@dataclass(eq=False, repr=False)
-class MCP(Separable):
+class MCP(FoldedConcave):
     """With t = abs(w_j) and a = alpha d_j: a t - t^2 / (2 gamma) up to t = a gamma, then level.
 
     Parameters
     ----------
-    gamma : float
-        Above 1. Larger is closer to the lasso.
+    gamma : float, optional
+        Above 1. Larger is closer to the lasso. The default is 3, and four times that with classes.
     weights : array, optional
         d, one for each feature. 0 leaves a feature unpenalised.
     """
 
-    gamma: float = 3.0
-    weights: ArrayLike | None = None
-    convex = False
-
-    @property
-    def shape(self) -> float:
-        return number_in(self.gamma, "MCP's gamma", 1, ends=False)
+    least_gamma = 1.0
+    usual_gamma = 3.0
 
     @staticmethod
     def scalar_value(t: Floats, a: Floats, gamma: float) -> Floats:

@@ -1,33 +1,24 @@
 """Fan and Li's smoothly clipped absolute deviation."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from numpy.typing import ArrayLike
 
-from soslasso.penalties.separable import Separable
-from soslasso.runtime.arrays import Floats, number_in
+from soslasso.penalties.folded_concave import FoldedConcave
+from soslasso.runtime.arrays import Floats
 
 
-@dataclass(eq=False, repr=False)
-class SCAD(Separable):
+class SCAD(FoldedConcave):
     """With t = abs(w_j) and a = alpha d_j: a t up to t = a, level from t = a gamma, quadratic between.
 
     Parameters
     ----------
-    gamma : float
-        Above 2. Larger is closer to the lasso.
+    gamma : float, optional
+        Above 2. Larger is closer to the lasso. The default is 3.7, and four times that with classes.
     weights : array, optional
         d, one for each feature. 0 leaves a feature unpenalised.
     """
 
-    gamma: float = 3.7
-    weights: ArrayLike | None = None
-    convex = False
-
-    @property
-    def shape(self) -> float:
-        return number_in(self.gamma, "SCAD's gamma", 2, ends=False)
+    least_gamma = 2.0
+    usual_gamma = 3.7
 
     @staticmethod
     def scalar_value(t: Floats, a: Floats, gamma: float) -> Floats:

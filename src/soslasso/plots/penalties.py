@@ -30,7 +30,9 @@ def plot_penalties(
     left, right = axes
     inputs = np.linspace(-1, 1, 601) * (limit or 5 * alpha)
     for penalty in penalties if isinstance(penalties, list | tuple) else [penalties]:
-        left.plot(inputs, [penalty.value(w, alpha) for w in inputs[:, None]], label=literal(repr(penalty)))
+        left.plot(
+            inputs, [penalty.value(w, alpha) for w in inputs[:, None]], label=literal(repr(penalty.with_defaults()))
+        )
         right.plot(inputs, penalty.prox(inputs, alpha))
     right.plot(inputs, inputs, linestyle=":", **GUIDE)
     left.set(xlabel="coefficient", ylabel="penalty")

@@ -79,10 +79,8 @@ def build_penalties(data: EncodedTable, settings: Settings) -> tuple[list[Any], 
         return [penalties.L1L2(0.0, weights=weights)], "ridge"
     if method in ("scad", "mcp"):
         kind = penalties.SCAD if method == "scad" else penalties.MCP
-        # The log loss curves a quarter as much as the squared loss. With the usual gamma the penalty would
-        # curve more than that, and each feature would leap from zero to its unpenalised size.
-        gamma = kind().gamma * (4 if data.classes else 1) if settings.gamma is None else settings.gamma
-        return [kind(gamma, weights=weights)], f"{kind.__name__} (gamma = {gamma:g})"
+        penalty = kind(settings.gamma, weights).with_defaults(0.25 if data.classes else 1.0)
+        return [penalty], f"{kind.__name__} (gamma = {penalty.gamma:g})"
     if method == "lq":
         q = penalties.Lq().q if settings.q is None else settings.q
         return [penalties.Lq(q, weights=weights)], f"Lq (q = {q:g})"
