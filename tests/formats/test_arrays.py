@@ -1,6 +1,9 @@
+import pickle
+
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse
 
 from soslasso.formats.arrays import read_array, read_matrix
 from tests.damage import count_refusals
@@ -59,3 +62,18 @@ def test_an_archive_gives_the_array_named_and_unpickles_nothing(tmp_path):
         with pytest.raises(ValueError, match=message):
             read_matrix(file, variable)
     assert count_refusals(lambda damaged: read_matrix(damaged, "X"), file) > 20
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "message"),
+    [
+        ("x.npy", lambda file: np.save(file, np.array([{}])), "Pickles are not read"),
+        ("x.npz", lambda file: np.savez(file, np.array([{}])), "Pickles are not read"),
+        ("x.npy", lambda file: file.write_bytes(pickle.dumps(X)), "Pickles are not read"),
+        ("x.npz", lambda file: scipy.sparse.save_npz(file, scipy.sparse.csr_array(X)), "sparse matrix"),
+    ],
+)
+def test_sound_files_of_other_kinds_are_not_called_damaged(tmp_path, name, write, message):
+    write(file := tmp_path / name)
+    with pytest.raises(ValueError, match=message):
+        read_matrix(file)

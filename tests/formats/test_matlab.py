@@ -5,15 +5,17 @@ import zlib
 from pathlib import Path
 
 import h5py
+import matio
 import numpy as np
+import pandas as pd
 import pymatreader
 import pytest
 import scipy.io
 import scipy.sparse
 
-from soslasso.formats import matlab, matlab_v5
+from soslasso.formats import matlab, matlab_worker
+from soslasso.formats.arrays import read_array
 from soslasso.formats.matlab import read_variable, write_records
-from soslasso.formats.matlab_values import dense
 from tests.damage import count_refusals
 
 # SciPy ships files that MATLAB 5 to 7.4 wrote, in both byte orders.
@@ -76,6 +78,13 @@ def test_both_versions_of_the_example_agree(shared):
     assert read_variable(shared / "wisc/example/s03.mat", "X").shape == (90, 1947)
 
 
+def test_published_files(shared):
+    folder = shared / "data/more/similarity"
+    for file in [*folder.glob("*.mat"), shared / "wisc/real/metadata_rsa_demo.mat"]:
+        for name, *_ in scipy.io.whosmat(file):
+            assert_same(read_variable(file, name), scipy.io.loadmat(file, spmatrix=False)[name])
+
+
 @pytest.fixture(params=["v7", "v7.3"])
 def written(request, tmp_path, monkeypatch):
     if request.param == "v7.3":
@@ -108,8 +117,8 @@ def test_damaged_uncompressed_files_never_crash_the_caller(tmp_path, capfd):
 
 
 def test_a_crash_is_noticed_after_the_worker_has_idled_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(matlab_v5, "_IDLE_SECONDS", 0.2)
-    matlab_v5._worker.cache_clear()
+    monkeypatch.setattr(matlab_worker, "_IDLE_SECONDS", 0.2)
+    matlab_worker._worker.cache_clear()
     scipy.io.savemat(file := tmp_path / "x.mat", {"x": np.eye(2)})
     read_variable(file)
     time.sleep(0.6)
@@ -119,9 +128,46 @@ def test_a_crash_is_noticed_after_the_worker_has_idled_out(tmp_path, monkeypatch
         read_variable(file)
 
 
-def test_a_sparse_matrix_with_disordered_columns():
-    with pytest.raises(ValueError, match="out of order"):
-        dense(np.ones(3), np.arange(3), np.array([0, 10**9, 0]), (3, 2))
+def test_a_sparse_matrix_with_a_row_out_of_range(tmp_path):
+    scipy.io.savemat(file := tmp_path / "sparse.mat", {"S": scipy.sparse.csc_array(([1.0], ([77], [0])), (99, 1))})
+    file.write_bytes(file.read_bytes().replace(struct.pack("<i", 77), struct.pack("<i", 100)))
+    with pytest.raises(ValueError, match="damaged"):
+        read_variable(file)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no timer of CPU time")
+def test_damage_on_which_hdf5_never_returns(tmp_path, monkeypatch):
+    matio.save_to_mat(file := tmp_path / "x.mat", {"r": {"abc": 1.0, "de": "x"}})
+    read_variable(file)
+    raw = bytearray(file.read_bytes())
+    raw[raw.index(b"GCOL") + 24] = 0  # the size of the first field name, in the global heap
+    file.write_bytes(raw)
+    monkeypatch.setattr(matlab_worker, "_SPARE_SECONDS", 0)
+    with pytest.raises(ValueError, match="damaged"):
+        read_variable(file)
+
+
+@pytest.mark.parametrize("version", ["v7", "v7.3"])
+def test_objects_are_skipped_and_never_called_damage(tmp_path, version):
+    table = pd.DataFrame({"a": [1.0, 2.0]})
+    matio.save_to_mat(file := tmp_path / "x.mat", {"T": table, "s": {"T": table, "n": 2.0}}, version=version)
+    np.testing.assert_equal(read_variable(file, "s"), [{"T": None, "n": [[2.0]]}])
+    with pytest.raises(ValueError, match=r"holds a table or another object|must be an array of real numbers"):
+        read_array(file, "T")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda file: scipy.io.savemat(file, {"X": np.eye(9)}, format="4"),
+        lambda file: np.savetxt(file, np.eye(9), header="Created by Octave"),
+        lambda file: h5py.File(file, "w").close(),
+    ],
+)
+def test_other_formats_named_mat_are_not_called_damaged(tmp_path, write):
+    write(file := tmp_path / "x.mat")
+    with pytest.raises(ValueError, match="not a MATLAB file of version 5 or later"):
+        read_variable(file)
 
 
 def test_choosing_a_variable(tmp_path):
@@ -140,7 +186,7 @@ def test_v5_sizes_are_checked_before_allocating(tmp_path):
     raw = file.read_bytes()
     for rows in [10**6, 100] if sys.platform == "linux" else [10**6]:
         file.write_bytes(raw[:160] + struct.pack("<ii", rows, 10**6) + raw[168:])
-        with pytest.raises(ValueError, match="more entries than memory"):
+        with pytest.raises(ValueError, match=r"damaged.*MemoryError"):
             read_variable(file)
     bomb = zlib.compress(raw[128:] + bytes(10**7))
     file.write_bytes(raw[:128] + struct.pack("<II", 15, len(bomb)) + bomb)
@@ -148,46 +194,50 @@ def test_v5_sizes_are_checked_before_allocating(tmp_path):
         read_variable(file)
 
 
-@pytest.fixture
-def v73(tmp_path):
-    """A v7.3 file, for a test to add variables to."""
-    matlab.write_v73(file := tmp_path / "new.mat", "r", [{"n": np.ones((1, 1))}])
-    return file
+@pytest.mark.parametrize("version", ["v7", "v7.3"])
+@pytest.mark.parametrize("shape", [(1, 2), (2, 1)])
+def test_cells_and_matrices_keep_their_shape(tmp_path, version, shape):
+    """One set in two subjects is not two sets in one. pymatreader gives the same list for both."""
+    cells = np.array([np.ones((2, 1)), np.ones((3, 1)), None], object)[:2].reshape(shape)
+    variables = {"G": cells, "X": np.ones(shape), "S": scipy.sparse.csc_array(np.ones(shape))}
+    matio.save_to_mat(file := tmp_path / "x.mat", variables, version=version)
+    assert [read_variable(file, name).shape for name in variables] == [shape] * 3
 
 
-def test_v73_cells_and_sparse_matrices_keep_their_shape(v73):
-    with h5py.File(v73, "r+") as file:
-        file.create_dataset("G", data=[[file["r/n"].ref] * 3], dtype=h5py.ref_dtype).attrs["MATLAB_class"] = b"cell"
-        sparse = file.create_group("S")
-        sparse.attrs.update({"MATLAB_class": b"double", "MATLAB_sparse": 3})
-        sparse.update({"data": [5.0], "ir": np.uint64([2]), "jc": np.uint64([0, 0, 1])})
-    assert read_variable(v73, "G").shape == (3, 1)
-    assert read_variable(v73, "S").tolist() == [[0, 0], [0, 0], [0, 5]]
+def vast(file):
+    file.create_dataset("X", (10**6, 10**6), float, chunks=(9, 9))
+
+
+def loop(file):
+    cell = file.create_dataset("X", (1, 1), h5py.ref_dtype)
+    cell[0, 0], cell.attrs["MATLAB_class"] = cell.ref, np.bytes_("cell")
+
+
+def unknown_class(file):
+    file.create_dataset("X", data=[[1]]).attrs["MATLAB_class"] = np.bytes_("int128")
 
 
 @pytest.mark.parametrize(
-    ("name", "message"),
+    ("add", "message"),
     [
-        ("vast", "the limit"),
-        ("hollow", "far larger"),
-        ("loop", "damaged"),
-        ("link", "link"),
-        ("outside", "another file"),
+        (vast, "damaged.*MemoryError"),
+        (loop, "damaged"),
+        (unknown_class, r"x\.mat: MATLAB class .*int128.* not supported"),
+        (lambda file: file.update(X=h5py.ExternalLink("other.mat", "/X")), "another file"),
+        (lambda file: file.create_dataset("X", (1,), float, external="other"), "another file"),
     ],
 )
-def test_v73_refusals(v73, name, message):
-    with h5py.File(v73, "r+") as file:
-        file.create_dataset("vast", (10**6, 10**6), float, chunks=(9, 9)).attrs["MATLAB_class"] = b"double"
-        file.create_dataset("hollow", (10**4, 10**5), float, chunks=(9, 9)).attrs["MATLAB_class"] = b"double"
-        file.create_dataset("outside", (1,), float, external="other").attrs["MATLAB_class"] = b"double"
-        loop = file.create_dataset("loop", (1, 1), h5py.ref_dtype)
-        loop[0, 0], loop.attrs["MATLAB_class"] = loop.ref, b"cell"
-        file["link"] = h5py.ExternalLink("other.mat", "/X")
+def test_v73_refusals(tmp_path, add, message):
+    matio.save_to_mat(path := tmp_path / "x.mat", {"n": 1.0})
+    with h5py.File(path, "r+") as file:
+        add(file)
     with pytest.raises(ValueError, match=message):
-        read_variable(v73, name)
+        read_variable(path, "X")
 
 
-def test_v73_names_its_extra(v73, monkeypatch):
+def test_v73_names_its_extra(tmp_path, monkeypatch):
+    matio.save_to_mat(file := tmp_path / "x.mat", {"n": 1.0})
     monkeypatch.setitem(sys.modules, "h5py", None)
+    monkeypatch.setattr(matlab, "read_in_worker", lambda read, *arguments: read(*arguments))
     with pytest.raises(ImportError, match=r"\.\[wisc\]"):
-        read_variable(v73)
+        read_variable(file)

@@ -1,27 +1,32 @@
 """Arrays of numbers from NumPy files, MATLAB files and tables."""
 
+import re
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .matlab import read_variable
-from .matlab_values import Refusal, choose_variable
+from .matlab import Unreadable, choose_variable, read_variable
 
 
 def _read_numpy(path: Path, variable: str | None) -> np.ndarray:
     try:
-        if path.suffix.lower() == ".npy":
-            return np.lib.format.open_memmap(path, mode="r")
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        loaded = np.load(path, mmap_mode="r")
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded as archive:
+            if {"format", "shape", "data"} <= set(archive.files) and variable is None:
+                raise Unreadable("it holds a SciPy sparse matrix. Save its `toarray()` with `numpy.save`")
             return archive[choose_variable(archive.files, variable)]
     except (FileNotFoundError, PermissionError):
         raise
-    except Refusal as refusal:
-        raise ValueError(f"{path}: {refusal}.") from None
+    except Unreadable as reason:
+        raise ValueError(f"{path}: {reason}.") from None
     except Exception as error:  # a damaged header fails in NumPy's tokeniser, in several ways
-        raise ValueError(f"{path} is damaged, or is not a {path.suffix} file of plain numbers ({error}).") from None
+        if re.search("pickle|Python objects", str(error)):
+            raise ValueError(f"{path} does not hold a NumPy array of plain numbers. Pickles are not read.") from None
+        raise ValueError(f"{path} is damaged or unreadable ({error}).") from None
 
 
 def _read_numbers_table(path: Path, options: dict[str, Any]) -> np.ndarray:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from soslasso.formats.atomic import atomic_file
-from soslasso.formats.matlab import read_variable, write_records
-from soslasso.formats.matlab_values import MAX_NUMBERS, check_size
+from soslasso.formats.matlab import MAX_NUMBERS, read_variable, write_records
 from soslasso.wisc.documents import read_document
 from soslasso.wisc.results import COUNTS, FORMAT_VERSION, balanced_error
 from soslasso.wisc.stubs import holds_results
@@ -42,7 +41,7 @@ def write_results(path: Path, records: list[dict[str, Any]]) -> None:
                     stream.write(json.dumps(_to_json(record), allow_nan=False))
                 stream.write("]\n")
         else:
-            columns = {key: np.array(list(records[0][key]), "U1")[:, None] for key in _CHARACTER_COLUMNS}
+            columns = {key: np.array(list(records[0][key]), "U1") for key in _CHARACTER_COLUMNS}
             write_records(partial, "results", [record | columns for record in records])
 
 
@@ -98,7 +97,9 @@ def parse_results(stored: Any, path: Path) -> list[dict[str, Any]]:
         raise ValueError(f"{path} holds no results: there is no field Wz.")
     records = stored if isinstance(stored, list) else [stored]
     try:
-        check_size(sum(abs(int(_plain(record["nvox"]))) for record in records if "Wix" in record), MAX_NUMBERS)
+        n_weights = sum(abs(int(_plain(record["nvox"]))) for record in records if "Wix" in record)
+        if n_weights > MAX_NUMBERS:
+            raise ValueError(f"it declares {n_weights:,} weights, and the limit is {MAX_NUMBERS:,}")
         return [_modern(record) for record in records]
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         reason = f"the field {error} is missing" if isinstance(error, KeyError) else error
