@@ -88,7 +88,7 @@ def main():
         study = jlp_study(Path(folder), arguments.maps)
         work = study.check().work
         work.problem(0).path(work.candidates[0].penalty, fractions=[0.5])  # compiles
-        work.space.smooth(work.xyz[0], np.ones(len(work.xyz[0])))
+        work.space.smooth(0, np.ones(work.X[0].shape[1]))
         started = time.perf_counter()
         result = study.run(arguments.out or Path(folder) / "out", jobs=arguments.jobs)
         seconds = time.perf_counter() - started

@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.study_files import matrix_study
 from benchmarks.study_null import PERMUTATIONS, noise, rate, shuffled_within
-from soslasso.study.permutations import p_values
 from soslasso.study.pieces import Choice, NullMap, Tuning
+from soslasso.study.statistics.permutations import p_values
 from soslasso.tuning import choose
 
 SIDE, SUBJECTS, RUNS = 12, 6, np.repeat(np.arange(8), 6)
@@ -33,8 +33,7 @@ def map_p_value(work, choice):
     if choice.alpha == 0:  # the empty model
         return 1.0
     real, *null = (
-        NullMap(0, number, choice, (0, 0)).compute(work, lambda: None)["maximum"]
-        for number in [None, *range(PERMUTATIONS)]
+        NullMap(0, number, choice, "").compute(work, lambda: None)["maximum"] for number in [None, *range(PERMUTATIONS)]
     )
     return float(p_values(real, np.array(null)))
 

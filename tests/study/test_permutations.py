@@ -8,8 +8,8 @@ from scipy import signal, stats
 from scipy.io import savemat
 from scipy.signal import lfilter
 
-from soslasso.study.blocks import _excess_repeats, find_blocks
-from soslasso.study.permutations import p_values
+from soslasso.study.statistics.blocks import _excess_repeats, find_blocks
+from soslasso.study.statistics.permutations import p_values
 
 BLOCKED = np.repeat(list("ababaabbbabaabba"), 3)
 

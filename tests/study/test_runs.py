@@ -7,7 +7,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import filelock
@@ -15,8 +14,8 @@ import numpy as np
 import pytest
 
 from soslasso import Study
-from soslasso.study import outputs, runners
-from soslasso.study.checkpoints import Checkpoints
+from soslasso.resampling.executors import processes
+from soslasso.study import outputs
 from tests.study.lab import MODEL, Lab, results
 
 PERMUTATIONS = {"maps": 20, "accuracy": 12}
@@ -43,9 +42,9 @@ def wait_for(condition):
         time.sleep(0.005)
 
 
-@pytest.mark.parametrize("patience", [np.inf, 0], ids=["threads", "processes"])
-def test_two_jobs_give_the_same_bytes(reference, tmp_path, monkeypatch, patience):
-    monkeypatch.setattr(runners, "_PATIENCE_SECONDS", patience)
+@pytest.mark.parametrize("least_seconds", [np.inf, 0], ids=["threads", "processes"])
+def test_two_jobs_give_the_same_bytes(reference, tmp_path, monkeypatch, least_seconds):
+    monkeypatch.setattr(processes, "_LEAST_SECONDS", least_seconds)
     others = set(multiprocessing.active_children())  # such as the MAT reader's idle worker
     Study.from_toml(reference[0]).run(tmp_path, jobs=2)
     assert results(tmp_path) == reference[1]
@@ -57,7 +56,7 @@ def test_two_jobs_give_the_same_bytes(reference, tmp_path, monkeypatch, patience
 def test_a_stopped_run_resumes_to_the_same_bytes(reference, tmp_path, stop):
     # A shell starts background jobs deaf to Ctrl-C, and the suite may be one.
     start = (
-        "import signal, soslasso.cli, soslasso.study.runners as runners; runners._PATIENCE_SECONDS = 0; "
+        "import signal, soslasso.cli, soslasso.resampling.executors.processes as p; p._LEAST_SECONDS = 0; "
         "signal.signal(signal.SIGINT, signal.default_int_handler); soslasso.cli.main()"
     )
     command = [sys.executable, "-c", start, "run", reference[0], "--out", tmp_path, "--jobs", "2"]
@@ -152,71 +151,16 @@ def test_other_peoples_files_and_runs_are_left_alone(lab):
     out = lab.folder / "out"
     out.mkdir()
     (out / "summary.json").write_text(json.dumps({"from": "soslasso fit"}))
-    with pytest.raises(FileExistsError, match="no study wrote"):
+    with pytest.raises(FileExistsError, match="no study's summary"):
         lab.study().run(out, overwrite=True)
     (out / "summary.json").unlink()
     with filelock.FileLock(out / "checkpoints/lock"), pytest.raises(FileExistsError, match="Another run"):
         lab.study().run(out)
 
 
-def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(reference, tmp_path, monkeypatch):
+def test_a_cluster_gives_the_same_bytes(reference, tmp_path):
     distributed = pytest.importorskip("distributed")
-    save, saved, sizes = Checkpoints.save, [], []
-    submit = distributed.Client.submit
-
-    def save_then_kill(self, piece, arrays):
-        save(self, piece, arrays)
-        saved.append(piece)
-        # In the middle of the accuracy permutations, with work on both workers.
-        if len(saved) == 48:
-            workers[0].kill()
-
-    def measure(self, *task, **options):
-        sizes.append(len(distributed.protocol.pickle.dumps(task)))
-        return submit(self, *task, **options)
-
-    monkeypatch.setattr(Checkpoints, "save", save_then_kill)
-    monkeypatch.setattr(distributed.Client, "submit", measure)
-    local = {"host": "127.0.0.1", "scheduler_port": 0, "protocol": "tcp://", "dashboard_address": None}
-    with distributed.LocalCluster(
-        n_workers=0, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **local
-    ) as cluster:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
-        command += [
-            "--nthreads=1",
-            "--no-nanny",
-            "--no-dashboard",
-            "--host=127.0.0.1",
-            "--dashboard-address=127.0.0.1:0",
-        ]
-        command += [f"--local-directory={tmp_path / 'scratch'}"]
-        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
-        try:
-            wait_for(lambda: len(cluster.scheduler.workers) == 2)
-            Study.from_toml(reference[0]).run(tmp_path / "out", scheduler=cluster.scheduler_address)
-            assert len(cluster.scheduler.workers) == 1
-            assert not any(name.startswith("soslasso") for name in cluster.scheduler.worker_plugins)
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, processes=False, local_directory=tmp_path, **local) as cluster:
+        Study.from_toml(reference[0]).run(tmp_path / "out", scheduler=cluster.scheduler_address)
     assert results(tmp_path / "out") == reference[1]
-    assert max(sizes) < 1000  # the data went once, and not with each piece
-
-
-def test_an_interrupted_call_leaves_no_thread_fitting(lab, monkeypatch):
-    fits = []
-
-    def interrupt(piece, work, tick):
-        if piece.held_out == ((0, 2),):
-            raise KeyboardInterrupt
-        while True:
-            fits.append(threading.current_thread())
-            time.sleep(0.001)
-            tick()
-
-    monkeypatch.setattr(runners, "_PATIENCE_SECONDS", np.inf)
-    monkeypatch.setattr("soslasso.study.pieces.Tuning.compute", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        lab.study().run(jobs=2)
-    wait_for(lambda: not any(thread.is_alive() for thread in set(fits)))

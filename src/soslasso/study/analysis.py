@@ -1,24 +1,22 @@
 """The order of the work: nested cross-validation, its permutations, and the maps."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from soslasso.study.maps import GroupMaps, group_maps
+from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece
 from soslasso.study.pieces import (
-    Arrays,
     Choice,
     FinalFit,
     NullMap,
-    Piece,
     Stability,
     Testing,
     Tuning,
     Workload,
 )
-from soslasso.study.runners import Ledger
+from soslasso.study.statistics.maps import GroupMaps, group_maps
 from soslasso.tuning import choose
 
 
@@ -57,6 +55,22 @@ class Findings:
     scores: Scores
     null: list[Scores]
     contrasts: list[ContrastFindings]
+
+
+@dataclass
+class Ledger:
+    """Hands out pieces' results, and counts the fits behind them."""
+
+    executor: Executor
+    advance: Advance
+    n_fits: int = 0
+    n_unconverged: int = 0
+
+    def results(self, pieces: Sequence[Piece]) -> Iterator[Arrays]:
+        for piece, result in zip(pieces, self.executor.results(pieces, self.advance), strict=True):
+            self.n_fits += piece.n_fits
+            self.n_unconverged += int((~result["converged"]).sum())
+            yield result
 
 
 def analyse(work: Workload, ledger: Ledger) -> Findings:
@@ -120,7 +134,7 @@ def map_contrast(work: Workload, ledger: Ledger, contrast: int, tuned: Tuned) ->
     if space:
         pieces.append(FinalFit(contrast, mapped))
         numbers = range(work.settings.permutations.maps)
-        pieces += [NullMap(contrast, number, mapped, (space.fwhm, space.spacing)) for number in numbers]
+        pieces += [NullMap(contrast, number, mapped, space.describe_smoothing()) for number in numbers]
     results = ledger.results(pieces)
     final, stability, maps = next(results), next(results) if asked.stability else None, None
     if space:
@@ -129,10 +143,10 @@ def map_contrast(work: Workload, ledger: Ledger, contrast: int, tuned: Tuned) ->
         for result in results:
             maxima.append(result["maximum"])
             counts.flat[result["cells"]] += result["counts"]
-        maps = group_maps(space, work.xyz, weights, np.array(maxima), counts, asked.level)
+        maps = group_maps(space, weights, np.array(maxima), counts, asked.level)
         if stability:
-            stable = zip(work.xyz, work.by_subject(stability["stable"]), strict=True)
-            maps.volumes["stable_count"] = np.sum([space.smooth(xyz, own)[1] for xyz, own in stable], axis=0)
+            stable = enumerate(work.by_subject(stability["stable"]))
+            maps.volumes["stable_count"] = np.sum([space.smooth(subject, own)[1] for subject, own in stable], axis=0)
     return ContrastFindings(tuned, final, work.by_subject(final["weights"]), maps, stability)
 
 

@@ -14,7 +14,7 @@ from soslasso.study.reading.files import find_one, naming
 from soslasso.study.reading.images import IMAGE_SUFFIXES, atlas_labels
 from soslasso.study.reading.tables import read_per_column
 from soslasso.study.schema import ModelSection, SetsSection, StudyFile, TablesSection
-from soslasso.study.space import check_overlap, coordinates
+from soslasso.study.spaces.choice import find_space
 from soslasso.study.subjects import Subject
 
 # Ridge shrinks slowly, so it needs a longer grid than the sparse penalties' default.
@@ -60,13 +60,11 @@ def make_candidates(settings: StudyFile, subjects: Sequence[Subject], folder: Pa
         return [Candidate(L1L2(ratio), ratio) for ratio in ([0.0] if model.penalty == "ridge" else ratios)]
     named: dict[str, Sets] = {}
     for entry in model.sets:
-        named |= _make_sets(entry, subjects, folder, settings.matrices)
+        named |= _make_sets(entry, subjects, folder, settings)
     return [Candidate(SOS(sets, ratio), ratio, name) for name, sets in named.items() for ratio in ratios]
 
 
-def _make_sets(
-    entry: SetsSection, subjects: Sequence[Subject], folder: Path, options: TablesSection
-) -> dict[str, Sets]:
+def _make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path, settings: StudyFile) -> dict[str, Sets]:
     if entry.file:
         sizes = [subject.X.shape[1] for subject in subjects]
         return {f"the sets of {entry.file}": read_set_file(find_one(folder, entry.file), sizes)}
@@ -74,21 +72,16 @@ def _make_sets(
         labels = []
         for subject in subjects:
             with naming(subject.id):
-                labels.append(_regions(find_one(folder, entry.atlas, subject.id), subject, options))
+                labels.append(_regions(find_one(folder, entry.atlas, subject.id), subject, settings.matrices))
         return {f"the regions of {entry.atlas}": Sets.from_labels(labels)}
-    xyz, sizes_made = coordinates(subjects, f"{entry.shape}s"), {}
+    space = find_space(subjects, settings.maps, f"{entry.shape}s")
+    sizes_made = {}
     overlaps = entry.overlap or [(np.array(diameter) / 2).tolist() for diameter in entry.diameter]
     for index, diameter in enumerate(entry.diameter):
         overlap = overlaps[index % len(overlaps)]
         name = f"{entry.shape}s of {_size(diameter)} mm, overlapping by {_size(overlap)}"
         try:
-            if 0 < (span := np.ptp(np.vstack(xyz), axis=0).max()) < min(1, np.min(diameter) / 10):
-                raise ValueError(
-                    f"The coordinates, as in {subjects[0].xyz_file}, span only {span:.2g}. Give them in mm."
-                )
-            if np.min(diameter) > 0:
-                check_overlap(subjects, float(np.max(diameter)))
-            sizes_made[name] = Sets.from_coordinates(xyz, diameter, overlap, entry.shape)
+            sizes_made[name] = space.sets(entry.shape, diameter, overlap)
         except ValueError as error:
             raise ValueError(f"{error} (The sets are {name}.)") from None
     return sizes_made

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from soslasso.datasets import SimulatedStudy, simulate_study
 from soslasso.formats.atomic import atomic_file, atomic_folder, check_folder
 from soslasso.report import new_figure
-from soslasso.study.figures import strongest
 from soslasso.study.result import StudyResult
 from soslasso.study.schema import read_settings
+from soslasso.study.spaces.grid import strongest
 from soslasso.study.workflow import Study
 
 _N_ALPHAS, _MAP_PERMUTATIONS = 10, 39

@@ -1,23 +1,21 @@
 """The pieces of work that a study is cut into. Each is small to describe and returns a few plain arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from soslasso.losses import get_loss
+from soslasso.resampling.executors.base import Arrays, Tick
 from soslasso.study.candidates import Candidate, Grid
-from soslasso.study.maps import add_subjects
-from soslasso.study.permutations import Permutations
 from soslasso.study.schema import StudyFile
-from soslasso.study.space import CommonGrid
+from soslasso.study.spaces.base import Space
+from soslasso.study.statistics.maps import add_subjects
+from soslasso.study.statistics.permutations import Permutations
 from soslasso.study.target import Target
 from soslasso.tuning import Fold, Problem, fit_fold
 
-Arrays = dict[str, np.ndarray]
-# Called after each fit. It moves the progress bar, and raises once the study has been interrupted.
-Tick = Callable[[], None]
 # With balanced classes the empty model's decision is zero, give or take rounding.
 _UNDECIDED = 1e-9
 
@@ -43,8 +41,7 @@ class Workload:
     grid: Grid
     settings: StudyFile
     permutations: Permutations
-    space: CommonGrid | None
-    xyz: list[np.ndarray]
+    space: Space | None
 
     def labels(self, permutation: int | None) -> list[np.ndarray]:
         """The real labels, or those of one permutation."""
@@ -83,18 +80,6 @@ class Workload:
             if self.settings.model.standardize:
                 own[own != 0] *= X[:, own != 0].std(axis=0, dtype=float)
         return scaled
-
-
-class Piece(Protocol):
-    """Its `repr` and the workload decide its result. Every result has `converged`, one flag per fit."""
-
-    @property
-    def permutation(self) -> int | None: ...
-
-    @property
-    def n_fits(self) -> int: ...
-
-    def compute(self, work: Workload, tick: Tick) -> Arrays: ...
 
 
 @dataclass(frozen=True)
@@ -194,13 +179,13 @@ class NullMap:
     contrast: int
     permutation: int
     choice: Choice
-    smoothing: tuple[float, float]
+    smoothing: str
     n_fits = 1
 
     def compute(self, work: Workload, tick: Tick) -> Arrays:
         assert work.space
         fit = work.fit_all_rows(self.contrast, self.permutation, self.choice)
-        total, counts = add_subjects(work.space, work.xyz, work.as_fitted(fit.task_coef(0)))
+        total, counts = add_subjects(work.space, work.as_fitted(fit.task_coef(0)))
         cells = np.flatnonzero(counts).astype(np.int32)
         tick()
         return {

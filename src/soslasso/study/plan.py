@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,18 +14,21 @@ import soslasso
 from soslasso.formats.labels import listing
 from soslasso.runtime.progress import progress
 from soslasso.study.candidates import Grid, make_candidates
-from soslasso.study.folds import assign_folds
-from soslasso.study.permutations import Exchange, Permutations, check_orders, read_orders
 from soslasso.study.pieces import Workload
 from soslasso.study.reading.files import find_one, naming, subject_files
 from soslasso.study.reading.recordings import read_recording
 from soslasso.study.schema import StudyFile
-from soslasso.study.space import CommonGrid, check_overlap, coordinates
+from soslasso.study.spaces.base import NoSharedSpace, Space
+from soslasso.study.spaces.choice import find_space
+from soslasso.study.statistics.folds import assign_folds
+from soslasso.study.statistics.permutations import Exchange, Permutations, check_orders, read_orders
 from soslasso.study.subjects import Subject, make_subject
 from soslasso.study.target import find_target
 
 # Of the checkpoints and the results. Raise it when either changes in meaning.
 FORMAT_VERSION = 1
+# Subjects overlap if their features come this near, in mm, or within twice the smoothing.
+_LEAST_REACH = 18
 
 
 def digest(*parts: object) -> str:
@@ -78,6 +82,15 @@ class Plan:
         names = [[subject.id for subject in self.subjects], self.fold_names, work.target.describe()]
         return digest(self.fits_digest, self.orders_digest, work.settings.maps.model_dump(), names)
 
+    def identify(self, piece: Any) -> str:
+        """What a piece's result depends on, besides its own fields."""
+        return self.fits_digest if piece.permutation is None else self.fits_digest + self.orders_digest
+
+    @property
+    def n_bytes(self) -> int:
+        """The size of the data in memory."""
+        return sum(subject.X.nbytes for subject in self.subjects)
+
     @property
     def n_fits(self) -> dict[str, int]:
         """How many paths or single fits each stage takes."""
@@ -98,7 +111,7 @@ class Plan:
         for subject in self.subjects:
             rows, features = subject.X.shape
             lines.append(f"{subject.id:<{width}} {rows:>6,} {features:>10,} {len(set(subject.fold)):>6}")
-        lines.append(f"Data in memory: {sum(X.nbytes for X in work.X) / 1e6:,.1f} MB")
+        lines.append(f"Data in memory: {self.n_bytes / 1e6:,.1f} MB")
         lines.append(f"Folds: {work.n_folds}, from {self.fold_origin}")
         sets = {each.sets_name: each.penalty.sets for each in work.candidates if each.sets_name}
         lines += [
@@ -124,7 +137,7 @@ def make_plan(settings: StudyFile, folder: Path) -> Plan:
         with naming(recordings[0].id):
             subjects.append(make_subject(recordings.pop(0), target, settings))
     fold_names, fold_origin = assign_folds(subjects, target, settings)
-    space = _common_grid(subjects, settings, notes)
+    space = _mapped_space(subjects, settings, notes)
     permutations, orders_digest = _permutations(
         subjects, [entry.permutation_id for entry in entries], settings, folder, notes
     )
@@ -142,21 +155,20 @@ def make_plan(settings: StudyFile, folder: Path) -> Plan:
         settings,
         permutations,
         space,
-        coordinates(subjects, "group maps") if space else [],
     )
     return Plan(work, subjects, fold_names, fold_origin, notes + _subjects_notes(subjects), orders_digest)
 
 
-def _common_grid(subjects: list[Subject], settings: StudyFile, notes: list[str]) -> CommonGrid | None:
+def _mapped_space(subjects: list[Subject], settings: StudyFile, notes: list[str]) -> Space | None:
     try:
-        xyz = coordinates(subjects, "group maps")
-        check_overlap(subjects, max(2 * settings.maps.fwhm, 18))
-    except ValueError as error:
+        space = find_space(subjects, settings.maps, "group maps")
+        space.check_overlap(max(2 * settings.maps.fwhm, _LEAST_REACH))
+    except NoSharedSpace as error:
         if settings.permutations.maps:
             raise
         notes.append(f"There are no group maps. {error}")
         return None
-    return CommonGrid.around(xyz, settings.maps)
+    return space
 
 
 def _permutations(

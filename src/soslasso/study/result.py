@@ -8,9 +8,9 @@ import pandas as pd
 
 import soslasso
 from soslasso.study.analysis import ContrastFindings, Findings, outcomes
-from soslasso.study.permutations import p_values
 from soslasso.study.pieces import Choice, Workload
 from soslasso.study.plan import FORMAT_VERSION, Plan
+from soslasso.study.statistics.permutations import p_values
 
 METRIC_NAMES = {"balanced_accuracy": "balanced accuracy", "r2": "R²"}
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from soslasso.study.blocks import codes, drifts, find_blocks, is_split, share_noise
 from soslasso.study.reading.images import Voxels
 from soslasso.study.reading.recordings import Recording
 from soslasso.study.schema import StudyFile
+from soslasso.study.statistics.blocks import codes, drifts, find_blocks, is_split, share_noise
 from soslasso.study.target import Target, included
 
 _MOST_FOLD_CHANGES = 0.25  # from one row to the next
@@ -47,6 +47,10 @@ class Subject:
     @property
     def has_blocks(self) -> bool:
         return bool(self.block.max() + 1 < len(self.y))
+
+    @property
+    def n_axes(self) -> int:
+        return 0 if self.xyz is None else self.xyz.shape[1]
 
     @property
     def runs(self) -> np.ndarray:

@@ -2,19 +2,19 @@
 
 import contextlib
 import os
-import secrets
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from soslasso.resampling.executors.base import Executor
+from soslasso.resampling.executors.checkpointed import Checkpointed
+from soslasso.resampling.executors.processes import local_executor
 from soslasso.runtime.progress import progress
-from soslasso.study.analysis import analyse
-from soslasso.study.checkpoints import Checkpoints
+from soslasso.study.analysis import Ledger, analyse
 from soslasso.study.outputs import claim, publish
 from soslasso.study.plan import Plan, digest, make_plan
 from soslasso.study.result import StudyResult
-from soslasso.study.runners import Ledger, LocalRunner, Runner
 from soslasso.study.schema import StudyFile, parse_settings, read_settings
 
 
@@ -83,17 +83,14 @@ def run_plan(
         raise ValueError("jobs must be at least 1, or left out to use every core.")
     with contextlib.ExitStack() as stack:
         folder = None if out is None else stack.enter_context(claim(Path(out), plan, overwrite))
-        runner: Runner = stack.enter_context(LocalRunner(plan.work, jobs or -1))
-        if scheduler:
-            from soslasso.study.cluster import cluster_runner
-
-            # A resumed run takes the same name, and so replaces what a killed one left on the workers.
-            name = digest(plan.fits_digest, folder.resolve()) if folder else secrets.token_hex()
-            runner = stack.enter_context(cluster_runner(plan.work, scheduler, f"soslasso-{name}"))
-        with progress("Fitting", sum(plan.n_fits.values())) as advance:
-            ledger = Ledger(runner, Checkpoints(plan, folder), advance)
+        executor = _executor(plan, jobs, scheduler, folder)
+        if folder:
+            executor = Checkpointed(executor, folder, plan.identify)
+        with executor, progress("Fitting", sum(plan.n_fits.values())) as advance:
+            ledger = Ledger(executor, advance)
             findings = analyse(plan.work, ledger)
-        result = StudyResult(plan, findings, ledger.n_fits, ledger.n_unconverged, ledger.n_reused)
+        n_reused = executor.n_reused if isinstance(executor, Checkpointed) else 0
+        result = StudyResult(plan, findings, ledger.n_fits, ledger.n_unconverged, n_reused)
         if out is not None:
             publish(result, Path(out))
     if result.n_unconverged:
@@ -106,3 +103,12 @@ def run_plan(
             stacklevel=3,
         )
     return result
+
+
+def _executor(plan: Plan, jobs: int | None, scheduler: str | None, checkpoints: Path | None) -> Executor:
+    if not scheduler:
+        return local_executor(plan.work, jobs or -1, n_bytes=plan.n_bytes, n_fits=sum(plan.n_fits.values()))
+    from soslasso.resampling.executors.cluster import Dask
+
+    # A resumed run takes the same name, and so replaces what a killed one left on the workers.
+    return Dask(plan.work, scheduler, digest(checkpoints.resolve()) if checkpoints else None)

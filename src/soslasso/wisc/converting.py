@@ -13,9 +13,9 @@ import tomli_w
 
 from soslasso.formats.atomic import atomic_file, atomic_folder, check_folder
 from soslasso.formats.tsv import write_table
-from soslasso.study.folds import FEWEST_FOLDS
 from soslasso.study.reading.images import front_of_brain
 from soslasso.study.schema import parse_settings
+from soslasso.study.statistics.folds import FEWEST_FOLDS
 from soslasso.wisc.locating import Locator
 from soslasso.wisc.parameters import MODEL_KEYS, Job
 from soslasso.wisc.penalty import Geometry, settings_of

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from soslasso.formats.permutations import read_permutations, restrict_orders
-from soslasso.study.blocks import codes, is_split
 from soslasso.study.reading.files import naming
+from soslasso.study.statistics.blocks import codes, is_split
 from soslasso.study.subjects import Subject
 from soslasso.study.target import Target
 

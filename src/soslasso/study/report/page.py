@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from soslasso.report import render_page, versions
-from soslasso.study import figures
 from soslasso.study.analysis import ContrastFindings
+from soslasso.study.report import figures
 from soslasso.study.result import METRIC_NAMES, StudyResult
 
 _PENALTY_NAMES = {"sos": "SOS Lasso", "lasso": "lasso", "elastic-net": "elastic net", "ridge": "ridge"}
@@ -22,10 +22,11 @@ def render_report(result: StudyResult) -> str:
     null = np.array([scores.subjects.mean() for scores in result.findings.null])
     penalty = _PENALTY_NAMES[work.settings.model.penalty]
     return render_page(
-        "soslasso.study",
+        "soslasso.study.report",
         "report.html",
         title=f"{penalty[0].upper()}{penalty[1:]}: {work.target.describe()}",
         plan=plan,
+        subjects_shown=figures.SUBJECTS_SHOWN,
         work=work,
         settings=work.settings,
         summary=summary,
@@ -48,8 +49,8 @@ def _contrast(result: StudyResult, ids: list[str], found: ContrastFindings) -> d
     work, maps = result.plan.work, found.maps
     parts: dict[str, Any] = dict.fromkeys(("group_figure", "subjects_figure", "null_figure", "clusters"))
     if work.space and maps:
-        parts["group_figure"] = figures.group_figure(work.space, maps, work.settings.maps.level)
-        parts["subjects_figure"] = figures.subjects_figure(work, ids, found.weights)
+        parts["group_figure"] = work.space.draw_group(maps.volumes["weight"], maps.covered, maps.significant)
+        parts["subjects_figure"] = figures.subjects_figure(work.space, ids, work.as_fitted(found.weights))
         if len(maps.null_maxima):
             peak = maps.volumes["weight"].max()
             parts["null_figure"] = figures.null_figure(maps.null_maxima, peak, "largest weight in the group map")

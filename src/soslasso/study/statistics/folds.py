@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from soslasso.study.blocks import codes
 from soslasso.study.reading.files import naming
 from soslasso.study.schema import MAX_FOLDS, StudyFile
+from soslasso.study.statistics.blocks import codes
 from soslasso.study.subjects import Subject
 from soslasso.study.target import Target, Vocabulary
 

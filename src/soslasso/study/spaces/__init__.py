@@ -1,0 +1,1 @@
+"""The spaces that subjects can share. Each makes sets, smooths, finds clusters, writes and draws."""

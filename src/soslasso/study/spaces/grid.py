@@ -1,0 +1,193 @@
+"""What volumes and points share: distances along straight lines, and a regular grid of cells."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from soslasso.report import new_figure
+from soslasso.runtime.compiling import exact_kernel
+from soslasso.sets import Sets
+from soslasso.study.schema import MapsSection, Size
+from soslasso.study.spaces.base import AXES, NoSharedSpace, Space
+from soslasso.study.subjects import Subject
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_MAP_CELLS = 20_000_000  # a head at 0.7 mm
+_CELLS_PER_FWHM = 3
+_UNSMOOTHED_SPACING = 3.0
+_SIGMAS_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
+_KERNEL_SIGMAS = 4
+_POINTS_SAMPLED = 200
+_FAINTEST_DRAWN = 0.03  # of a map's peak
+
+
+class GridSpace(Space):
+    """A regular grid around all the subjects. It has three axes, of size 1 where the data have none."""
+
+    def __init__(self, subjects: Sequence[Subject], maps: MapsSection) -> None:
+        self.xyz = [np.asarray(subject.xyz) for subject in subjects]
+        self.n_axes = subjects[0].n_axes
+        self.panel_height = 2.1 if self.n_axes > 1 else 0.7
+        self.fwhm = maps.fwhm
+        self.spacing = maps.voxel_size or maps.fwhm / _CELLS_PER_FWHM or _UNSMOOTHED_SPACING
+        self._ids = [subject.id for subject in subjects]
+        self._files = [subject.xyz_file for subject in subjects]
+        everyone = np.vstack(self.xyz)
+        low = np.floor((everyone.min(axis=0) - self.fwhm) / self.spacing)
+        high = np.ceil((everyone.max(axis=0) + self.fwhm) / self.spacing)
+        sizes = (high - low + 1).tolist()
+        if math.prod(sizes) > MAX_MAP_CELLS:
+            raise ValueError(
+                f"The group maps would have {' x '.join(f'{size:,.0f}' for size in sizes)} cells of "
+                f"{self.spacing:g} mm, and the limit is {MAX_MAP_CELLS:,}. Check that the coordinates are in mm, "
+                "or raise voxel_size under [maps]."
+            )
+        self.shape = (*map(int, sizes), 1, 1)[:3]
+        self.origin = np.pad(low * self.spacing, (0, 3 - self.n_axes))
+
+    def check_overlap(self, reach: float) -> None:
+        apart = list(range(len(self.xyz)))
+        groups = []
+        while apart:
+            group = [apart.pop(0)]
+            for member in group:  # which grows as it is walked
+                if apart:
+                    tree = KDTree(self.xyz[member], balanced_tree=False, compact_nodes=False)
+                    group += [other for other in apart if _touches(tree, self.xyz[other], reach)]
+                    apart = [other for other in apart if other not in group]
+            groups.append(group)
+        if len(groups) > 1:
+            main, stray, *_ = (group[0] for group in sorted(groups, key=len, reverse=True))
+            raise NoSharedSpace(
+                f"Subject {self._ids[stray]}: {self._files[stray]} does not overlap subject {self._ids[main]} "
+                f"in space. Its features are centred on {_centre(self.xyz[stray])}, against "
+                f"{_centre(self.xyz[main])}. Bring all the subjects into one space, in mm."
+            )
+
+    def sets(self, shape: str, diameter: Size, overlap: Size) -> Sets:
+        span = np.ptp(np.vstack(self.xyz), axis=0).max()
+        if 0 < span < min(1, np.min(diameter) / 10):
+            raise ValueError(f"The coordinates, as in {self._files[0]}, span only {span:.2g}. Give them in mm.")
+        if np.min(diameter) > 0:
+            self.check_overlap(float(np.max(diameter)))
+        return Sets.from_coordinates(self.xyz, diameter, overlap, shape)
+
+    def smooth(self, subject: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        nonzero = np.flatnonzero(values)
+        places = np.zeros((len(nonzero), 3))
+        places[:, : self.n_axes] = (self.xyz[subject][nonzero] - self.origin[: self.n_axes]) / self.spacing
+        smooth, near = np.zeros(self.shape), np.zeros(self.shape, bool)
+        width = self.fwhm / self.spacing
+        radius = max(width, math.sqrt(self.n_axes)) / 2 + 1e-9  # half the FWHM, or as far as the nearest cell
+        _spread(places, values[nonzero].astype(float), width * _SIGMAS_PER_FWHM, radius, smooth, near)
+        return smooth, near
+
+    def describe_smoothing(self) -> str:
+        return f"smoothed ({self.fwhm:g} mm FWHM) onto a grid of {self.spacing:g} mm"
+
+    def clusters(self, chosen: np.ndarray) -> np.ndarray:
+        return ndimage.label(chosen)[0]
+
+    def describe_clusters(self, clusters: np.ndarray, peaks: np.ndarray) -> dict[str, np.ndarray]:
+        n_cells = np.bincount(clusters.ravel())[clusters.flat[peaks]]
+        places = dict(zip(AXES, self.places(peaks).T, strict=False))
+        return places | {f"size_mm{self.n_axes}": n_cells * self.spacing**self.n_axes}
+
+    def places(self, cells: np.ndarray) -> np.ndarray:
+        """The coordinates of these cells."""
+        indices = np.column_stack(np.unravel_index(cells, self.shape))
+        return (self.origin + self.spacing * indices)[:, : self.n_axes]
+
+    def draw_subject(self, ax: Axes, weight: np.ndarray, covered: np.ndarray) -> None:
+        self._project(ax, weight, covered, along=2, signed=True)
+
+    def _draw_views(
+        self,
+        weight: np.ndarray,
+        covered: np.ndarray,
+        significant: np.ndarray,
+        views: Mapping[str, int],
+        axis_names: Sequence[str],
+    ) -> Figure:
+        """`views` gives each panel's title, and the axis that it looks along."""
+        figure = new_figure(8.8, 3.5)
+        widths = [self.shape[1 if along == 0 else 0] for along in views.values()]
+        axes = figure.subplots(1, len(views), width_ratios=widths, squeeze=False)[0]
+        for ax, (title, along) in zip(axes, views.items(), strict=True):
+            shown = self._project(ax, weight, covered, along)
+            if significant.any():
+                outline = np.kron(significant.any(along).T, np.ones((4, 4)))  # so that lines follow cells' edges
+                ax.contour(outline, [0.5], colors="black", linewidths=1, origin="lower", extent=shown.get_extent())
+            across, up = (name for axis, name in enumerate(axis_names) if axis != along)
+            ax.set(title=title, xlabel=across, ylabel=up)
+            ax.tick_params(labelsize=8)
+        figure.colorbar(shown, ax=axes, shrink=0.6, label="weight")
+        return figure
+
+    def _project(self, ax: Axes, volume: np.ndarray, covered: np.ndarray, along: int, signed: bool = False) -> Any:
+        """Look through a volume, as through glass, with the data's own outline behind it."""
+        low = self.origin - self.spacing / 2
+        high = low + self.spacing * np.array(self.shape)
+        extent = [edge for axis in range(3) if axis != along for edge in (low[axis], high[axis])]
+        placed: dict[str, Any] = {"origin": "lower", "extent": extent, "interpolation": "nearest"}
+        placed["aspect"] = "equal" if self.n_axes > 1 else "auto"
+        ax.imshow(covered.any(along).T, cmap="Greys", vmin=0, vmax=5, **placed)
+        ax.spines[:].set_visible(False)
+        peak = float(np.abs(volume).max()) or 1.0
+        view = np.ma.masked_inside(strongest(volume, along), -_FAINTEST_DRAWN * peak, _FAINTEST_DRAWN * peak)
+        if signed:
+            return ax.imshow(view, cmap="RdBu_r", vmin=-peak, vmax=peak, **placed)
+        return ax.imshow(view, cmap="YlOrRd", vmin=0, vmax=peak, **placed)
+
+
+def strongest(volume: np.ndarray, along: int) -> np.ndarray:
+    """The value farthest from zero on each line of sight, as an image."""
+    return np.take_along_axis(volume, np.abs(volume).argmax(along, keepdims=True), along).squeeze(along).T
+
+
+def _touches(tree: KDTree, points: np.ndarray, reach: float) -> bool:
+    # A sample nearly always settles it.
+    samples = (points[:: max(1, len(points) // _POINTS_SAMPLED)], points)
+    return any((tree.query(sample, distance_upper_bound=reach)[0] < reach).any() for sample in samples)
+
+
+def _centre(xyz: np.ndarray) -> str:
+    return f"({', '.join(f'{value:.0f}' for value in xyz.mean(axis=0))})"
+
+
+@exact_kernel
+def _spread(
+    places: np.ndarray, values: np.ndarray, sigma: float, radius: float, smooth: np.ndarray, near: np.ndarray
+) -> None:
+    """Add a Gaussian of each value to `smooth`, and mark the cells within `radius`. Lengths are in cells."""
+    half = int(np.ceil(_KERNEL_SIGMAS * sigma))
+    squares, shares = np.zeros((3, 2 * half + 1)), np.zeros((3, 2 * half + 1))
+    low, count = np.zeros(3, np.int64), np.zeros(3, np.int64)
+    for point in range(len(values)):
+        for axis in range(3):
+            centre = int(np.rint(places[point, axis]))
+            low[axis] = max(centre - half, 0)
+            count[axis] = min(centre + half + 1, smooth.shape[axis]) - low[axis]
+            nearest, total = (centre - places[point, axis]) ** 2, 0.0
+            for i in range(count[axis]):
+                squares[axis, i] = (low[axis] + i - places[point, axis]) ** 2
+                shares[axis, i] = np.exp((nearest - squares[axis, i]) / (2 * sigma**2)) if half else 1.0
+                total += shares[axis, i]
+            for i in range(count[axis]):
+                shares[axis, i] /= total
+        for i in range(count[0]):
+            for j in range(count[1]):
+                share, square = values[point] * shares[0, i] * shares[1, j], squares[0, i] + squares[1, j]
+                for k in range(count[2]):
+                    smooth[low[0] + i, low[1] + j, low[2] + k] += share * shares[2, k]
+                    if square + squares[2, k] <= radius**2:
+                        near[low[0] + i, low[1] + j, low[2] + k] = True
