@@ -29,6 +29,10 @@ class Lab:
             self.X[name][:, 50] += effect * (codes == 2)
             self.samples[name] = pd.DataFrame({"label": np.array(classes)[codes], "run": np.repeat([1, 2, 3, 4], 12)})
 
+    def set_column(self, name, values):
+        for samples in self.samples.values():
+            samples[name] = values
+
     def write(self, files=MATRIX, subject=None, **settings):
         """Save the data and a study file. A setting of None is left out."""
         np.save(self.folder / "xyz.npy", XYZ)
@@ -56,6 +60,11 @@ class Lab:
 
 def _given(table):
     return {key: value for key, value in table.items() if value is not None}
+
+
+def draws(plan, count, subject=0):
+    """One subject's labels in the first permutations."""
+    return np.array([plan.work.labels(number)[subject] for number in range(count)])
 
 
 def results(out):

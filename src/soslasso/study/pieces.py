@@ -45,7 +45,7 @@ class Workload:
 
     def labels(self, permutation: int | None) -> list[np.ndarray]:
         """The real labels, or those of one permutation."""
-        return self.y if permutation is None else self.permutations.labels(self.y, permutation)
+        return self.y if permutation is None else self.permutations.labels(permutation)
 
     def problem(self, contrast: int, permutation: int | None = None) -> Problem:
         y = [self.target.response(labels, contrast) for labels in self.labels(permutation)]

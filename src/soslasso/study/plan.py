@@ -15,13 +15,15 @@ from soslasso.formats.labels import listing
 from soslasso.runtime.progress import progress
 from soslasso.study.candidates import Grid, make_candidates
 from soslasso.study.pieces import Workload
-from soslasso.study.reading.files import find_one, naming, subject_files
+from soslasso.study.reading.files import naming, subject_files
 from soslasso.study.reading.recordings import read_recording
 from soslasso.study.schema import StudyFile
 from soslasso.study.spaces.base import NoSharedSpace, Space
 from soslasso.study.spaces.choice import find_space
+from soslasso.study.statistics.blocks import BlockDecision, assign_blocks
 from soslasso.study.statistics.folds import assign_folds
-from soslasso.study.statistics.permutations import Exchange, Permutations, check_orders, read_orders
+from soslasso.study.statistics.items import named_items
+from soslasso.study.statistics.scheme import Scheme, choose_scheme
 from soslasso.study.subjects import Subject, make_subject
 from soslasso.study.target import find_target
 
@@ -52,8 +54,16 @@ class Plan:
     subjects: list[Subject]
     fold_names: list[str]
     fold_origin: str
+    blocks: BlockDecision
+    scheme: Scheme
     notes: list[str]
-    orders_digest: str
+
+    @functools.cached_property
+    def orders_digest(self) -> str:
+        """Changes with anything else that the permutations depend on."""
+        permutations = self.scheme.permutations
+        structure = [permutations.stratum, *permutations.units, *(subject.in_time for subject in self.subjects)]
+        return digest(self.work.settings.permutations.seed, self.scheme.file_identity, *structure)
 
     @functools.cached_property
     def fits_digest(self) -> str:
@@ -113,6 +123,9 @@ class Plan:
             lines.append(f"{subject.id:<{width}} {rows:>6,} {features:>10,} {len(set(subject.fold)):>6}")
         lines.append(f"Data in memory: {self.n_bytes / 1e6:,.1f} MB")
         lines.append(f"Folds: {work.n_folds}, from {self.fold_origin}")
+        lines.append(f"Blocks: {self.blocks.statement}")
+        if self.scheme.statement not in self.notes:
+            lines.append(f"Items: {self.scheme.statement}")
         sets = {each.sets_name: each.penalty.sets for each in work.candidates if each.sets_name}
         lines += [
             f"Sets: {len(each):,} ({name}), with {len(each.indices):,} memberships" for name, each in sets.items()
@@ -133,16 +146,15 @@ def make_plan(settings: StudyFile, folder: Path) -> Plan:
                 recordings.append(read_recording(entry, settings))
             advance()
     target, subjects = find_target(recordings, settings, notes), []
-    while recordings:  # each is let go once its rows have been selected
-        with naming(recordings[0].id):
+    for entry in entries:  # each recording is let go once its rows have been selected
+        with naming(entry.id[0]):
             subjects.append(make_subject(recordings.pop(0), target, settings))
-    fold_names, fold_origin = assign_folds(subjects, target, settings)
+        subjects[-1].permutation_id = entry.permutation_id
+    blocks = assign_blocks(subjects, target, settings)
+    items = named_items(subjects, settings)
+    fold_names, fold_origin = assign_folds(subjects, target, settings, blocks, items)
     space = _mapped_space(subjects, settings, notes)
-    permutations, orders_digest = _permutations(
-        subjects, [entry.permutation_id for entry in entries], settings, folder, notes
-    )
-    if count := max(settings.permutations.maps, settings.permutations.accuracy):
-        check_orders(permutations, subjects, target, count)
+    scheme = choose_scheme(subjects, target, settings, blocks, items, folder)
     work = Workload(
         [subject.X for subject in subjects],
         [subject.y for subject in subjects],
@@ -153,10 +165,11 @@ def make_plan(settings: StudyFile, folder: Path) -> Plan:
         make_candidates(settings, subjects, folder),
         Grid.of(settings.model),
         settings,
-        permutations,
+        scheme.permutations,
         space,
     )
-    return Plan(work, subjects, fold_names, fold_origin, notes + _subjects_notes(subjects), orders_digest)
+    notes += _test_notes(settings, blocks, scheme) + _subjects_notes(subjects)
+    return Plan(work, subjects, fold_names, fold_origin, blocks, scheme, notes)
 
 
 def _mapped_space(subjects: list[Subject], settings: StudyFile, notes: list[str]) -> Space | None:
@@ -171,27 +184,18 @@ def _mapped_space(subjects: list[Subject], settings: StudyFile, notes: list[str]
     return space
 
 
-def _permutations(
-    subjects: list[Subject], ids: list[str | None], settings: StudyFile, folder: Path, notes: list[str]
-) -> tuple[Permutations, str]:
-    asked, source = settings.permutations, b""
-    exchanges = [Exchange.of(subject) for subject in subjects]
-    structure = [exchange.stratum for exchange in exchanges]
-    if asked.file:
-        file = find_one(folder, asked.file)
-        source = (
-            hashlib.sha256(file.read_bytes()).digest() + repr((asked.variable, ids, [s.id for s in subjects])).encode()
-        )
-        if count := max(asked.maps, asked.accuracy):
-            orders = read_orders(file, asked.variable, subjects, ids, count)
-            exchanges = [Exchange.of(subject, own) for subject, own in zip(subjects, orders, strict=True)]
-            notes.append(f"The orders of {file.name} are applied within each run and fold, never across them.")
+def _test_notes(settings: StudyFile, blocks: BlockDecision, scheme: Scheme) -> list[str]:
+    asked, notes = settings.permutations, []
+    if blocks.kind == "labels":
+        notes.append("The labels come in blocks, which stay whole in folds and permutations.")
+    if asked.count and scheme.items_fixed:
+        notes.append(scheme.statement)
     if asked.maps and settings.maps.parameters == "tuned":
         notes.append("The map test keeps parameters tuned on the real labels, so its p-values run too small.")
     for test, count in (("map", asked.maps), ("accuracy", asked.accuracy)):
         if count and 1 / (count + 1) > settings.maps.level:
             notes.append(f"With {count} {test} permutations, no p-value can be below {1 / (count + 1):.2g}.")
-    return Permutations(exchanges, asked.seed), digest(asked.seed, source, *structure)
+    return notes
 
 
 def _subjects_notes(subjects: list[Subject]) -> list[str]:

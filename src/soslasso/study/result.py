@@ -1,6 +1,6 @@
 """What a study found, as a summary and tables."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,8 @@ class StudyResult:
             "fits": self.n_fits,
             "unconverged_fits": self.n_unconverged,
             "permutations": work.settings.permutations.model_dump(include={"maps", "accuracy", "seed"}),
+            "blocks": asdict(self.plan.blocks),
+            "items": {"fixed": self.plan.scheme.items_fixed, "statement": self.plan.scheme.statement},
             "notes": self.notes,
             "settings": work.settings.model_dump(mode="json", exclude_none=True),
             "fingerprint": self.plan.fingerprint,

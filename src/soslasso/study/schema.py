@@ -89,6 +89,11 @@ class PermutationsSection(Section):
     file: Path | None = None  # a WISC_MVPA permutation file
     variable: str = "PERMUTATION_INDEX"
 
+    @property
+    def count(self) -> int:
+        """The two tests draw on one sequence."""
+        return max(self.maps, self.accuracy)
+
 
 class MapsSection(Section):
     """The group maps."""
@@ -170,7 +175,7 @@ class StudyFile(Section):
     folds: str | None = None
     blocks: str | Literal[False] | None = None  # found from the labels, unless false
     average: str | None = None
-    items: str | None = None  # rows with one value show the same item, in every subject
+    items: str | Literal[False] | None = None  # rows with one value show the same item, in every subject
     include: str | None = None  # a column that is 0 or false in the rows to leave out
     n_folds: Annotated[int, Field(ge=3, le=MAX_FOLDS)] = 10  # with neither folds nor runs
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0  # of those folds, and of stability selection
@@ -189,6 +194,8 @@ class StudyFile(Section):
             raise ValueError(f"subject '{repeated[0]}' is listed twice")
         if self.kind == "numbers" and (self.classes or self.positive):
             raise ValueError("'classes' and 'positive' do not go with kind = \"numbers\"")
+        if self.items and self.permutations.file:
+            raise ValueError("'items' cannot apply to the orders of a permutation file, which are used as they are")
         if self.maps.stability and self.model.penalty == "ridge":
             raise ValueError("ridge selects every feature, so it has no stability map")
         return self

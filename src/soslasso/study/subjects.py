@@ -1,28 +1,31 @@
 """From a subject's files to the rows that are fitted: selected, cleaned, averaged and grouped in blocks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from soslasso.study.grouping import codes, is_split
 from soslasso.study.reading.images import Voxels
 from soslasso.study.reading.recordings import Recording
 from soslasso.study.schema import StudyFile
-from soslasso.study.statistics.blocks import codes, drifts, find_blocks, is_split, share_noise
 from soslasso.study.target import Target, included
 
-_MOST_FOLD_CHANGES = 0.25  # from one row to the next
 _CHUNK_VALUES = 2**22
-_GROUPINGS = ("runs", "folds", "blocks", "average")
+_GROUPINGS = ("runs", "folds", "blocks", "average", "items")
+
+# The run and the target of each row of a table that has a target, also if the row was then left out.
+Design = dict[int, tuple[str, float]]
 
 
 @dataclass
 class Subject:
-    """One subject's data, with one entry per row in `y`, `rows`, `block`, `fold` and each of `labels`.
+    """One subject's data, with one entry per row in `y`, `rows`, `onsets`, `block`, `fold` and each of `labels`.
 
     `rows` says where each row was in the samples table (the first of them, for an average), and `block`
-    numbers the rows that must stay together. An independent trial is a block of its own. `drift_order`
-    lists the rows in order of time, if a numeric target changes slowly.
+    numbers the rows that must stay together. An independent trial is a block of its own. Rows are `merged`
+    if each sums up several trials, and have `onsets` if they are single trials estimated from a run.
     """
 
     id: str
@@ -40,7 +43,10 @@ class Subject:
     notes: list[str]
     dropped_trials: int = 0
     dropped_features: int = 0
-    drift_order: np.ndarray | None = None
+    design: Design = field(default_factory=dict)
+    merged: bool = False
+    onsets: np.ndarray | None = None
+    permutation_id: str | None = None
     block: np.ndarray = field(init=False)
     fold: np.ndarray = field(init=False)
 
@@ -56,12 +62,22 @@ class Subject:
     def runs(self) -> np.ndarray:
         return self.labels.get("runs", np.full(len(self.y), ""))
 
+    @property
+    def cells(self) -> np.ndarray:
+        """Numbers the rows by their run and by the fold that the table gives them."""
+        return codes(self.runs, self.labels.get("folds", self.runs))
+
+    @property
+    def in_time(self) -> np.ndarray:
+        """The rows run by run, in order of time."""
+        return np.lexsort((self.rows if self.onsets is None else self.onsets, self.runs))
+
 
 def make_subject(recording: Recording, target: Target, settings: StudyFile) -> Subject:
     """Keep the rows that the study asks for and that hold data."""
     y, wanted = target.values(recording), included(recording, settings)
     has_data = np.concatenate([np.isfinite(part).any(axis=1) for part in _row_chunks(recording.X)])
-    if settings.classes or recording.chronology is not None:  # events files list more than trials
+    if settings.classes or recording.onsets is not None:  # events files list more than trials
         wanted &= ~np.isnan(y)
     kept = wanted & has_data
     if not kept.any():
@@ -88,7 +104,13 @@ def make_subject(recording: Recording, target: Target, settings: StudyFile) -> S
         recording.digest,
         list(recording.notes),
         dropped_trials=int(np.count_nonzero(wanted & ~has_data)),
+        design=_design(recording, y),
+        merged=recording.merged or bool(settings.average),
     )
+    if recording.stimuli is not None:
+        subject.labels["stimuli"] = recording.stimuli[rows]
+    if recording.onsets is not None and not subject.merged:
+        subject.onsets = recording.onsets[rows]
     if subject.dropped_trials:
         subject.notes.append(f"Trials dropped for being all NaN: {subject.dropped_trials}.")
     _blank_incomplete_features(subject, recording)
@@ -97,11 +119,13 @@ def make_subject(recording: Recording, target: Target, settings: StudyFile) -> S
     if settings.average:
         _average(subject, target, settings.average)
     subject.block = np.arange(len(subject.y))
-    if settings.blocks:
-        subject.block = _named_blocks(subject, settings.blocks)
-    elif settings.blocks is None and not settings.average:
-        _notice_blocks(subject, recording, kept, target)
     return subject
+
+
+def _design(recording: Recording, y: np.ndarray) -> Design:
+    runs = recording.labels.get("runs", np.full(len(y), ""))
+    rows = np.flatnonzero(~np.isnan(y))
+    return dict(zip(rows.tolist(), zip(runs[rows].tolist(), y[rows].tolist(), strict=True), strict=True))
 
 
 def _row_chunks(X: np.ndarray) -> list[np.ndarray]:
@@ -151,49 +175,6 @@ def _average(subject: Subject, target: Target, column: str) -> None:
         subject.labels["spanned runs"] = subject.labels.pop("runs")
 
 
-def _named_blocks(subject: Subject, column: str) -> np.ndarray:
-    blocks, folds = codes(subject.labels["blocks"]), subject.labels.get("folds", subject.runs)
-    if is_split(blocks, folds).any():  # blocks are often numbered afresh in each run
-        blocks = codes(subject.runs, blocks)
-    if (split := is_split(blocks, folds)).any():
-        raise ValueError(
-            f"{subject.table_file}: the rows where '{column}' is '{subject.labels['blocks'][split][0]}' are "
-            "in more than one fold, but a block must stay in one"
-        )
-    return blocks
-
-
-def _notice_drift(subject: Subject, in_time: np.ndarray, target: Target) -> None:
-    subject.drift_order = in_time
-    folds, runs = subject.labels.get("folds", subject.runs)[in_time], codes(subject.runs[in_time])
-    interleaved = np.mean((folds[1:] != folds[:-1]) & (runs[1:] == runs[:-1])) > _MOST_FOLD_CHANGES
-    if interleaved and share_noise(subject.X[in_time], runs, runs, runs):
-        raise ValueError(
-            f"{subject.table_file}: '{target.column}' changes slowly, and the folds part rows from their "
-            "neighbours. Those share noise, so the test score would be inflated. Make each fold long stretches "
-            "or, if the rows are independent trials, set blocks = false."
-        )
-
-
-def _notice_blocks(subject: Subject, recording: Recording, kept: np.ndarray, target: Target) -> None:
-    runs = recording.labels.get("runs", np.full(len(kept), ""))
-    order = np.arange(len(kept)) if recording.chronology is None else recording.chronology
-    order = order[np.argsort(runs[order], kind="stable")]
-    found = find_blocks(recording.labels["target"][order], runs[order], kept[order])
-    in_time = np.searchsorted(subject.rows, order[kept[order]])
-    if found is None:
-        if not target.classes and drifts(subject.y[in_time], subject.runs[in_time]):
-            _notice_drift(subject, in_time, target)
-        return
-    blocks = found[np.argsort(in_time)]
-    if "folds" not in subject.labels or not is_split(blocks, subject.labels["folds"]).any():
-        subject.block = blocks
-        subject.notes.append("The labels come in blocks, which stay whole in folds and permutations.")
-    elif share_noise(subject.X, subject.y, subject.runs, blocks):
-        raise ValueError(
-            f"{subject.table_file}: the labels come in blocks, and the folds split them. Rows of a block "
-            "share noise, so the test score would be inflated. Keep each block in one fold or, if the rows "
-            "are independent trials, set blocks = false."
-        )
-    else:
-        subject.notes.append("Rows of a class are adjacent but share no noise, so they count as separate trials.")
+def by_subject(subjects: Sequence[Subject], values: np.ndarray) -> list[np.ndarray]:
+    """Split one value for each of all the subjects' rows."""
+    return np.split(values, np.cumsum([len(subject.y) for subject in subjects])[:-1])

@@ -78,6 +78,10 @@ class Target:
         """What one contrast's model is fitted to."""
         return (y == self.positives[contrast]).astype(np.int64) if self.classes else y
 
+    def outcome_codes(self, y: np.ndarray) -> np.ndarray:
+        """Each row's place in `outcomes`."""
+        return y if len(self.positives) > 1 else self.response(y, 0)
+
     def values(self, recording: Recording) -> np.ndarray:
         """Each row's class index or number, and NaN where it has neither."""
         if self.classes:

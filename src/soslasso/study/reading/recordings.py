@@ -36,7 +36,9 @@ class Recording:
     voxels: Voxels | None = None
     columns: np.ndarray | None = None  # of a matrix, those that its mask keeps
     digest: str | None = None  # of the raw files, when X is computed from them
-    chronology: np.ndarray | None = None  # the rows in order of time, when that is not their own order
+    onsets: np.ndarray | None = None  # seconds into the run, for events
+    stimuli: np.ndarray | None = None
+    merged: bool = False
     notes: list[str] = field(default_factory=list)
 
     def place(self, row: int) -> str:
@@ -120,9 +122,7 @@ def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[I
     )
     if unseen := sum(np.count_nonzero(~seen) for _, seen in designs):
         recording.notes.append(f"Events too near their run's edge to be estimated, which get NaN: {unseen}.")
-    recording.chronology = np.argsort(
-        np.concatenate([table.numbers("onset") for table in recording.tables]), kind="stable"
-    )
+    recording.onsets = np.concatenate([table.numbers("onset") for table in recording.tables])
     times = [bids.repetition_time(image, settings.glm) for image in images]
     # The estimates' last digits vary between machines, and a study should resume on any of them.
     digest = hashlib.sha256(repr(times).encode())

@@ -1,101 +1,159 @@
-"""Noticing a block design that the study file does not name."""
+"""Blocks: neighbouring rows that share noise and have like targets, so that they must stay together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import orth
 
-# Standard errors. Chance passes this in about one subject of 4,000.
-_CLEAR = 3.5
-_FEWEST_STRETCHES = 6
-_FEATURES_SAMPLED = 2000
+from soslasso.study.grouping import codes, first_rows, is_split
+from soslasso.study.reading.files import naming
+from soslasso.study.schema import StudyFile
+from soslasso.study.subjects import Subject
+from soslasso.study.target import Target
 
-
-def codes(*columns: np.ndarray) -> np.ndarray:
-    """Number the distinct combinations of some columns' values from 0."""
-    numbered = np.column_stack([np.unique(column, return_inverse=True)[1] for column in columns])
-    return np.unique(numbered, axis=0, return_inverse=True)[1].ravel()
-
-
-def is_split(groups: np.ndarray, by: np.ndarray) -> np.ndarray:
-    """For each row, whether its group holds more than one value of `by`."""
-    first = np.unique(codes(groups, by), return_index=True)[1]
-    return np.bincount(groups[first])[groups] > 1
+# The rule: there are blocks if the target changes from row to row at most this much, as a share of what it
+# would in a random order. Rapid designs give about 1, and two classes that alternate in fours about 0.5.
+_MOST_CHANGE = 0.6
+# The ends of a stretch of time resemble the next stretch, so it must last many times as long as they do.
+_MEMORIES_PER_STRETCH = 20
+_FEWEST_STRETCHES = 3
+_MOST_NEIGHBOURS_PARTED = 0.25
+_RESPONSE_SECONDS = 12  # trials nearer than this leak into each other's estimates
+_SHORT_QUANTILE = 0.1
 
 
-def _excess_repeats(labels: np.ndarray, runs: np.ndarray) -> float:
-    """How far neighbours with equal labels outnumber those of a shuffle within runs, in standard errors."""
-    excess, variance = 0.0, 0.0
-    for run in np.unique(runs):
-        sequence = labels[runs == run]
-        if (n := len(sequence)) < 2:
-            continue
-        counts = np.unique(sequence, return_counts=True)[1].astype(float)
-        pairs, triples = counts @ (counts - 1), counts @ ((counts - 1) * (counts - 2))
-        excess += np.count_nonzero(sequence[1:] == sequence[:-1]) - pairs / n
-        # The exact variance of the number of stretches in a random order.
-        variance += (pairs * (n - 3) + pairs**2 / n - 2 * triples) / (n * (n - 1))
-    return excess / np.sqrt(variance) if variance > 1e-9 else 0.0
+@dataclass(frozen=True)
+class BlockDecision:
+    """What was decided for the whole study. `kind` is "named", "labels", "time" or "none"."""
+
+    kind: str
+    statement: str
+
+    @property
+    def advice(self) -> str:
+        """Words to add to a refusal that may come from blocks which were found, not named."""
+        if self.kind in ("labels", "time"):
+            return f" {self.statement} If the rows are independent trials, set blocks = false."
+        return ""
 
 
-def find_blocks(labels: np.ndarray, runs: np.ndarray, kept: np.ndarray) -> np.ndarray | None:
-    """Number the blocks of the kept rows, or return None if the labels do not come in blocks.
+def assign_blocks(subjects: Sequence[Subject], target: Target, settings: StudyFile) -> BlockDecision:
+    """Set each subject's `block`, or leave each row as a block of its own."""
+    if settings.blocks:
+        for subject in subjects:
+            with naming(subject.id):
+                subject.block = _named_blocks(subject, settings.blocks)
+        return BlockDecision("named", f"The column '{settings.blocks}' names blocks, which stay whole.")
+    if settings.blocks is False:
+        return BlockDecision("none", "Rows count as separate trials, as the study file says.")
+    in_time = [subject for subject in subjects if _shows_time(subject, target)]
+    if not in_time:
+        return BlockDecision("none", "Rows count as separate trials, since they are sorted, or each sums up others.")
+    decision = _find_blocks(in_time, target)
+    for subject in in_time:
+        if "folds" in subject.labels:
+            with naming(subject.id):
+                _check_folds(subject, decision.kind)
+    return decision
 
-    The arguments cover all the rows, run by run in order of time, since rows of rest separate blocks too.
-    """
-    blocks = _stretches(labels, runs, kept)
-    if blocks is None or kept.all():
-        return blocks
-    # Rows between the trials, such as responses, cut a block into pieces whose labels still repeat.
-    first, labels, runs = np.unique(blocks, return_index=True)[1], labels[kept], runs[kept]
-    if _excess_repeats(labels[first], runs[first]) > _CLEAR:
-        joined = _stretches(labels, runs, kept[kept])
-        return joined if joined is not None or len(first) == len(blocks) else blocks
+
+def _named_blocks(subject: Subject, column: str) -> np.ndarray:
+    blocks = codes(subject.labels["blocks"])
+    folds = subject.labels.get("folds", subject.runs)
+    if is_split(blocks, folds).any():  # blocks are often numbered afresh in each run
+        blocks = codes(subject.runs, blocks)
+    if (split := is_split(blocks, folds)).any():
+        raise ValueError(
+            f"{subject.table_file}: the rows where '{column}' is '{subject.labels['blocks'][split][0]}' are "
+            "in more than one fold, but a block must stay in one"
+        )
     return blocks
 
 
-def _stretches(labels: np.ndarray, runs: np.ndarray, kept: np.ndarray) -> np.ndarray | None:
-    starts = np.r_[True, (labels[1:] != labels[:-1]) | (runs[1:] != runs[:-1])]
-    stretch = np.cumsum(starts) - 1
-    used, first = np.unique(stretch[kept], return_index=True)
-    lengths = np.bincount(stretch)[used]
-    stretches_per_label = np.unique(labels[kept][first], return_counts=True)[1]
-    # A class in one piece means a table sorted by class, whose order says nothing about time.
-    if len(used) == 1 or (stretches_per_label.min() == 1 and len(stretches_per_label) < _FEWEST_STRETCHES):
-        return None
-    if stretches_per_label.max() == 1 and len(np.unique(runs[kept])) == 1:
-        return None
-    length = int(np.gcd.reduce(lengths))
-    if length > 1 and len(used) >= _FEWEST_STRETCHES:
-        # Two blocks of one class that happen to meet are still two blocks.
-        position = np.arange(len(labels)) - np.flatnonzero(starts)[stretch]
-        return codes(stretch[kept], position[kept] // length)
-    single_label_runs = not is_split(codes(runs[kept]), labels[kept]).any() and lengths.min() > 1
-    if single_label_runs or _excess_repeats(labels[kept], runs[kept]) > _CLEAR:
-        return codes(stretch[kept])
-    return None
-
-
-def share_noise(X: np.ndarray, labels: np.ndarray, runs: np.ndarray, blocks: np.ndarray) -> bool:
-    """Whether neighbours in a block are more alike than their class and their run explain."""
-    effects = orth(np.hstack([group[:, None] == np.unique(group) for group in (labels, runs)]).astype(float))
-    sample = X[:, :: max(1, X.shape[1] // _FEATURES_SAMPLED)].astype(float)
-    sample = sample[:, np.ptp(sample, axis=0) > 0]
-    residuals = sample - effects @ (effects.T @ sample)
-    residuals /= np.maximum(residuals.std(axis=0), np.finfo(float).tiny)
-    order = np.argsort(blocks, kind="stable")
-    neighbours = blocks[order[1:]] == blocks[order[:-1]]
-    before, after = order[:-1][neighbours], order[1:][neighbours]
-    # Taking the effects out leaves even independent rows with this small negative correlation.
-    expected = -np.sum(effects[before] * effects[after], axis=1) * len(X) / max(len(X) - effects.shape[1], 1)
-    excess = np.mean(residuals[before] * residuals[after], axis=1) - expected
-    return bool(excess.mean() > _CLEAR * excess.std() / np.sqrt(len(excess)))
-
-
-def drifts(values: np.ndarray, runs: np.ndarray) -> bool:
-    """Whether a numeric target resembles its neighbours in time, other than by being sorted."""
-    steps = np.diff(values)[runs[1:] == runs[:-1]]
-    if (steps >= 0).all() or (steps <= 0).all():
+def _shows_time(subject: Subject, target: Target) -> bool:
+    """Whether the rows' order can be that of time, which it is not for averages or in a sorted table."""
+    if subject.merged:
         return False
-    group = codes(runs)
-    centred = values - (np.bincount(group, values) / np.bincount(group))[group]
-    products = (centred[1:] * centred[:-1])[runs[1:] == runs[:-1]]
-    return bool(products.sum() > _CLEAR * np.mean(centred**2) * np.sqrt(len(products)))
+    if subject.onsets is not None:
+        return True
+    steps = np.diff(subject.y)
+    if target.classes:
+        n_stretches = 1 + np.count_nonzero(steps)
+        return n_stretches >= 2 * len(np.unique(subject.y))
+    return bool((steps < 0).any() and (steps > 0).any())
+
+
+def _find_blocks(subjects: Sequence[Subject], target: Target) -> BlockDecision:
+    change = _change(subjects, [subject.in_time for subject in subjects], target)
+    measured = f"From row to row, '{target.column}' changes {change:.2f} times as much as in a random order."
+    if change > _MOST_CHANGE:
+        return BlockDecision("none", f"{measured} That is over {_MOST_CHANGE}, so rows count as separate trials.")
+    for subject in subjects:
+        subject.block = _stretches(subject, subject.y, subject.cells)
+    block_starts = [subject.in_time[first_rows(subject.block[subject.in_time])] for subject in subjects]
+    if target.classes or _change(subjects, block_starts, target) > _MOST_CHANGE:
+        return BlockDecision("labels", f"{measured} So the labels come in blocks, which stay whole.")
+    memory = 1 / max(change, 1e-9)  # in rows, since `change` is 1 less the autocorrelation
+    for subject in subjects:
+        subject.block = stretches_of_time(subject, _MEMORIES_PER_STRETCH * memory)
+    return BlockDecision("time", f"{measured} It changes slowly, so stretches of time are blocks, which stay whole.")
+
+
+def _change(subjects: Sequence[Subject], rows: Sequence[np.ndarray], target: Target) -> float:
+    """Von Neumann's ratio: the squared steps between these rows, over their mean in shuffles within runs."""
+    observed, expected, n_steps = 0.0, 0.0, 0
+    for subject, in_time in zip(subjects, rows, strict=True):
+        y = subject.y[in_time]
+        # With a column for each class, every change of class is a step of one size.
+        values = (y[:, None] == np.unique(y)).astype(float) if target.classes else y / (y.std() or 1)
+        runs = subject.runs[in_time]
+        for run in np.split(values, np.flatnonzero(runs[1:] != runs[:-1]) + 1):
+            observed += np.sum(np.diff(run, axis=0) ** 2)
+            expected += 2 * np.sum((run - run.mean(axis=0)) ** 2)
+            n_steps += len(run) - 1
+    if not n_steps:
+        return 1.0
+    return observed / expected if observed else 0.0
+
+
+def _stretches(subject: Subject, *columns: np.ndarray) -> np.ndarray:
+    """Number the stretches of rows over which none of the columns changes, in order of time."""
+    values = codes(*columns)[subject.in_time]
+    stretch = np.empty(len(values), np.int64)
+    stretch[subject.in_time] = np.cumsum(np.diff(values, prepend=values[0]) != 0)
+    return stretch
+
+
+def stretches_of_time(subject: Subject, length: float) -> np.ndarray:
+    """Cut each run or fold evenly into stretches of at least `length` rows, or shorter if they would be too few."""
+    segment = _stretches(subject, subject.cells)
+    sizes = np.bincount(segment)
+    n_cuts = np.maximum(sizes // length, math.ceil(_FEWEST_STRETCHES / len(sizes)))
+    position = np.argsort(subject.in_time) - (np.cumsum(sizes) - sizes)[segment]
+    return codes(segment, position * n_cuts[segment] // sizes[segment])
+
+
+def _check_folds(subject: Subject, kind: str) -> None:
+    """Refuse a column of folds that would test rows on models trained on their neighbours."""
+    runs, folds = subject.runs[subject.in_time], subject.labels["folds"][subject.in_time]
+    parted = (runs[1:] == runs[:-1]) & (folds[1:] != folds[:-1])
+    if kind == "labels":
+        # Two blocks of one label may meet at the edge of a fold, so a cut alone proves nothing.
+        uncut = np.bincount(_stretches(subject, subject.y, subject.runs))
+        leaks = np.median(np.bincount(subject.block)) < np.quantile(uncut, _SHORT_QUANTILE, method="lower")
+        fault = "the labels come in blocks, and the folds split them"
+    elif kind == "time":
+        leaks = parted.mean() > _MOST_NEIGHBOURS_PARTED
+        fault = "the target changes slowly, and the folds part rows from their neighbours"
+    elif subject.onsets is not None:
+        overlapping = np.diff(subject.onsets[subject.in_time]) < _RESPONSE_SECONDS
+        leaks = np.mean(parted & overlapping) > _MOST_NEIGHBOURS_PARTED
+        fault = "the trials' responses overlap, and the folds part trials from their neighbours"
+    else:
+        return
+    if leaks:
+        raise ValueError(
+            f"{subject.table_file}: {fault}. Neighbours share noise, so the test score would be inflated. Make "
+            "folds of whole runs, blocks or long stretches or, if the rows are independent trials, set blocks = false."
+        )

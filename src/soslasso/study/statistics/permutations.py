@@ -1,135 +1,131 @@
 """Rearranging labels as the null hypothesis allows."""
 
-import math
-import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.special import gammaln
 
-from soslasso.formats.permutations import read_permutations, restrict_orders
-from soslasso.study.reading.files import naming
-from soslasso.study.statistics.blocks import codes, is_split
-from soslasso.study.subjects import Subject
+from soslasso.study.grouping import codes, first_rows, is_split, linked
+from soslasso.study.statistics.folds import FEWEST_FOLDS
+from soslasso.study.subjects import Subject, by_subject
 from soslasso.study.target import Target
 
-# Fewer could never give a p-value of 0.05.
-FEWEST_ORDERS = 20
 
+class Permutations:
+    """An endless, seeded sequence of relabellings, of which asking for more never changes the first.
 
-@dataclass(frozen=True)
-class Exchange:
-    """Which of one subject's blocks may trade labels: those of one `stratum`.
-
-    `rows` lists the rows block by block, and `sizes` says how many each block has. `given` holds the orders
-    of a file, as each block's place in them.
+    A unit is rows whose labels move together: a block, joined with any others that show one of its `items`, in
+    any subject. Units trade labels within a stratum, which holds those that share run and fold in some subject.
+    `orders` gives each subject's permutations of its table's rows, in place of random ones.
     """
 
-    rows: np.ndarray
-    sizes: np.ndarray
-    stratum: np.ndarray
-    given: np.ndarray | None = None
+    def __init__(
+        self,
+        subjects: Sequence[Subject],
+        target: Target,
+        seed: int,
+        *,
+        match_sizes: bool = False,
+        items: np.ndarray | None = None,
+        orders: Sequence[np.ndarray] | None = None,
+    ) -> None:
+        self._target = target
+        self._seed = seed
+        self._y = [subject.y for subject in subjects]
+        self._folds = [subject.fold for subject in subjects]
+        owner = np.repeat(np.arange(len(subjects)), [len(own) for own in self._y])
+        block_rows = [subject.rows[first_rows(subject.block)][subject.block] for subject in subjects]
+        unit = codes(owner, np.concatenate(block_rows))
+        if items is not None:
+            unit = linked(unit, items)
+        cell = codes(owner, np.concatenate([_trading_cells(subject, match_sizes) for subject in subjects]))
+        self.units = by_subject(subjects, unit)
+        self.stratum = linked(unit, cell)[first_rows(unit)]
+        self.is_shared = items is not None
+        y = np.concatenate(self._y)
+        self._unit_labels = None if is_split(unit, y).any() else y[first_rows(unit)]
+        self._rows_by_unit = [
+            subject.in_time[np.argsort(own[subject.in_time], kind="stable")]
+            for subject, own in zip(subjects, self.units, strict=True)
+        ]
+        self._keys = None
+        if orders is not None:
+            places = [np.argsort(own, axis=1)[:, np.unique(rows)] for own, rows in zip(orders, block_rows, strict=True)]
+            self._keys = np.hstack(places)
 
-    @classmethod
-    def of(cls, subject: Subject, orders: np.ndarray | None = None) -> "Exchange":
-        by_block = np.argsort(subject.block, kind="stable")
-        members = np.split(by_block, np.flatnonzero(np.diff(subject.block[by_block])) + 1)
-        members.sort(key=lambda rows: subject.rows[rows[0]])
-        first, sizes = np.array([(rows[0], len(rows)) for rows in members]).T
-        runs = subject.labels.get("spanned runs", subject.runs)
-        block_runs = np.array(["\n".join(sorted(set(runs[rows]))) for rows in members])
-        # A block with several labels hands over their sequence, which needs a block of its own size.
-        mixed = is_split(subject.block, subject.y).any()
-        given = None if orders is None else np.argsort(orders, axis=1)[:, subject.rows[first]]
-        return cls(np.concatenate(members), sizes, codes(subject.fold[first], block_runs, sizes * mixed), given)
+    def labels(self, number: int) -> list[np.ndarray]:
+        """Every subject's labels in permutation `number`, counting from 0."""
+        if self._keys is not None:
+            return self._relabel(self._keys[number])
+        rng = np.random.default_rng([self._seed, number])
+        while not self.can_be_fitted(labels := self.draw(rng)):
+            pass
+        return labels
 
-    def permute(self, y: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
-        """Within each stratum the blocks line up by their keys, and give their labels in that order."""
-        keys = rng.random(len(self.sizes)) if self.given is None else self.given[number]
+    def draw(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """Every subject's labels in a random permutation, which may leave a class in too few folds."""
+        return self._relabel(rng.random(len(self.stratum)))
+
+    def can_be_fitted(self, labels: Sequence[np.ndarray]) -> bool:
+        """Whether each class is in enough of each subject's folds. Only items can take a label out of its fold."""
+        if not (self.is_shared and self._target.classes):
+            return True
+        for y, folds in zip(labels, self._folds, strict=True):
+            present = np.zeros((len(self._target.outcomes), folds.max() + 1), bool)
+            present[self._target.outcome_codes(y), folds] = True
+            if present.sum(axis=1).min() < FEWEST_FOLDS:
+                return False
+        return True
+
+    def _relabel(self, keys: np.ndarray) -> list[np.ndarray]:
+        """Within each stratum the units line up by their keys, and give their labels in that order."""
         donors = np.empty(len(keys), np.int64)
         donors[np.argsort(self.stratum, kind="stable")] = np.lexsort((keys, self.stratum))
-        starts, donor = np.cumsum(self.sizes) - self.sizes, np.repeat(donors, self.sizes)
-        position = np.arange(len(y)) - np.repeat(starts, self.sizes)
+        if self._unit_labels is not None:
+            return [self._unit_labels[donors[units]] for units in self.units]
+        return [self._hand_over(subject, donors) for subject in range(len(self.units))]
+
+    def _hand_over(self, subject: int, donors: np.ndarray) -> np.ndarray:
+        """Where units hold several labels, each takes the sequence that its donor has in this subject."""
+        y, rows = self._y[subject], self._rows_by_unit[subject]
+        unit = self.units[subject][rows]
+        sizes = np.bincount(unit, minlength=len(donors))
+        starts = np.cumsum(sizes) - sizes
+        donor = donors[unit]
+        # Passing over the units that this subject lacks leaves a permutation of those that it has.
+        while (lacking := sizes[donor] == 0).any():
+            donor[lacking] = donors[donor[lacking]]
+        position = np.arange(len(y)) - starts[unit]
         moved = np.empty_like(y)
-        moved[self.rows] = y[self.rows[starts[donor] + position % self.sizes[donor]]]
+        moved[rows] = y[rows[starts[donor] + position % sizes[donor]]]
         return moved
 
-    def log_orders(self, y: np.ndarray) -> float:
-        """The logarithm of the number of distinct arrangements of `y`."""
-        blocks = np.split(y[self.rows], np.cumsum(self.sizes)[:-1])
-        contents = (tuple(labels) if np.ptp(labels) else (labels[0].item(),) for labels in blocks)
-        repeats = np.array(list(Counter(zip(self.stratum, contents, strict=True)).values()))
-        return float(gammaln(np.bincount(self.stratum) + 1).sum() - gammaln(repeats + 1).sum())
+    def log_orders(self, contrast: int) -> float:
+        """The logarithm of the number of distinct arrangements of one contrast's labels."""
+        sequences = defaultdict(list)
+        for y, units, rows in zip(self._y, self.units, self._rows_by_unit, strict=True):
+            response = self._target.response(y, contrast)
+            for unit, label in zip(units[rows].tolist(), response[rows].tolist(), strict=True):
+                sequences[unit].append(label)
+        alike = Counter(
+            (self.stratum[unit], *(labels if len(set(labels)) > 1 else labels[:1]))
+            for unit, labels in sequences.items()
+        )
+        return float(gammaln(np.bincount(self.stratum) + 1).sum() - gammaln(np.add(list(alike.values()), 1)).sum())
 
 
-@dataclass(frozen=True)
-class Permutations:
-    """An endless, seeded sequence of relabellings, of which asking for more never changes the first."""
-
-    exchanges: list[Exchange]
-    seed: int
-
-    def labels(self, y: Sequence[np.ndarray], number: int) -> list[np.ndarray]:
-        """Every subject's labels in permutation `number`, counting from 0."""
-        rng = np.random.default_rng([self.seed, number])
-        return [exchange.permute(own, number, rng) for exchange, own in zip(self.exchanges, y, strict=True)]
-
-
-def read_orders(
-    file: Path, variable: str, subjects: Sequence[Subject], ids: Sequence[str | None], count: int
-) -> list[np.ndarray]:
-    """Each subject's first `count` orders of all its rows, from a WISC_MVPA file."""
-    stored, orders = read_permutations(file, variable), []
-    for subject, given_id in zip(subjects, ids, strict=True):
-        numbers = [str(int(digits)) for digits in re.findall(r"\d+", subject.id)]
-        names = [given_id] if given_id else [subject.id, *(numbers if len(numbers) == 1 else ())]
-        with naming(subject.id):
-            if (name := next((name for name in names if name in stored), None)) is None:
-                raise ValueError(f"{file} has orders only for {', '.join(stored)}. Set its permutation_id.")
-            if len(stored[name]) < count:
-                raise ValueError(f"{file} holds {len(stored[name])} permutations, fewer than the {count} asked for")
-            try:
-                orders.append(restrict_orders(stored[name][:count], np.ones(subject.n_table_rows, bool)))
-            except ValueError as error:
-                raise ValueError(f"{file}: {error}") from None
-    return orders
-
-
-def check_orders(permutations: Permutations, subjects: Sequence[Subject], target: Target, count: int) -> None:
-    """Refuse a test that the design leaves too little room for."""
-    rule = "Labels move only among rows (or whole blocks) that share both run and fold"
-    if any(subject.has_blocks for subject in subjects):
-        rule += " (set blocks = false if rows of a class are adjacent only because the table is sorted)"
-    for subject in subjects:
-        if subject.drift_order is not None:
-            raise ValueError(
-                f"Subject {subject.id}: '{target.column}' in {subject.table_file} changes slowly from row to "
-                "row, so shuffling single rows would give p-values that are too small. Name long stretches "
-                "with 'blocks'."
-            )
-    for contrast, name in enumerate(target.contrasts):
-        total = 0.0
-        for exchange, subject in zip(permutations.exchanges, subjects, strict=True):
-            total += (own := exchange.log_orders(target.response(subject.y, contrast)))
-            if own < 1e-6:
-                raise ValueError(
-                    f"Subject {subject.id}: {subject.table_file} allows too few distinct orders of '{name}' "
-                    f"to permute: only its own. {rule}; use larger folds."
-                )
-        if total < math.log(max(count, FEWEST_ORDERS)) - 1e-9:
-            raise ValueError(
-                f"There are too few distinct orders of '{name}' for a test with {count} permutations: "
-                f"{round(math.exp(total))}. {rule}; use larger folds, or no more permutations than that "
-                f"(and at least {FEWEST_ORDERS})."
-            )
-    if permutations.exchanges[0].given is not None:
-        y = [subject.y for subject in subjects]
-        distinct = {np.concatenate(permutations.labels(y, number)).tobytes() for number in range(count)}
-        if 2 * len(distinct) < count:
-            raise ValueError(f"The permutation file gives too few distinct orders: {len(distinct)} of {count}. {rule}.")
+def _trading_cells(subject: Subject, match_sizes: bool) -> np.ndarray:
+    """Number the rows by their block's fold and runs, and by its size if it must hand over a whole sequence."""
+    runs = subject.labels.get("spanned runs", subject.runs)
+    spanned = defaultdict(set)
+    for block, run in zip(subject.block.tolist(), runs.tolist(), strict=True):
+        spanned[block].add(run)
+    block_runs = np.array(["\n".join(sorted(spanned[block])) for block in range(len(spanned))])
+    columns = [subject.fold, block_runs[subject.block]]
+    if match_sizes and is_split(subject.block, subject.y).any():
+        columns.append(np.bincount(subject.block)[subject.block])
+    return codes(*columns)
 
 
 def p_values(observed: np.ndarray | float, null: np.ndarray) -> np.ndarray:
