@@ -53,6 +53,18 @@ def test_the_converted_study_runs(lab, changes):
     assert len(pd.read_csv(lab.folder / "out/predictions.tsv", sep="\t")) == 2 * 38
 
 
+@pytest.mark.parametrize(
+    ("changes", "dropped"),
+    [({}, 0), ({"finalholdout": [1, 2], "EXPAND": ["finalholdout"]}, 0), ({"finalholdout": 4}, 4)],
+)
+def test_rows_of_the_final_holdout_are_left_out_also_when_it_is_0(lab, changes, dropped):
+    lab.folds[[0, 14, 15]] = 0
+    (study,) = converted(lab, **changes)
+    samples = pd.read_csv(lab.folder / study["subjects"][0]["samples"], sep="\t")
+    np.testing.assert_array_equal(samples["include"], lab.rows & (lab.folds != dropped))
+    assert "cvind is 0" in (lab.folder / "study.toml").read_text()
+
+
 def test_each_target_gets_a_study(lab):
     studies = converted(lab, target_label=["faces", "others"], lam=[0.1, 0.2], EXPAND=["lambda", "target_label"])
     assert [study["positive"] for study in studies] == ["faces", "others"]

@@ -7,26 +7,27 @@ from sklearn.exceptions import ConvergenceWarning
 
 from soslasso import wisc
 from soslasso.tuning import Problem
-from soslasso.wisc.locating import Locator
+from soslasso.wisc.locating import locate_files, with_paths
 from soslasso.wisc.subjects import load_subjects
 from tests.damage import count_refusals
+from tests.wisc.lab import JOB
 
 
 def test_results_mat_has_the_old_layout(lab):
     (file,) = wisc.run(lab.job(cvholdout=[1, 2]), lab.folder)
     results = scipy.io.loadmat(file, mat_dtype=True, chars_as_strings=False)["results"]
     fields = (
-        "Wz nz_rows nzvox nvox coords Yz iter nt1 nt2 nd1 nd2 h1 h2 f1 f2 err1 err2 subject cvholdout "
-        "finalholdout RandomSeed regularization lamSOS lamL1 lamL2 lambda alpha bias target_label "
-        "target_type normalize_data normalize_target normalize_wrt data data_varname metadata "
-        "metadata_varname"
+        "Wz Yz target_label target_type data data_varname metadata metadata_varname subject cvholdout finalholdout "
+        "regularization lamSOS lamL1 alpha lambda bias normalize_wrt normalize_data normalize_target nz_rows nzvox "
+        "nvox coords nt1 nt2 nd1 nd2 h1 h2 f1 f2 err1 err2 RandomSeed iter "
     )
-    assert results.shape == (4, 1) and set(fields.split()) <= set(results.dtype.names)
+    assert results.shape == (4, 1) and " ".join(results.dtype.names).startswith(fields)
     first = results[0, 0]
     assert (first["Wz"].shape, first["Yz"].shape, first["nz_rows"].dtype) == ((13, 1), (38, 1), bool)
     assert {first[key].dtype.name for key in ("h1", "nvox", "subject", "cvholdout", "iter")} == {"float64"}
     assert (first["target_label"].shape, first["metadata_varname"].shape) == ((1, 5), (8, 1))
-    assert [first[key].item() for key in ("alpha", "lambda", "lamSOS", "lamL1")] == [0.5, 0.2, 0.1, 0.1]
+    assert [first[key].item() for key in ("alpha", "lambda", "lamSOS", "lamL1", "lamL2")] == [0.5, 0.2, 0.1, 0.1, 0]
+    assert ["".join(first[key].ravel()) for key in ("data", "metadata")] == ["s08.mat", "metadata.mat"]
 
 
 def test_json_holds_what_mat_does(lab):
@@ -43,6 +44,33 @@ def test_a_stub_gives_numbered_jobs_that_run_alone(lab):
     assert [(r["finalholdout"], r["lambda"]) for r in firsts] == [(3, 0.1), (4, 0.1), (3, 0.2), (4, 0.2)]
     (again,) = wisc.run(files[1].with_name("params.json"), lab.folder / "again")
     np.testing.assert_equal(wisc.read_results(again)[0], firsts[1])
+
+
+def test_params_json_keeps_every_key_its_case_and_its_value(lab, tmp_path_factory):
+    extra = {"LambdaSeq": "linear", "SmallFootprint": 1, "AdlasOpts": {"tol": 1e-8}, "COPY": [], "URLS": ["data"]}
+    extra |= {"sim_source": "", "FiltersToApplyBeforeEmbedding": ["rows"], "tau": 0, "executable": "bin/WISC_MVPA"}
+    extra |= {"filters": "rows", "normalize_data": "ZScored", "bias": 0, "cvholdout": [2, 1], "FinalHold": [4, 3]}
+    stub = lab.job("stub.yaml", EXPAND=["finalholdout"], **extra)
+    files = wisc.run(stub, tmp_path_factory.mktemp("elsewhere"))
+    for file, final in zip(files, [4, 3], strict=True):
+        written = json.loads(file.with_name("params.json").read_text())
+        assert json.dumps(written) == json.dumps(JOB | extra | {"FinalHold": final})  # 0 is not false, nor 4 4.0
+    (again,) = wisc.run(files[1].with_name("params.json"), lab.folder / "again")
+    np.testing.assert_equal(wisc.read_results(again), wisc.read_results(files[1]))
+
+
+def test_params_json_of_hyperband_is_a_job_for_the_toolbox(lab):
+    search = {"budget": 25, "aggressiveness": 3, "hyperparameters": ["lambda"]}
+    stub = lab.job("stub.yaml", HYPERBAND=search, lam={"distribution": "uniform", "args": [0.2, 3]})
+    files = wisc.run(stub, lab.folder / "tune")
+    written = [json.loads(file.with_name("params.json").read_text()) for file in files]
+    assert [params["BRACKETS"] for params in written] == [
+        {"n": [9, 3, 1], "r": [2, 6, 18], "s": 2},
+        {"n": [5, 1], "r": [8, 24], "s": 1},
+        {"n": [3], "r": [25], "s": 0},
+    ]
+    assert (written[1]["SearchWithHyperband"], written[1]["HYPERBAND"], len(written[1]["lambda"])) == (True, search, 5)
+    assert wisc.read_jobs(files[1].with_name("params.json")) == [wisc.read_jobs(stub)[1]]
 
 
 def test_a_shorter_sweep_does_not_leave_old_jobs_among_its_own(lab):
@@ -118,7 +146,8 @@ def test_filtered_out_values_may_be_nan(lab):
 
 
 def test_damaged_metadata(lab):
-    job = Locator(lab.job(), None).resolve(wisc.read_jobs(lab.job())[0])
+    jobs = wisc.read_jobs(lab.job())
+    job = with_paths(jobs[0], locate_files(jobs, lab.job(), None))
     assert count_refusals(lambda _: load_subjects(job), lab.folder / "metadata.mat") > 10
 
 
@@ -139,6 +168,28 @@ def test_the_example_job(shared, tmp_path):
     assert all(record["converged"] for record in records)
     accuracy = 1 - np.reshape([record["err1"] for record in records], (10, 3)).mean(axis=0)
     np.testing.assert_allclose(accuracy, [0.97, 0.92, 0.94], atol=0.006)
+
+
+def test_results_of_a_similarity_analysis_are_named_as_such(shared):
+    for read in (wisc.describe, wisc.read_results):
+        with pytest.raises(ValueError, match="results of a similarity analysis"):
+            read(shared / "data/more/similarity/growl_results_legacy.mat")
+
+
+def test_results_of_version_1_keep_their_order_and_newer_ones_are_refused(tmp_path):
+    stored = [{"Wz": [[1], [0]], "cvholdout": 1, "RandomSeed": seed, "format_version": 1} for seed in (3, 2)]
+    (file := tmp_path / "results.json").write_text(json.dumps(stored))
+    assert [(r["RandomSeed"], r["format_version"]) for r in wisc.read_results(file)] == [(3, 1), (2, 1)]
+    file.write_text(json.dumps([stored[0] | {"format_version": 3}]))
+    with pytest.raises(ValueError, match="newer version"):
+        wisc.read_results(file)
+
+
+def test_describe_says_which_rows_are_dropped(lab):
+    lab.folds[:3] = 0
+    assert "without the rows whose cvind is 0" in wisc.describe(lab.job())
+    lines = wisc.describe(lab.folder / "metadata.mat").splitlines()
+    assert lines[-2:] == [f"  subject {s}, cvscheme 2: finalholdout 0 drops 3 rows with cvind 0" for s in (2, 8)]
 
 
 def test_legacy_results(shared):

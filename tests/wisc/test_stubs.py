@@ -5,7 +5,7 @@ import yaml
 
 from soslasso.wisc import convert_penalty, read_jobs
 from soslasso.wisc.locating import subject_id
-from soslasso.wisc.penalty import settings_of
+from soslasso.wisc.penalty import penalties_of
 from tests.damage import count_refusals
 from tests.wisc.lab import JOB
 
@@ -57,17 +57,17 @@ def test_an_underscore_steps_through_the_second_level(read):
 
 def test_hyperband_brackets(read):
     jobs = read(HYPERBAND | {"EXPAND": ["alpha", "lambda"]})
-    assert [len(settings_of(job)) for job in jobs] == [9, 5, 3]
+    assert [len(penalties_of(job)) for job in jobs] == [9, 5, 3]
     assert all(0.1 <= alpha <= 0.9 for job in jobs for alpha in job.alpha)
     assert jobs == read(HYPERBAND)
 
 
 def test_three_sizes_are_axes_unless_hyperband_drew_them(read):
     (job,) = read({"diameter": [4, 5, 6]})
-    assert [setting.geometry.diameter for setting in settings_of(job)] == [(4, 5, 6)]
+    assert [setting.layout.diameter for setting in penalties_of(job)] == [(4, 5, 6)]
     plan = {"budget": 9, "aggressiveness": 3, "hyperparameters": ["diameter"]}
     jobs = read({"HYPERBAND": plan, "diameter": {"distribution": "uniform", "args": [4, 9]}})
-    assert [len(setting.geometry.diameter) for setting in settings_of(jobs[-1])] == [1, 1, 1]
+    assert [len(setting.layout.diameter) for setting in penalties_of(jobs[-1])] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -16,11 +16,11 @@ from soslasso.formats.tsv import write_table
 from soslasso.study.reading.images import front_of_brain
 from soslasso.study.schema import parse_settings
 from soslasso.study.statistics.folds import FEWEST_FOLDS
-from soslasso.wisc.locating import Locator
+from soslasso.wisc.locating import locate_files, with_paths
 from soslasso.wisc.parameters import MODEL_KEYS, Job
-from soslasso.wisc.penalty import Geometry, settings_of
+from soslasso.wisc.penalty import SetLayout, penalties_of
 from soslasso.wisc.stubs import read_jobs
-from soslasso.wisc.subjects import Subject, load_subjects, targets_by_seed
+from soslasso.wisc.subjects import FilteredSubject, load_subjects, targets_by_seed
 
 # One study covers all the jobs that differ only in these.
 _TUNING_KEYS = MODEL_KEYS | {"finalholdout", "saveresultsas"}
@@ -38,7 +38,7 @@ def _group(jobs: list[Job]) -> list[list[Job]]:
 
 
 def _merge(jobs: list[Job]) -> Job:
-    """A job for all of their subjects and seeds. A final holdout stays out only if they all share it."""
+    """A job for all of their subjects and seeds. Several final holdouts become 0, which drops only fold 0."""
     finals = {job.finalholdout for job in jobs}
     return jobs[0].model_copy(
         update={
@@ -50,23 +50,28 @@ def _merge(jobs: list[Job]) -> Job:
 
 
 def _from(folder: Path, file: str) -> str:
-    return (Path(file).relative_to(folder) if Path(file).is_relative_to(folder) else Path(file)).as_posix()
+    path = Path(file)
+    if path.is_relative_to(folder):
+        path = path.relative_to(folder)
+    return path.as_posix()
 
 
-def _sets(geometry: Geometry, job: Job, folder: Path) -> dict[str, Any]:
-    if geometry.shape == "sosgroups":
+def _sets(layout: SetLayout, job: Job, folder: Path) -> dict[str, Any]:
+    if layout.shape == "sosgroups":
         return {"file": _from(folder, job.sosgroups[0])}
-    sizes = {"diameter": geometry.diameter, "overlap": geometry.overlap}
-    return {"shape": geometry.shape} | {key: size[0] if len(size) == 1 else [size] for key, size in sizes.items()}
+    sizes = {"diameter": layout.diameter, "overlap": layout.overlap}
+    return {"shape": layout.shape} | {key: size[0] if len(size) == 1 else [size] for key, size in sizes.items()}
 
 
 def _model(jobs: list[Job], folder: Path, as_documented: bool, notes: list[str]) -> dict[str, Any]:
     job = jobs[0]
-    settings = [setting for each in jobs for setting in settings_of(each, as_documented)]
-    geometries = dict.fromkeys(s.geometry for s in settings if s.geometry.shape != "unitary")
-    model: dict[str, Any] = {"penalty": "sos" if geometries else "ridge" if job.regularization == "ridge" else "lasso"}
-    alphas = sorted({float(f"{setting.alpha:.12g}") for setting in settings})
-    ratios = sorted({float(f"{setting.l1_ratio:.12g}") for setting in settings})
+    penalties = [penalty for each in jobs for penalty in penalties_of(each, as_documented)]
+    layouts = dict.fromkeys(penalty.layout for penalty in penalties if penalty.layout.shape != "unitary")
+    model: dict[str, Any] = {"penalty": "ridge" if job.regularization == "ridge" else "lasso"}
+    if layouts:
+        model = {"penalty": "sos", "sets": [_sets(layout, job, folder) for layout in layouts]}
+    alphas = sorted({float(f"{penalty.alpha:.12g}") for penalty in penalties})
+    ratios = sorted({float(f"{penalty.l1_ratio:.12g}") for penalty in penalties})
     obstacles = {
         "Hyperband's were random draws": job.searchwithhyperband,
         "they give too many ratios to cross with the alphas": len(ratios) > _MOST_RATIOS,
@@ -76,13 +81,13 @@ def _model(jobs: list[Job], folder: Path, as_documented: bool, notes: list[str])
     if reason := next((reason for reason, applies in obstacles.items() if applies), None):
         notes.append(f"The old penalty values are not kept, since {reason}. The study tunes on its default grid.")
     else:
-        model |= {"alphas": alphas} | ({"l1_ratio": ratios} if geometries else {})
+        model["alphas"] = alphas
+        if layouts:
+            model["l1_ratio"] = ratios
         notes.append(
             "alphas and l1_ratio are the old penalty values, converted; every combination is tried. "
             "Delete them to tune on the default grid, which adapts to the data."
         )
-    if geometries:
-        model["sets"] = [_sets(geometry, job, folder) for geometry in geometries]
     if job.normalize_data in ("none", "center"):
         model["standardize"] = False
     if not job.bias:
@@ -90,23 +95,24 @@ def _model(jobs: list[Job], folder: Path, as_documented: bool, notes: list[str])
     return model
 
 
-def _runs(subject: Subject) -> np.ndarray | None:
+def _runs(subject: FilteredSubject) -> np.ndarray | None:
     runs = subject.record.get("runindex")
     if isinstance(runs, np.ndarray) and runs.dtype.kind in "iuf" and runs.size == len(subject.rows):
         return runs.ravel() if np.isfinite(runs).all() else None
     return None
 
 
-def _has_afni_axes(subjects: list[Subject], notes: list[str]) -> bool:
+def _has_afni_axes(subjects: list[FilteredSubject], notes: list[str]) -> bool:
     """The toolbox records no axes. The brain's shape usually shows them, and failing that the space's name."""
     places = [s.coords["xyz"][s.columns].astype(float) for s in subjects if "xyz" in s.coords]
     if not (places := [xyz for xyz in places if xyz.shape[1] == 3 and np.ptp(xyz, axis=0).all()]):
         return False
     name, front = subjects[0].coords["orientation"], front_of_brain(np.vstack(places))
     afni = front < 0 if front else name.lower().lstrip("+") in _AFNI_VIEWS
+    axes = "+x to the left and +y to the back" if afni else "+x to the right and +y in front"
+    evidence = "the shape of the brain" if front else f"their name, {name!r}"
     notes.append(
-        f"The coordinates are taken to have +x to the {'left and +y to the back' if afni else 'right and +y in front'}"
-        f", going by {'the shape of the brain' if front else f'their name, {name!r}'}. If that is wrong, the maps "
+        f"The coordinates are taken to have {axes}, going by {evidence}. If that is wrong, the maps "
         f"are mirrored: set each afni_axes to {str(not afni).lower()}."
     )
     if not front:
@@ -114,7 +120,7 @@ def _has_afni_axes(subjects: list[Subject], notes: list[str]) -> bool:
     return afni
 
 
-def _write_subject(subject: Subject, job: Job, name: str, has_runs: bool, files: Path) -> dict[str, str]:
+def _write_subject(subject: FilteredSubject, job: Job, name: str, has_runs: bool, files: Path) -> dict[str, str]:
     """Write what the study needs from the metadata, and return the names of the files."""
     written = {"samples": f"{name}_samples.tsv"}
     columns = {
@@ -122,11 +128,10 @@ def _write_subject(subject: Subject, job: Job, name: str, has_runs: bool, files:
         "fold": subject.folds,
         "include": subject.rows.astype(int),
     }
-    write_table(files / written["samples"], columns | ({"run": _runs(subject)} if has_runs else {}))
-    arrays = {
-        "coordinates": subject.coords.get("xyz"),
-        "mask": None if subject.columns.all() else subject.columns,
-    }
+    if has_runs:
+        columns["run"] = _runs(subject)
+    write_table(files / written["samples"], columns)
+    arrays = {"coordinates": subject.coords.get("xyz"), "mask": None if subject.columns.all() else subject.columns}
     for key, array in arrays.items():
         if array is not None:
             written[key] = f"{name}_{key}.npy"
@@ -139,17 +144,17 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
     job = _merge(jobs)
     subjects = load_subjects(job)
     targets_by_seed(job, subjects)  # checks the permutation file
-    if len(folds := set().union(*(s.folds[s.rows].tolist() for s in subjects))) < FEWEST_FOLDS:
+    folds = np.unique(np.concatenate([subject.folds[subject.rows] for subject in subjects]))
+    if len(folds) < FEWEST_FOLDS:
         raise ValueError(f"cvscheme {job.cvscheme} leaves {len(folds)} folds, but a study needs {FEWEST_FOLDS}.")
     notes = ["Each fold is the test set in turn, with tuning on the others, and the two classes weigh equally."]
     if job.finalholdout:
         notes.append(f"Fold {job.finalholdout}, the final holdout, is left out by the 'include' column.")
-    study: dict[str, Any] = {
-        "target": "label",
-        "positive": job.target_label,
-        "folds": "fold",
-        "include": "include",
-    }
+    if 0 in folds:
+        notes.append("The rows whose cvind is 0 form a fold like any other. To drop them, set their 'include' to 0.")
+    elif not job.finalholdout and any((subject.folds == 0).any() for subject in subjects):
+        notes.append("The rows whose cvind is 0 are left out by the 'include' column, as under finalholdout 0.")
+    study: dict[str, Any] = {"target": "label", "positive": job.target_label, "folds": "fold", "include": "include"}
     if has_runs := all(_runs(subject) is not None for subject in subjects):
         study["runs"] = "run"
     else:
@@ -163,9 +168,12 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
     for subject in subjects:
         name = re.sub(r"^\W|[^\w.+-]", "_", Path(subject.file).stem)[:100]
         entry: dict[str, Any] = {"id": name, "matrix": _from(file.parent, subject.file)}
-        entry |= {"matrix_variable": job.data_varname} if job.data_varname else {}
-        entry |= {"permutation_id": subject.id} if job.permutationtest else {}
-        entry |= {"afni_axes": afni_axes} if "xyz" in subject.coords else {}
+        if job.data_varname:
+            entry["matrix_variable"] = job.data_varname
+        if job.permutationtest:
+            entry["permutation_id"] = subject.id
+        if "xyz" in subject.coords:
+            entry["afni_axes"] = afni_axes
         written = _write_subject(subject, job, name, has_runs, files)
         study["subjects"].append(entry | {key: f"{_files_of(file).name}/{n}" for key, n in written.items()})
     parse_settings(study, "The converted study")
@@ -203,15 +211,16 @@ def convert(
         The study file. A stub that expands over more than tuning (targets, say) gives several, numbered.
     """
     path, out = Path(path), Path(out).absolute()
-    locator = Locator(path, None if data is None else Path(data))
-    groups = _group([locator.resolve(job) for job in read_jobs(path)])
+    jobs = read_jobs(path)
+    paths = locate_files(jobs, path, data)
+    groups = _group([with_paths(job, paths) for job in jobs])
     file = out if out.suffix == ".toml" else out / "study.toml"
     files = [file] if len(groups) == 1 else [file.with_stem(f"{file.stem}_{n}") for n in range(len(groups))]
     for file in files:
         if file.exists():
             raise FileExistsError(f"{file} exists already. Remove it, or choose another place with --out.")
         check_folder(_files_of(file))
-    for jobs, file in zip(groups, files, strict=True):
+    for group, file in zip(groups, files, strict=True):
         with atomic_file(file) as partial, atomic_folder(_files_of(file)) as folder:
-            partial.write_text(_study(jobs, file, folder, as_documented), encoding="utf-8")
+            partial.write_text(_study(group, file, folder, as_documented), encoding="utf-8")
     return files

@@ -9,7 +9,7 @@ import numpy as np
 
 from soslasso.formats.labels import listing
 from soslasso.formats.matlab import as_identifier, by_subject, read_variable
-from soslasso.wisc.penalty import count_models, settings_of
+from soslasso.wisc.penalty import count_models, penalties_of
 from soslasso.wisc.result_files import parse_results, read_stored
 from soslasso.wisc.stubs import holds_results, read_jobs
 from soslasso.wisc.subjects import labelled
@@ -19,8 +19,9 @@ _SETTINGS = ("alpha", "lambda", "lamL2", "diameter", "overlap")
 
 
 def _first(lines: list[str]) -> list[str]:
-    rest = len(lines) - _MOST_LINES
-    return [f"  {line}" for line in lines[:_MOST_LINES]] + [f"  and {rest:,} more"] * (rest > 0)
+    if len(lines) > _MOST_LINES:
+        lines = [*lines[:_MOST_LINES], f"and {len(lines) - _MOST_LINES:,} more"]
+    return [f"  {line}" for line in lines]
 
 
 def _mean(values: list[Any]) -> float:
@@ -33,8 +34,9 @@ def _results(records: list[dict[str, Any]]) -> list[str]:
     for record in records:
         values = {key: value for key in _SETTINGS if isinstance(value := record.get(key), int | float)}
         words = [f"{key} {value:.4g}" for key, value in values.items() if value > 0 or (key == "alpha" and value == 0)]
-        permuted = as_identifier(record.get("RandomSeed")) not in (None, "0")
-        groups[", ".join(words + ["permuted"] * permuted)].append(record)
+        if as_identifier(record.get("RandomSeed")) not in (None, "0"):
+            words.append("permuted")
+        groups[", ".join(words)].append(record)
     lines = [
         f"{setting}: error {_mean([r.get('err1') for r in group]):.3f} in cvholdout, "
         f"{_mean([r.get('err2') for r in group]):.3f} in training; "
@@ -42,6 +44,19 @@ def _results(records: list[dict[str, Any]]) -> list[str]:
         for setting, group in groups.items()
     ]
     return [f"Results: {len(records):,}. Mean balanced error of each setting:", *_first(lines)]
+
+
+def _rows_in_fold_zero(records: dict[str, dict[str, Any]]) -> list[str]:
+    lines = []
+    for subject, record in records.items():
+        cvind = record.get("cvind")
+        if not isinstance(cvind, np.ndarray) or cvind.dtype == object or cvind.ndim != 2:
+            continue
+        schemes = cvind if len(cvind) == 1 else cvind.T
+        for scheme, count in enumerate((schemes == 0).sum(axis=1), start=1):
+            if count:
+                lines.append(f"subject {subject}, cvscheme {scheme}: finalholdout 0 drops {count} rows with cvind 0")
+    return lines
 
 
 def _metadata(records: dict[str, dict[str, Any]]) -> list[str]:
@@ -53,25 +68,26 @@ def _metadata(records: dict[str, dict[str, Any]]) -> list[str]:
         "  filters: " + ", ".join(label for label, _ in labelled(first, "filters")),
         "  orientations: " + ", ".join(label for label, _ in labelled(first, "coords", "orientation")),
     ]
-    fittable = any((kind or "category").lower() == "category" for _, kind in targets)
-    return lines + ["No target is a category, so no lasso, ridge or soslasso job can use it."] * (not fittable)
+    if not any((kind or "category").lower() == "category" for _, kind in targets):
+        lines.append("No target is a category, so no lasso, ridge or soslasso job can use it.")
+    return lines + _first(_rows_in_fold_zero(records))
 
 
 def _jobs(path: Path) -> list[str]:
     jobs = read_jobs(path)
-    settings = [settings_of(job) for job in jobs]
-    n_models = sum(map(count_models, jobs, settings))
-    lines = dict.fromkeys(
-        f"lamSOS {s.old['lamSOS']:.4g}, lamL1 {s.old['lamL1']:.4g}, lamL2 {s.old['lamL2']:.4g}"
-        f" becomes alpha {s.alpha:.4g}, l1_ratio {s.l1_ratio:.4g}"
-        for own in settings
-        for s in own
-    )
-    job = jobs[0]
+    n_models, conversions = 0, []
+    for job in jobs:
+        penalties = penalties_of(job)
+        n_models += count_models(job, len(penalties))
+        for penalty in penalties:
+            old = ", ".join(f"{key} {penalty.old[key]:.4g}" for key in ("lamSOS", "lamL1", "lamL2"))
+            conversions.append(f"{old} becomes alpha {penalty.alpha:.4g}, l1_ratio {penalty.l1_ratio:.4g}")
+    first = jobs[0]
     return [
         f"Jobs: {len(jobs):,}. Models to fit: {n_models:,}.",
-        f"The first: {job.regularization} for {job.target_label!r}, on {listing(job.data, 3)}.",
-        *_first(list(lines)),
+        f"The first: {first.regularization} for {first.target_label!r}, on {listing(first.data, 3)}, "
+        f"without the rows whose cvind is {first.finalholdout}.",
+        *_first(list(dict.fromkeys(conversions))),
     ]
 
 

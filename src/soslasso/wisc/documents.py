@@ -1,6 +1,7 @@
 """JSON and YAML files, within limits."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,8 @@ from soslasso.runtime.text import open_text
 
 _MAX_YAML_BYTES = 2**20
 _MAX_YAML_VALUES = 10**6
+# PyYAML takes 1e-3 for text, and it would be written to params.json as text.
+_EXPONENT_FORM = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$")
 
 
 def _refuse_repeats(keys: Iterable[str]) -> None:
@@ -25,9 +28,11 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _parse_yaml(text: str) -> Any:
     yaml = import_extra("yaml", "wisc")
+    loader: Any = type("Loader", (yaml.SafeLoader,), {})
+    loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT_FORM, list("-+0123456789"))
     try:
         # Count the values as they would be with every alias written out, before building any.
-        pending, count = [yaml.compose(text, yaml.SafeLoader)], 1
+        pending, count = [yaml.compose(text, loader)], 1
         while pending:
             node, children = pending.pop(), []
             if isinstance(node, yaml.MappingNode):
@@ -38,7 +43,7 @@ def _parse_yaml(text: str) -> Any:
             pending += children
             if (count := count + len(children)) > _MAX_YAML_VALUES:
                 raise ValueError(f"it expands to more than {_MAX_YAML_VALUES:,} values")
-        return yaml.safe_load(text)
+        return yaml.load(text, loader)
     except (yaml.YAMLError, LookupError, AttributeError, TypeError) as error:  # the rest: misused tags
         raise ValueError(str(error)) from None
 

@@ -1,11 +1,16 @@
 """A job's files, and the subject that each belongs to."""
 
 import re
-from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path, PureWindowsPath
 
+from soslasso.formats.labels import listing
+from soslasso.wisc.documents import read_document
 from soslasso.wisc.parameters import Job
 
+# A sweep's jobs name their files as the stub did. This file, beside their folders, says where those were found.
+LOCATIONS = "locations.json"
+_MAX_LOCATIONS_BYTES = 2**26
 _CONVERSION = re.compile(r"(.*?)%(\d{0,4})([dius])(.*)", re.DOTALL)
 
 
@@ -17,41 +22,48 @@ def subject_id(file: str, id_format: str) -> str:
     before, width, kind, after = parts.groups()
     # With nothing after it, a width only pads: 's%02d' must not take s100 for subject 10.
     repeat = f"{{1,{int(width)}}}" if int(width or 0) and after else "+"
-    name = PureWindowsPath(file).stem
-    found = re.match(re.escape(before) + (rf"(\S{repeat})" if kind == "s" else rf"([0-9]{repeat})"), name)
+    character = r"\S" if kind == "s" else "[0-9]"
+    found = re.match(f"{re.escape(before)}({character}{repeat})", PureWindowsPath(file).stem)
     if found is None:
         raise ValueError(f"subject_id_fmt {id_format!r} finds no subject id in the name of {file}.")
     return found[1].removesuffix(after) if kind == "s" else str(int(found[1]))
 
 
-@dataclass(frozen=True)
-class Locator:
-    """Finds the files that a job names: from its folder, or else by bare name in the places given."""
+def _noted_places(sweep: Path) -> dict[str, str]:
+    noted = read_document(sweep / LOCATIONS, _MAX_LOCATIONS_BYTES) if (sweep / LOCATIONS).is_file() else {}
+    return noted if isinstance(noted, dict) else {}
 
-    job_file: Path
-    data_folder: Path | None
 
-    def _find(self, name: str) -> Path | None:
-        folder, path = self.job_file.absolute().parent, Path(name.replace("\\", "/"))
-        places = [folder / path]
+def locate_files(jobs: list[Job], job_file: Path, data_folder: str | PathLike[str] | None) -> dict[str, str]:
+    """From each file name in the jobs to its absolute path."""
+    folder = job_file.absolute().parent
+    noted = _noted_places(folder.parent) if folder.name.isdigit() else {}
+    names = dict.fromkeys(name for job in jobs for name in job.files)
+    found = {}
+    for name in names:
+        path = Path(name.replace("\\", "/"))
+        places = [] if data_folder is None else [Path(data_folder, path), Path(data_folder, path.name)]
+        places.append(folder / path)
         if path.name == name:  # the job expander copies common files there, and drops their folders
             places.append(folder.parent / "shared" / name)
-        if self.data_folder is not None:
-            places[:0] = [self.data_folder / path, self.data_folder / path.name]
-        return next((place.absolute() for place in places if place.is_file()), None)
+        if name in noted:
+            places.append(Path(str(noted[name])))
+        if place := next(filter(Path.is_file, places), None):
+            found[name] = str(place.absolute())
+    if missing := [name for name in names if name not in found]:
+        raise FileNotFoundError(
+            f"{job_file} is valid, but {len(missing)} of its {len(names)} files are missing: {listing(missing, 3)}. "
+            "Paths start from the job's folder; if the files are elsewhere, name their folder with --data."
+        )
+    return found
 
-    def resolve(self, job: Job) -> Job:
-        """The job with absolute paths, all of which exist."""
-        single = {"metadata": job.metadata}
-        if job.permutationtest and job.permutationindex:
-            single["permutationindex"] = job.permutationindex
-        several = {"data": job.data, "sosgroups": job.sosgroups if job.regularization == "soslasso" else []}
-        found = {name: self._find(name) for name in (*single.values(), *job.data, *several["sosgroups"])}
-        if missing := [name for name, path in found.items() if path is None]:
-            raise FileNotFoundError(
-                f"{self.job_file} is valid, but {len(missing)} of its {len(found)} files are missing: "
-                f"{', '.join(missing[:3])}{' and others' * (len(missing) > 3)}. Paths start from the "
-                "job's folder; if the files are elsewhere, name their folder with --data."
-            )
-        paths = {key: str(found[name]) for key, name in single.items()}
-        return job.model_copy(update=paths | {key: [str(found[n]) for n in names] for key, names in several.items()})
+
+def with_paths(job: Job, paths: dict[str, str]) -> Job:
+    """The job with its files' names replaced by where `locate_files` found them."""
+    update = {
+        "metadata": paths[job.metadata],
+        "data": [paths[name] for name in job.data],
+        "permutationindex": paths.get(job.permutationindex or ""),
+        "sosgroups": [paths[name] for name in job.sosgroups if name in paths],
+    }
+    return job.model_copy(update=update)

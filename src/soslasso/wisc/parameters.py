@@ -1,6 +1,7 @@
 """The keys of a job, and the checks that need no data."""
 
 import difflib
+import functools
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -18,10 +19,14 @@ _SYNONYMS = {"zscored": "zscore", "centered": "center", "centre": "center", "cen
 
 
 def _word(value: Any) -> Any:
-    return _SYNONYMS.get(word := value.strip().lower(), word) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    return _SYNONYMS.get(word, word)
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
+    """A list as it is, and any other value in a list of its own."""
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -32,12 +37,12 @@ def _not_a_flag(value: Any) -> Any:
 
 
 Number = Annotated[Item, BeforeValidator(_not_a_flag)]
-Several = Annotated[list[Item], BeforeValidator(_listed)]
+Several = Annotated[list[Item], BeforeValidator(listed)]
 Word = Annotated[Item, BeforeValidator(_word)]
 Weight = Annotated[Number[float], Field(ge=0, le=1e100)]
-Numbers = Annotated[
-    Several[Annotated[int, Field(ge=0, lt=2**31)]], AfterValidator(lambda items: list(dict.fromkeys(items)))
-]
+Index = Annotated[int, Field(ge=0, lt=2**31)]
+# The toolbox sorts these lists, so its results do not follow the order in which they were given.
+Indices = Annotated[Several[Index], AfterValidator(lambda items: sorted(set(items)))]
 Normalization = Word[Literal["none", "zscore", "center", "stdev", "2norm"]]
 Size = float | list[float]
 
@@ -46,18 +51,10 @@ IGNORED = (
     *("smallfootprint", "restrictpermutationbycv", "lambdaseq", "lambda1", "debug", "parallel", "executable"),
     *("wrapper", "copy", "urls", "hyperband", "brackets", "iterationsperhyperband", "adlasopts"),
 )
+# Stubs made from the similarity template carry these. They count only when spelled out: `filter` is `filters`.
+_SIMILARITY_KEYS = ("tau", "scale_singular_vectors", "filterstoapplybeforeembedding")
 # Jobs that differ only in these fit the same rows and columns.
-MODEL_KEYS = {
-    "alpha",
-    "lambda_",
-    "lamsos",
-    "laml1",
-    "laml2",
-    "diameter",
-    "overlap",
-    "randomseed",
-    "cvholdout",
-}
+MODEL_KEYS = {"alpha", "lambda_", "lamsos", "laml1", "laml2", "diameter", "overlap", "randomseed", "cvholdout"}
 _OLDER = {"target": "target_label", "normalize": "normalize_data"}
 
 
@@ -89,8 +86,8 @@ class Job(BaseModel):
     orientation: str | None = None
     filters: Several[Several[str]] = []
     cvscheme: Annotated[int, Field(ge=1)]
-    cvholdout: Numbers
-    finalholdout: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    cvholdout: Indices
+    finalholdout: Index = 0
     normalize_data: Normalization = "none"
     normalize_target: Normalization = "none"
     normalize_wrt: Word[Literal["training_set", "all_examples"]] = "training_set"
@@ -98,7 +95,7 @@ class Job(BaseModel):
     permutationmethod: Word[str] = "manual"
     permutationindex: str | None = None
     perm_varname: str = "PERMUTATION_INDEX"
-    randomseed: Numbers = [0]
+    randomseed: Indices = [0]
     searchwithhyperband: bool = False
     saveresultsas: Word[Literal["mat", "json"]] = "mat"
 
@@ -126,6 +123,21 @@ class Job(BaseModel):
         return self
 
     @property
+    def files(self) -> list[str]:
+        """Those that it needs."""
+        names = [self.metadata, *self.data]
+        if self.permutationtest and self.permutationindex:
+            names.append(self.permutationindex)
+        if self.regularization == "soslasso":
+            names += self.sosgroups
+        return names
+
+    @property
+    def uses_coordinates(self) -> bool:
+        """Whether its sets are laid out in space."""
+        return self.regularization == "soslasso" and not self.sosgroups and self.shape != ["unitary"]
+
+    @property
     def seeds(self) -> list[int]:
         """The permutation columns to fit, with 0 for the true targets."""
         return self.randomseed if self.permutationtest else [0]
@@ -134,11 +146,14 @@ class Job(BaseModel):
 _KEYS = (*(field.alias or name for name, field in Job.model_fields.items()), *IGNORED, "expand")
 
 
+@functools.lru_cache(maxsize=1024)
 def full_key(key: Any) -> str:
     """The key that this one stands for: any letter case, older name or unambiguous prefix will do."""
     word = str(key).strip().lower()
     word = _OLDER.get(word, word)
-    matches = [word] if word in _KEYS else [known for known in _KEYS if known.startswith(word)]
+    if word in _KEYS or word in _SIMILARITY_KEYS:
+        return word
+    matches = [known for known in _KEYS if known.startswith(word)]
     if len(matches) > 1:
         raise ValueError(f"the key {key!r} is ambiguous: it begins {' and '.join(matches[:4])}")
     if not matches:
@@ -168,7 +183,8 @@ def with_full_keys(table: dict[Any, Any]) -> dict[str, Any]:
 
 
 def parse_job(table: dict[str, Any]) -> Job:
-    """Check the values under full keys."""
+    """Check a job's keys and values, as they are written."""
+    table = with_full_keys(table)
     try:
         return Job.model_validate(table)
     except ValidationError as error:
@@ -179,8 +195,7 @@ def parse_job(table: dict[str, Any]) -> Job:
 def _explain(key: str, fault: Any) -> str:
     if fault["type"] == "missing":
         return f"{key} is missing"
-    return (
-        f"{key} is {fault['input']!r:.60}: {fault['msg'].lower().removeprefix('value error, ')}"
-        if key
-        else str(fault["ctx"]["error"])
-    )
+    if not key:  # a check across several keys
+        return str(fault["ctx"]["error"])
+    reason = fault["msg"].lower().removeprefix("value error, ")
+    return f"{key} is {fault['input']!r:.60}: {reason}"

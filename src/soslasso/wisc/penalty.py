@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -26,11 +27,13 @@ def convert_penalty(lam_sos: float, lam_l1: float, *, as_documented: bool = Fals
     -------
     alpha, l1_ratio : float
     """
-    l1 = lam_l1 if as_documented or lam_sos == 0 else lam_sos * lam_l1
-    return lam_sos + l1, l1 / (lam_sos + l1) if lam_sos else 1.0
+    if lam_sos == 0:
+        return lam_l1, 1.0
+    l1 = lam_l1 if as_documented else lam_sos * lam_l1
+    return lam_sos + l1, l1 / (lam_sos + l1)
 
 
-class Geometry(NamedTuple):
+class SetLayout(NamedTuple):
     """How the sets are made. Sizes hold one number, or one per axis."""
 
     shape: str  # "sphere", "cube", "unitary" or "sosgroups"
@@ -39,11 +42,11 @@ class Geometry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Setting:
+class JobPenalty:
     """One penalty: `old` has the toolbox's five parameters under the names its results use."""
 
     old: dict[str, float]
-    geometry: Geometry
+    layout: SetLayout
     alpha: float
     l1_ratio: float
 
@@ -58,58 +61,67 @@ def _lists(job: Job) -> dict[str, list[Any]]:
     """The job's lists that matter to its kind of penalty."""
     if job.regularization == "ridge":
         return {"lamL2": job.laml2}
-    if job.regularization == "lasso":
+    if job.regularization == "lasso":  # the toolbox resets any lamSOS but 1 to 0
         return {"lamL1": job.laml1 or job.lambda_, "lamSOS": [float(x == 1) for x in job.lamsos or [0]]}
-    lists: dict[str, list[Any]] = (
-        {"alpha": job.alpha, "lambda": job.lambda_} if job.alpha else {"lamSOS": job.lamsos, "lamL1": job.laml1}
-    )
-    if job.sosgroups:
-        return lists | {"shape": ["sosgroups"]}
-    sizes = {"diameter": _sizes(job.diameter), "overlap": _sizes(job.overlap)}
-    return lists | {"shape": job.shape} | ({} if job.shape == ["unitary"] else sizes)
+    lists: dict[str, list[Any]] = {"lamSOS": job.lamsos, "lamL1": job.laml1}
+    if job.alpha:
+        lists = {"alpha": job.alpha, "lambda": job.lambda_}
+    lists["shape"] = ["sosgroups"] if job.sosgroups else job.shape
+    if job.uses_coordinates:
+        lists |= {"diameter": _sizes(job.diameter), "overlap": _sizes(job.overlap)}
+    return lists
 
 
-def _setting(regularization: str, values: dict[str, Any], as_documented: bool) -> Setting:
-    shape = values.pop("shape", "unitary")
-    sizes = values.pop("diameter", ()), values.pop("overlap", ())
-    geometry = Geometry(shape) if shape == "unitary" else Geometry(shape, *sizes)
+def _penalty(regularization: str, values: dict[str, Any], as_documented: bool) -> JobPenalty:
+    shape = values.get("shape", "unitary")
+    layout = SetLayout(shape)
+    if shape in ("sphere", "cube"):
+        layout = SetLayout(shape, values["diameter"], values["overlap"])
     if "alpha" in values:
-        values |= {
-            "lamSOS": values["lambda"] * values["alpha"],
-            "lamL1": values["lambda"] * (1 - values["alpha"]),
-        }
-    lam_sos, lam_l1 = values.get("lamSOS", 0.0), values.get("lamL1", 0.0)
-    total = lam_sos + lam_l1
-    old = {"lamSOS": lam_sos, "lamL1": lam_l1, "lamL2": 0.0, "lambda": total}
-    old |= {"alpha": lam_sos / total if total else math.nan} | values
+        share, total = values["alpha"], values["lambda"]
+        lam_sos, lam_l1 = total * share, total * (1 - share)
+    else:
+        lam_sos, lam_l1 = values.get("lamSOS", 0.0), values.get("lamL1", 0.0)
+        total = lam_sos + lam_l1
+        share = lam_sos / total if total else math.nan
+    old = {"lamSOS": lam_sos, "lamL1": lam_l1, "lamL2": values.get("lamL2", 0.0), "alpha": share, "lambda": total}
     if regularization == "ridge":
-        return Setting(old, geometry, 2 * old["lamL2"], 0.0)
+        return JobPenalty(old, layout, 2 * old["lamL2"], l1_ratio=0.0)
     alpha, l1_ratio = convert_penalty(lam_sos, lam_l1, as_documented=as_documented)
-    # With a set for each voxel, the sets' norm is the L1 norm.
-    return Setting(old, geometry, alpha, 1.0 if shape == "unitary" else l1_ratio)
+    if shape == "unitary":  # with a set for each voxel, the sets' norm is the L1 norm
+        l1_ratio = 1.0
+    return JobPenalty(old, layout, alpha, l1_ratio)
 
 
-def settings_of(job: Job, as_documented: bool = False) -> list[Setting]:
-    """Every combination of the job's lists, as given. Hyperband's are paired by position instead."""
+def _rank(penalty: JobPenalty) -> tuple[Any, ...]:
+    """The toolbox sorts each list, and varies lamSOS fastest."""
+    layout, old = penalty.layout, penalty.old
+    return layout.overlap, layout.shape, layout.diameter, old["lamL2"], old["lamL1"], old["lamSOS"]
+
+
+def penalties_of(job: Job, as_documented: bool = False) -> list[JobPenalty]:
+    """Every combination of the job's lists, in the toolbox's order. Hyperband's are paired by position instead."""
     lists = _lists(job)
+    combinations: Iterable[tuple[Any, ...]]
     if job.searchwithhyperband:
         count = max(map(len, lists.values()))
         if any(len(values) not in (1, count) for values in lists.values()):
             lengths = ", ".join(f"{key} {len(values)}" for key, values in lists.items())
             raise ValueError(f"Hyperband pairs its lists by position, but their lengths differ: {lengths}.")
-        if count > 1 and not set(job.cvholdout) - {0, job.finalholdout}:
+        if count > 1 and job.cvholdout == [job.finalholdout]:
             raise ValueError("Hyperband chooses by test error, so cvholdout must name a fold.")
-        combinations: Any = zip(*(values * (count // len(values)) for values in lists.values()), strict=True)
+        combinations = zip(*(values * (count // len(values)) for values in lists.values()), strict=True)
     else:
         lists = {key: list(dict.fromkeys(values)) for key, values in lists.items()}
-        count, combinations = math.prod(map(len, lists.values())), itertools.product(*lists.values())
-    if (models := count * len(job.cvholdout) * len(job.seeds)) > MAX_MODELS:
-        raise ValueError(f"The job asks for {models:,} models; the limit is {MAX_MODELS:,}.")
-    return [
-        _setting(job.regularization, dict(zip(lists, values, strict=True)), as_documented) for values in combinations
-    ]
+        count = math.prod(map(len, lists.values()))
+        combinations = itertools.product(*lists.values())
+    if (n_models := count_models(job, count)) > MAX_MODELS:
+        raise ValueError(f"The job asks for {n_models:,} models; the limit is {MAX_MODELS:,}.")
+    named = (dict(zip(lists, values, strict=True)) for values in combinations)
+    penalties = [_penalty(job.regularization, values, as_documented) for values in named]
+    return penalties if job.searchwithhyperband else sorted(penalties, key=_rank)
 
 
-def count_models(job: Job, settings: list[Setting]) -> int:
+def count_models(job: Job, n_penalties: int) -> int:
     """How many fits the job takes."""
-    return len(settings) * len(job.cvholdout) * len(job.seeds)
+    return n_penalties * len(job.cvholdout) * len(job.seeds)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from soslasso.formats.atomic import atomic_file
 from soslasso.formats.matlab import MAX_NUMBERS, read_variable, write_records
 from soslasso.wisc.documents import read_document
+from soslasso.wisc.parameters import listed
 from soslasso.wisc.results import COUNTS, FORMAT_VERSION, balanced_error
 from soslasso.wisc.stubs import holds_results
 
@@ -24,25 +24,28 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _to_json(item) for key, item in value.items()}
     if isinstance(value, np.ndarray):
-        rows = (value[:, None] if value.ndim == 1 else value).astype(int if value.dtype == bool else value.dtype)
-        return rows.tolist() if np.isfinite(rows).all() else [list(map(_to_json, row)) for row in rows.tolist()]
+        matrix = value[:, None] if value.ndim == 1 else value
+        if matrix.dtype == bool:
+            matrix = matrix.astype(int)
+        if np.isfinite(matrix).all():
+            return matrix.tolist()
+        return [[_to_json(number) for number in row] for row in matrix.tolist()]
     if isinstance(value, float) and not np.isfinite(value):
-        return "_NaN_" if np.isnan(value) else "-" * (value < 0) + "_Inf_"
+        return {np.inf: "_Inf_", -np.inf: "-_Inf_"}.get(value, "_NaN_")
     return value
 
 
 def write_results(path: Path, records: list[dict[str, Any]]) -> None:
-    """Write the records, whole or not at all, in the format that the suffix names."""
-    with atomic_file(path) as partial:
-        if path.suffix == ".json":
-            with partial.open("w", encoding="utf-8") as stream:
-                for position, record in enumerate(records):
-                    stream.write(",\n" if position else "[")
-                    stream.write(json.dumps(_to_json(record), allow_nan=False))
-                stream.write("]\n")
-        else:
-            columns = {key: np.array(list(records[0][key]), "U1") for key in _CHARACTER_COLUMNS}
-            write_records(partial, "results", [record | columns for record in records])
+    """Write the records in the format that the suffix names."""
+    if path.suffix == ".json":
+        with path.open("w", encoding="utf-8") as stream:
+            for position, record in enumerate(records):
+                stream.write(",\n" if position else "[")
+                stream.write(json.dumps(_to_json(record), allow_nan=False))
+            stream.write("]\n")
+    else:
+        columns = {key: np.array(list(records[0][key]), "U1") for key in _CHARACTER_COLUMNS}
+        write_records(path, "results", [record | columns for record in records])
 
 
 def _plain(value: Any) -> Any:
@@ -95,7 +98,9 @@ def parse_results(stored: Any, path: Path) -> list[dict[str, Any]]:
     """Check stored results, and bring them to today's form."""
     if not holds_results(stored):
         raise ValueError(f"{path} holds no results: there is no field Wz.")
-    records = stored if isinstance(stored, list) else [stored]
+    records = listed(stored)
+    if "Wz" not in records[0]:
+        raise ValueError(f"{path} holds the results of a similarity analysis, which are not supported.")
     try:
         n_weights = sum(abs(int(_plain(record["nvox"]))) for record in records if "Wix" in record)
         if n_weights > MAX_NUMBERS:
@@ -112,7 +117,7 @@ def read_results(path: str | PathLike[str]) -> list[dict[str, Any]]:
     Returns
     -------
     list of dict
-        One per subject per model, under today's field names. `Wz` covers every filtered column, and `err1`
-        (test) and `err2` (training) are balanced error rates, also where the file holds counts.
+        One per subject per model, in the file's order and under today's field names. `Wz` covers every filtered
+        column, and `err1` (test) and `err2` (training) are balanced error rates, also where the file holds counts.
     """
     return parse_results(read_stored(Path(path)), Path(path))

@@ -7,39 +7,53 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from soslasso.wisc.parameters import Job
-from soslasso.wisc.penalty import Setting
-from soslasso.wisc.subjects import Subject
+from soslasso.wisc.penalty import JobPenalty
+from soslasso.wisc.subjects import FilteredSubject
 
 if TYPE_CHECKING:
     from soslasso.solvers import PathResult
 
-FORMAT_VERSION = 1
-COUNTS = ("nt", "nd", "h", "f")
-# Positives, negatives, hits and false alarms.
-Counts = tuple[int, int, int, int]
+FORMAT_VERSION = 2
+COUNTS = ("nt", "nd", "h", "f")  # positives, negatives, hits and false alarms
+# The toolbox's fields come first, in its order: its users' scripts pick a table's columns by number.
+_FIELDS = """
+    Wz Yz target_label target_type data data_varname metadata metadata_varname subject cvholdout finalholdout
+    regularization lamSOS lamL1 alpha lambda bias normalize_wrt normalize_data normalize_target nz_rows nzvox nvox
+    coords nt1 nt2 nd1 nd2 h1 h2 f1 f2 err1 err2 RandomSeed iter
+""".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
-class Model:
-    """One fit. Its lists have an entry per subject; in `counts`, a pair: test, then training."""
+class SubjectFit:
+    """One subject's part of one model. `task` is its place in `data`, and `margins` cover all its kept rows."""
 
-    setting: Setting
+    penalty: JobPenalty
     holdout: int
     seed: int
-    fit: "PathResult"
-    margins: list[np.ndarray]
-    counts: list[tuple[Counts, Counts]]
+    task: int
+    model: "PathResult"
+    margins: np.ndarray
+    scores: dict[str, float]
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.model.task_coef(0)[self.task]
+
+    @property
+    def n_selected(self) -> int:
+        return np.count_nonzero(self.weights)
 
 
-def tally(positive: np.ndarray, margins: np.ndarray) -> Counts:
-    """Count the outcomes of calling a row positive when its margin is above zero."""
-    called = margins > 0
-    return (
-        int(positive.sum()),
-        int((~positive).sum()),
-        int(called[positive].sum()),
-        int(called[~positive].sum()),
-    )
+def count_outcomes(positive: np.ndarray, margins: np.ndarray, held_out: np.ndarray) -> dict[str, float]:
+    """The toolbox's counts and errors, which end in 1 for the test rows and in 2 for the training rows."""
+    scores: dict[str, float] = {}
+    for suffix, rows in (("1", held_out), ("2", ~held_out)):
+        called_for_positives, called_for_negatives = margins[rows & positive] > 0, margins[rows & ~positive] > 0
+        hits, false_alarms = int(called_for_positives.sum()), int(called_for_negatives.sum())
+        counts = len(called_for_positives), len(called_for_negatives), hits, false_alarms
+        scores |= {name + suffix: count for name, count in zip(COUNTS, counts, strict=True)}
+        scores["err" + suffix] = balanced_error(*counts)
+    return scores
 
 
 def balanced_error(positives: float, negatives: float, hits: float, false_alarms: float) -> float:
@@ -47,7 +61,7 @@ def balanced_error(positives: float, negatives: float, hits: float, false_alarms
     return (1 - hits / positives + false_alarms / negatives) / 2 if positives and negatives else math.nan
 
 
-def _weights(subject: Subject, weights: np.ndarray) -> dict[str, Any]:
+def _weights(subject: FilteredSubject, weights: np.ndarray) -> dict[str, Any]:
     selected = weights != 0
     columns = np.flatnonzero(subject.columns)[selected]
     coords = {"orientation": subject.coords["orientation"]} | {
@@ -57,55 +71,38 @@ def _weights(subject: Subject, weights: np.ndarray) -> dict[str, Any]:
     return {"Wz": weights, "nz_rows": selected, "nzvox": len(columns), "nvox": len(weights), "coords": coords}
 
 
-def _scores(test: Counts, train: Counts) -> dict[str, float]:
-    scores: dict[str, float] = {}
-    for suffix, counts in (("1", test), ("2", train)):
-        values = (*counts, balanced_error(*counts))
-        scores |= {name + suffix: value for name, value in zip((*COUNTS, "err"), values, strict=True)}
-    return scores
-
-
 def _size(size: tuple[float, ...]) -> Any:
     return size[0] if len(size) == 1 else np.array(size, ndmin=2)
 
 
-def records_of(job: Job, subjects: list[Subject], models: list[Model]) -> list[dict[str, Any]]:
-    """One record per subject per model, with the subject varying fastest."""
-    shared = {
+def record_of(job: Job, subject: FilteredSubject, fit: SubjectFit) -> dict[str, Any]:
+    """One element of `results`. The `job` names its files as the user did."""
+    model, penalty, stored_id = fit.model, fit.penalty, subject.record["subject"]
+    record = {
         **job.model_dump(include={"finalholdout", "regularization", "target_label", "target_type", "metadata"}),
-        **job.model_dump(include={"normalize_data", "normalize_target", "normalize_wrt"}),
-        "bias": int(job.bias),
+        **job.model_dump(include={"normalize_data", "normalize_target", "normalize_wrt", "cvscheme"}),
+        **_weights(subject, fit.weights),
+        **fit.scores,
+        **penalty.old,
+        "Yz": fit.margins,
+        "subject": stored_id if isinstance(stored_id, str) else stored_id.item(),
+        "data": job.data[fit.task],
         "data_varname": job.data_varname or "",
         "metadata_varname": job.metadata_varname or "",
-        "cvscheme": job.cvscheme,
+        "cvholdout": fit.holdout,
+        "RandomSeed": fit.seed,
+        "bias": int(job.bias),
+        "iter": int(model.n_iter[0]),
+        "converged": bool(model.converged[0]),
+        "objective": float(model.objective[0]),
+        "gap": float(model.gap[0]),
+        "intercept": float(model.intercept[0, fit.task]),
+        "soslasso_alpha": penalty.alpha,
+        "soslasso_l1_ratio": penalty.l1_ratio,
+        "shape": penalty.layout.shape,
+        "diameter": _size(penalty.layout.diameter),
+        "overlap": _size(penalty.layout.overlap),
         "filters": " & ".join("|".join(alternatives) for alternatives in job.filters),
         "format_version": FORMAT_VERSION,
     }
-    records = []
-    for model in models:
-        fit, setting = model.fit, model.setting
-        common = {
-            "cvholdout": model.holdout,
-            "RandomSeed": model.seed,
-            **setting.old,
-            "shape": setting.geometry.shape,
-            "diameter": _size(setting.geometry.diameter),
-            "overlap": _size(setting.geometry.overlap),
-            "soslasso_alpha": setting.alpha,
-            "soslasso_l1_ratio": setting.l1_ratio,
-            "iter": int(fit.n_iter[0]),
-            "objective": float(fit.objective[0]),
-            "gap": float(fit.gap[0]),
-            "converged": bool(fit.converged[0]),
-        }
-        for task, (subject, weights) in enumerate(zip(subjects, fit.task_coef(0), strict=True)):
-            stored = subject.record["subject"]
-            records.append(
-                _weights(subject, weights)
-                | {"Yz": model.margins[task], "intercept": float(fit.intercept[0, task])}
-                | {"subject": stored if isinstance(stored, str) else stored.item(), "data": subject.file}
-                | _scores(*model.counts[task])
-                | common
-                | shared
-            )
-    return records
+    return dict.fromkeys(_FIELDS) | record

@@ -2,23 +2,28 @@
 
 import contextlib
 import functools
+import json
 import warnings
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from soslasso.formats.atomic import atomic_file, check_folder
+from soslasso.formats.atomic import atomic_file, atomic_folder, check_writable
 from soslasso.runtime.progress import progress
 from soslasso.tuning import parallel_map
 from soslasso.wisc.documents import is_yaml
-from soslasso.wisc.fitting import Plan
-from soslasso.wisc.locating import Locator
+from soslasso.wisc.hyperband import winners
+from soslasso.wisc.locating import LOCATIONS, locate_files, with_paths
 from soslasso.wisc.parameters import MODEL_KEYS, Job
-from soslasso.wisc.penalty import count_models, settings_of
+from soslasso.wisc.penalty import count_models, penalties_of
 from soslasso.wisc.result_files import write_results
-from soslasso.wisc.results import records_of
-from soslasso.wisc.stubs import read_jobs
-from soslasso.wisc.subjects import Subject, load_subjects
+from soslasso.wisc.results import record_of
+from soslasso.wisc.solving import solve_job
+from soslasso.wisc.stubs import read_params
+from soslasso.wisc.subjects import FilteredSubject, load_subjects
+
+_PARAMS = "params.json"
 
 
 def _warn_about(job: Job) -> None:
@@ -41,15 +46,18 @@ def _check_outputs(files: list[Path], overwrite: bool) -> None:
     for file in files:
         if file.exists() and not overwrite:
             raise FileExistsError(f"{file} exists already. Choose another folder, or pass --overwrite.")
-    for folder in dict.fromkeys(file.parent for file in files):
-        check_folder(folder, [entry.name for entry in folder.glob("*")])
+        check_writable(file.parent)
 
 
 def _refuse_leftovers(out: Path, files: list[Path]) -> None:
     """A script that gathers the numbered folders would mix another sweep's results with these."""
-    earlier = (file for file in sorted(out.glob("*/results.*")) if file.parent.name.isdigit())
-    if stale := [file for file in earlier if file.suffix in (".mat", ".json") and file not in files]:
+    earlier = {file for file in out.glob("*/results.*") if file.parent.name.isdigit()}
+    if stale := sorted(file for file in earlier - set(files) if file.suffix in (".mat", ".json")):
         raise FileExistsError(f"{stale[0]} is from another sweep. Delete that sweep's jobs, or choose another folder.")
+
+
+def _write_json(file: Path, value: dict[str, Any]) -> None:
+    file.write_text(json.dumps(value, indent=4, default=str) + "\n", "utf-8")  # YAML reads some text as dates
 
 
 def run(
@@ -87,34 +95,45 @@ def run(
         Each job's results, for `read_results`.
     """
     path, out = Path(path), Path(out)
-    locator = Locator(path, None if data is None else Path(data))
-    jobs = [locator.resolve(job) for job in read_jobs(path)]
-    settings = [settings_of(job, as_documented) for job in jobs]
-    numbered = len(jobs) > 1 or is_yaml(path)
-    folders = [out / str(number).zfill(len(str(len(jobs) - 1))) if numbered else out for number in range(len(jobs))]
+    jobs, params = map(list, zip(*read_params(path), strict=True))
+    paths = locate_files(jobs, path, data)
+    penalties = [penalties_of(job, as_documented) for job in jobs]
+    is_sweep = len(jobs) > 1 or is_yaml(path)
+    folders = [out]
+    if is_sweep:
+        n_digits = len(str(len(jobs) - 1))
+        folders = [out / str(number).zfill(n_digits) for number in range(len(jobs))]
     files = [folder / f"results.{job.saveresultsas}" for folder, job in zip(folders, jobs, strict=True)]
-    _check_outputs(files + [folder / "params.json" for folder in folders if numbered], overwrite)
-    if numbered:
+    _check_outputs(files, overwrite)
+    if is_sweep:
+        _check_outputs([out / LOCATIONS, *(folder / _PARAMS for folder in folders)], overwrite)
         _refuse_leftovers(out, files)
     alike = defaultdict(list)  # jobs on the same rows and columns, which are read once
     for number, job in enumerate(jobs):
         _warn_about(job)
         alike[job.model_dump_json(exclude=MODEL_KEYS)].append(number)
 
-    def run_job(subjects: list[Subject], workers: int | None, number: int) -> list[Path]:
-        job = jobs[number]
-        models = Plan.of(job, subjects, settings[number]).fit(tol, workers)
-        write_results(files[number], records_of(job, subjects, models))
-        if numbered:
-            with atomic_file(folders[number] / "params.json") as partial:
-                partial.write_text(job.model_dump_json(by_alias=True, exclude_unset=True, indent=2), "utf-8")
-        return [files[number] for model in models if not model.fit.converged[0]]
+    def run_job(subjects: list[FilteredSubject], workers: int | None, number: int) -> list[Path]:
+        """Returns its file once for each model that fell short."""
+        job, file = jobs[number], files[number]
+        fits = solve_job(with_paths(job, paths), subjects, penalties[number], tol, workers)
+        if job.searchwithhyperband:
+            fits = winners(job, fits)
+        names = [file.name, _PARAMS] if is_sweep else [file.name]
+        with atomic_folder(file.parent, replaces=names if overwrite else ()) as new:
+            write_results(new / file.name, [record_of(job, subjects[fit.task], fit) for fit in fits])
+            if is_sweep:
+                _write_json(new / _PARAMS, params[number])
+        if is_sweep and number == 0:
+            with atomic_file(out / LOCATIONS) as partial:
+                _write_json(partial, paths)
+        return [file] * len({id(fit.model) for fit in fits if not fit.model.converged[0]})
 
     def run_alike(numbers: list[int]) -> list[Path]:
-        first = jobs[numbers[0]]
-        subjects = load_subjects(first)
+        first = numbers[0]
+        subjects = load_subjects(with_paths(jobs[first], paths))
         # The cores go to whichever there are more of: jobs, or models in a job.
-        if len(numbers) > count_models(first, settings[numbers[0]]):
+        if len(numbers) > count_models(jobs[first], len(penalties[first])):
             shortfalls = parallel_map(functools.partial(run_job, subjects, 1), numbers, n_jobs)
         else:
             shortfalls = [run_job(subjects, n_jobs, number) for number in numbers]

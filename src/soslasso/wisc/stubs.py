@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,10 +11,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from soslasso.wisc.documents import read_document
-from soslasso.wisc.parameters import Job, Several, full_key, parse_job, with_full_keys
+from soslasso.wisc.parameters import Job, Several, full_key, listed, parse_job, with_full_keys
 
 MAX_JOBS = 100_000
 _MAX_BYTES = 16 * 2**20
+_ROUNDING = 1e-9  # log(243, 3) falls just short of 5
 
 
 class _Hyperband(BaseModel):
@@ -30,71 +32,109 @@ class _Uniform(BaseModel):
 
 
 def _draw_brackets(stub: dict[str, Any]) -> dict[str, list[Any]]:
-    """Each hyperparameter's candidates in each bracket. The draws are seeded, so a stub's jobs repeat."""
+    """BRACKETS, and each hyperparameter's candidates in each. The draws are seeded, so a stub's jobs repeat."""
     try:
-        plan = _Hyperband.model_validate(stub.get("hyperband"))
-        ranges = {key: _Uniform.model_validate(stub.get(key)).args for key in map(full_key, plan.hyperparameters)}
+        search = _Hyperband.model_validate(stub.get("hyperband"))
+        ranges = {key: _Uniform.model_validate(stub.get(key)).args for key in map(full_key, search.hyperparameters)}
     except ValidationError:
         raise ValueError(
             "HYPERBAND needs a budget (1 to 10,000), an aggressiveness (1.5 or more) and hyperparameters, "
             "each of them given as {distribution: uniform, args: [low, high]}"
         ) from None
-    last = math.floor(math.log(plan.budget, plan.aggressiveness) + 1e-9)
-    counts = [math.ceil((last + 1) * plan.aggressiveness**s / (s + 1)) for s in range(last, -1, -1)]
+    last = math.floor(math.log(search.budget, search.aggressiveness) + _ROUNDING)
+    brackets: list[dict[str, Any]] = []
+    for s in range(last, -1, -1):
+        growth = [search.aggressiveness**stage for stage in range(s + 1)]
+        n, r = math.ceil((last + 1) * growth[-1] / (s + 1)), int(search.budget / growth[-1])
+        brackets.append({"n": [int(n / g) for g in growth], "r": [int(r * g) for g in growth], "s": s})
     generator = np.random.default_rng(0)
-    brackets = {}
+    drawn: dict[str, list[Any]] = {"brackets": brackets}
     for key, (low, high) in ranges.items():
         # A size goes in a list of its own, so that three candidates are not read as three axes.
         shape = (1,) if key in ("diameter", "overlap") else ()
-        brackets[key] = [(low + (high - low) * generator.random((n, *shape))).tolist() for n in counts]
-    return brackets
+        draws = [generator.random((bracket["n"][0], *shape)) for bracket in brackets]
+        drawn[key] = [(low + (high - low) * draw).tolist() for draw in draws]
+    return drawn
 
 
-def _steps(stub: dict[str, Any], key: str) -> int:
-    """How many values a name in EXPAND steps through. `key_` is the second level of `key`."""
-    values = stub.get(key.removesuffix("_"))
-    rows: list[Any] = values if key.endswith("_") and isinstance(values, list) else [values]
-    if not all(isinstance(row, list) and row and len(row) == len(rows[0]) for row in rows):
-        raise ValueError(f"EXPAND names {key}, which must be a list" + " of equal lists" * key.endswith("_"))
-    return len(rows[0])
+def _awaits_draws(stub: dict[str, Any]) -> bool:
+    """A job that was expanded already may still carry HYPERBAND, beside the candidates that were drawn."""
+    has_ranges = any(isinstance(value, dict) and "distribution" in value for value in stub.values())
+    return has_ranges and "hyperband" in stub and "brackets" not in stub
 
 
-def _expand(stub: dict[str, Any]) -> list[dict[str, Any]]:
-    entries = stub.pop("expand", [])
-    axes = [
-        [full_key(str(key).removesuffix("_")) + "_" * str(key).endswith("_") for key in keys]
-        for entry in (entries if isinstance(entries, list) else [entries])
-        for keys in [entry if isinstance(entry, list) else [entry]]
-    ]
-    # A job that was expanded already may still carry HYPERBAND, beside the candidates that were drawn.
-    if (
-        "hyperband" in stub
-        and "brackets" not in stub
-        and any(isinstance(value, dict) and "distribution" in value for value in stub.values())
-    ):
-        brackets = _draw_brackets(stub)
-        stub |= {"searchwithhyperband": True} | brackets
-        axes = [[key for key in axis if key not in brackets] for axis in axes] + [list(brackets)]
-    axes = [axis for axis in axes if axis]
+def _axis(entry: Any) -> list[str]:
+    """The keys that one entry of EXPAND steps through together. `key_` is the second level of `key`."""
+    keys = map(str, listed(entry))
+    return [full_key(key[:-1]) + "_" if key.endswith("_") else full_key(key) for key in keys]
+
+
+def _steps(stub: dict[str, Any], axis: list[str]) -> int:
+    lengths = set()
+    for key in axis:
+        values = stub.get(key.removesuffix("_"))
+        rows, kind = (listed(values), "list of equal lists") if key.endswith("_") else ([values], "list")
+        if not all(isinstance(row, list) and row and len(row) == len(rows[0]) for row in rows):
+            raise ValueError(f"EXPAND names {key}, which must be a {kind}")
+        lengths.add(len(rows[0]))
+    if len(lengths) > 1:
+        raise ValueError(f"EXPAND steps through {' and '.join(axis)} together, but their lengths differ")
+    return lengths.pop()
+
+
+def _expanded_values(stub: dict[str, Any], axes: list[list[str]]) -> Iterator[dict[str, Any]]:
+    """Each job's values of the keys that are expanded. The first axis varies fastest."""
     named = [key for axis in axes for key in axis]
     if len(set(named)) < len(named):
         raise ValueError(f"EXPAND names {max(named, key=named.count)} twice")
-    lengths = [{_steps(stub, key) for key in axis} for axis in axes]
-    for axis, length in zip(axes, lengths, strict=True):
-        if len(length) > 1:
-            raise ValueError(f"EXPAND steps through {' and '.join(axis)} together, but their lengths differ")
-    counts = [min(length) for length in lengths]
+    axes = [axis for axis in reversed(axes) if axis]
+    counts = [_steps(stub, axis) for axis in axes]
     if math.prod(counts) > MAX_JOBS:
         raise ValueError(f"EXPAND makes {math.prod(counts):,} jobs; the limit is {MAX_JOBS:,}")
-    tables = []
-    for backwards in itertools.product(*map(range, reversed(counts))):
-        at = {key: index for axis, index in zip(axes, reversed(backwards), strict=True) for key in axis}
-        table = dict(stub)
-        for key in sorted(at):  # `key` before `key_`
+    for indices in itertools.product(*map(range, counts)):
+        at = {key: index for axis, index in zip(axes, indices, strict=True) for key in axis}
+        values = {}
+        for key, index in sorted(at.items()):  # `key` before `key_`
             name = key.removesuffix("_")
-            table[name] = table[name][at[key]] if name in at else [row[at[key]] for row in table[name]]
-        tables.append({key: value for key, value in table.items() if value not in (None, "", [])})
-    return tables
+            if key == name:
+                values[name] = stub[name][index]
+            elif name in values:
+                values[name] = values[name][index]
+            else:
+                values[name] = [row[index] for row in stub[name]]
+        yield values
+
+
+def _expand(written: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Each job's `params.json`: every key but EXPAND, spelled as in the stub."""
+    stub = with_full_keys(written)
+    axes = [_axis(entry) for entry in listed(stub.get("expand", []))]
+    names = {key: full_key(key) for key in written if full_key(key) != "expand"}
+    fixed = {}
+    if _awaits_draws(stub):
+        drawn = _draw_brackets(stub)
+        stub |= drawn
+        axes = [[key for key in axis if key not in drawn] for axis in axes] + [list(drawn)]
+        names |= {key: key.lower() for key in ("SearchWithHyperband", "BRACKETS") if key.lower() not in names.values()}
+        fixed = {"searchwithhyperband": True}
+    for values in _expanded_values(stub, axes):
+        values |= fixed
+        yield {key: values[name] if name in values else written[key] for key, name in names.items()}
+
+
+def read_params(path: Path) -> list[tuple[Job, dict[str, Any]]]:
+    """Like `read_jobs`, but each job comes with its keys and values as they were written."""
+    if path.suffix.lower() == ".mat":
+        raise ValueError(f"{path} is a MATLAB file, not a job. `soslasso wisc show` says what it holds.")
+    written = read_document(path, _MAX_BYTES)
+    if holds_results(written):
+        raise ValueError(f"{path} holds results, not a job. `soslasso wisc show` lists them.")
+    if not isinstance(written, dict):
+        raise ValueError(f"{path} must hold a job's keys and their values.")
+    try:
+        return [(parse_job(params), params) for params in _expand(written)]
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def read_jobs(path: str | PathLike[str]) -> list[Job]:
@@ -105,21 +145,10 @@ def read_jobs(path: str | PathLike[str]) -> list[Job]:
     list of Job
         In the order of the toolbox's numbered folders: the first entry of `EXPAND` varies fastest.
     """
-    path = Path(path)
-    if path.suffix.lower() == ".mat":
-        raise ValueError(f"{path} is a MATLAB file, not a job. `soslasso wisc show` says what it holds.")
-    table = read_document(path, _MAX_BYTES)
-    if holds_results(table):
-        raise ValueError(f"{path} holds results, not a job. `soslasso wisc show` lists them.")
-    if not isinstance(table, dict):
-        raise ValueError(f"{path} must hold a job's keys and their values.")
-    try:
-        return [parse_job(job) for job in _expand(with_full_keys(table))]
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    return [job for job, _ in read_params(Path(path))]
 
 
 def holds_results(value: Any) -> bool:
     """Whether a file's contents are one result or a list of them."""
     first = value[0] if isinstance(value, list) and value else value
-    return isinstance(first, dict) and "Wz" in first
+    return isinstance(first, dict) and ("Wz" in first or "Uz" in first)

@@ -16,7 +16,7 @@ _ROWS, _COLUMNS = "1", "2"
 
 
 @dataclass(frozen=True)
-class Subject:
+class FilteredSubject:
     """One subject. `X` is filtered and in column order; the rest covers the unfiltered rows and columns."""
 
     id: str
@@ -48,7 +48,8 @@ def _table(value: Any, length: int, what: str, axis: str) -> np.ndarray:
     """Numbers with one row for each row or column of the data. A vector may lie either way."""
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or value.ndim != 2:
         raise ValueError(f"{what} must be a vector or matrix of numbers")
-    value = value.T if len(value) == 1 and length > 1 else value
+    if len(value) == 1 and length > 1:
+        value = value.T
     if len(value) != length or value.size == 0:
         raise ValueError(f"{what} is {value.shape[0]} x {value.shape[1]}, but the data have {length} {axis}")
     return value
@@ -118,7 +119,7 @@ def _folds(job: Job, record: dict[str, Any], rows: np.ndarray) -> np.ndarray:
 
 
 def _coords(job: Job, record: dict[str, Any], columns: np.ndarray) -> dict[str, Any]:
-    needed = job.regularization == "soslasso" and not job.sosgroups and job.shape != ["unitary"]
+    needed = job.uses_coordinates
     choices = labelled(record, "coords", "orientation")
     if not needed and (not choices or (job.orientation is None and len(choices) > 1)):
         return {"orientation": ""}
@@ -126,39 +127,40 @@ def _coords(job: Job, record: dict[str, Any], columns: np.ndarray) -> dict[str, 
         raise ValueError(f"the job must name an orientation, among {[name for name, _ in choices]}")
     orientation = job.orientation or choices[0][0]
     entry = _named(record, "coords", orientation, "orientation")[0]
-    coords: dict[str, Any] = {
-        key: _table(entry.get(key), len(columns), f"coords.{key}", "columns")
-        for key in ("ind", "ijk", "xyz")
-        if (needed and key == "xyz") or (isinstance(entry.get(key), np.ndarray) and entry[key].size)
-    }
+    coords: dict[str, Any] = {}
+    for key in ("ind", "ijk", "xyz"):
+        is_given = isinstance(entry.get(key), np.ndarray) and entry[key].size > 0
+        if is_given or (needed and key == "xyz"):
+            coords[key] = _table(entry.get(key), len(columns), f"coords.{key}", "columns")
     if needed and (unknown := columns & ~np.isfinite(coords["xyz"]).all(axis=1)).any():
         raise ValueError(f"coords.xyz is not finite in row {unknown.argmax() + 1}")
     return {"orientation": orientation} | coords
 
 
-def _subject(job: Job, name: str, file: str, record: dict[str, Any]) -> Subject:
+def _subject(job: Job, name: str, file: str, record: dict[str, Any]) -> FilteredSubject:
     X = read_matrix(file, job.data_varname)
     try:
         rows, columns = _filters(job, record, X.shape)
         folds = _folds(job, record, rows)
-        if job.finalholdout:
-            rows &= folds != job.finalholdout
+        rows &= folds != job.finalholdout  # also when that is 0
         if not (rows.any() and columns.any()):
             raise ValueError("the filters and finalholdout leave no " + ("columns" if rows.any() else "rows"))
         positive, coords = _positive(job, record, rows), _coords(job, record, columns)
     except ValueError as error:
         raise ValueError(f"{job.metadata}, subject {name} ({file}): {error}.") from None
-    X = X.T[np.ix_(columns, rows)].T.astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False)
+    X = X.T[np.ix_(columns, rows)].T  # one copy, in column order
+    if X.dtype != np.float32:
+        X = X.astype(np.float64, copy=False)
     if not np.isfinite(X).all():
         row, column = np.unravel_index(np.isfinite(X).argmin(), X.shape)
         raise ValueError(
             f"{file} has NaN or infinity in row {np.flatnonzero(rows)[row] + 1}, column "
             f"{np.flatnonzero(columns)[column] + 1}, which no filter of the job removes."
         )
-    return Subject(name, file, record, X, rows, columns, positive, folds, coords)
+    return FilteredSubject(name, file, record, X, rows, columns, positive, folds, coords)
 
 
-def load_subjects(job: Job) -> list[Subject]:
+def load_subjects(job: Job) -> list[FilteredSubject]:
     """Read the job's data, in its order, and match each file to the metadata by the id in its name."""
     metadata = read_variable(job.metadata, job.metadata_varname)
     records = by_subject(metadata, f"{job.metadata}: {job.metadata_varname or 'metadata'}")
@@ -175,7 +177,7 @@ def load_subjects(job: Job) -> list[Subject]:
     return subjects
 
 
-def check_holdouts(job: Job, subjects: list[Subject]) -> None:
+def check_holdouts(job: Job, subjects: list[FilteredSubject]) -> None:
     """Refuse a fold number that no subject has."""
     known = {0}.union(*(subject.folds.tolist() for subject in subjects))
     for key, folds in (("cvholdout", job.cvholdout), ("finalholdout", [job.finalholdout])):
@@ -183,7 +185,7 @@ def check_holdouts(job: Job, subjects: list[Subject]) -> None:
             raise ValueError(f"{key} is {absent[0]}, but no subject has that fold in cvscheme {job.cvscheme}.")
 
 
-def targets_by_seed(job: Job, subjects: list[Subject]) -> dict[int, list[np.ndarray]]:
+def targets_by_seed(job: Job, subjects: list[FilteredSubject]) -> dict[int, list[np.ndarray]]:
     """For each `RandomSeed`, each subject's targets in the kept rows. Seed 0 leaves them in place."""
     true = [subject.positive[subject.rows] for subject in subjects]
     targets: dict[int, list[np.ndarray]] = {seed: [] if seed else true for seed in job.seeds}

@@ -1,5 +1,7 @@
 """Jobs against the old formulation, and each of the toolbox's known faults."""
 
+import itertools
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -147,6 +149,75 @@ def test_counts_and_holdouts(lab):
         assert record["err" + suffix] == pytest.approx(1 - (called[y].mean() + (~called[~y]).mean()) / 2)
     everything = lab.run(cvholdout=0)[0]
     assert np.isnan(everything["err1"]) and everything["nt2"] + everything["nd2"] == 38
+
+
+@pytest.mark.parametrize("changes", [{}, {"finalholdout": 0}, {"cvholdout": 0}, PERMUTED | {"RandomSeed": [1, 2]}])
+def test_finalholdout_0_drops_the_rows_of_fold_0_as_a_filter_would(lab, changes):
+    unassigned = [0, 3, 14, 15, 39]
+    lab.folds[unassigned] = 0
+    lab.X[2][0] = np.nan
+    dropped = lab.run(**changes)
+    lab.folds[unassigned], lab.rows[unassigned] = 2, False
+    assert len(dropped[0]["Yz"]) == 34
+    np.testing.assert_equal(dropped, lab.run(**changes))
+
+
+def test_under_another_finalholdout_fold_0_is_a_fold(lab):
+    lab.folds[lab.folds == 2] = 0
+    as_zero = lab.run(finalholdout=4, cvholdout=[0, 3])
+    assert as_zero[0]["nt1"] + as_zero[0]["nd1"] == 10
+    lab.folds[lab.folds == 0] = 2
+    for zero, two in zip(as_zero, lab.run(finalholdout=4, cvholdout=[2, 3]), strict=True):
+        np.testing.assert_equal(zero | {"cvholdout": 0}, two | {"cvholdout": 0})
+
+
+def fields(records, *names):
+    return [tuple(record[name] for name in names) for record in records]
+
+
+def first_fastest(*lists):
+    """As MATLAB's ndgrid."""
+    return [values[::-1] for values in itertools.product(*lists[::-1])]
+
+
+def test_results_are_in_the_toolbox_order(lab):
+    lists = {"RandomSeed": [3, 1, 3], "cvholdout": [2, 1], "lamSOS": [0.2, 0.1], "lamL1": [2, 1]}
+    lists |= {"diameter": [6, 4], "overlap": [2, 1]}
+    records = lab.run(**NO_PAIR, **PERMUTED, **lists)
+    ascending = [sorted(set(values)) for values in lists.values()]
+    assert fields(records, "subject", *lists) == first_fastest([8, 2], *ascending)
+    for record in records[::37]:
+        alone = lab.run(**NO_PAIR, **PERMUTED, **{key: record[key] for key in lists})
+        np.testing.assert_allclose(record["Yz"], alone[record["subject"] == 2]["Yz"], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("changes", "key", "expected"),
+    [
+        ({"lam": [0.3, 0.1, 0.2]}, "lambda", [0.1, 0.2, 0.3]),
+        ({"alpha": [0.2, 0.8, 0.5]}, "alpha", [0.8, 0.5, 0.2]),  # lamL1 varies slowest, and rises as alpha falls
+        ({"regularization": "lasso", "lam": [0.3, 0.1, 0.2]}, "lamL1", [0.1, 0.2, 0.3]),
+        ({"regularization": "ridge", "lamL2": [0.3, 0.1, 0.2]}, "lamL2", [0.1, 0.2, 0.3]),
+    ],
+)
+def test_penalties_are_sorted_as_the_toolbox_sorts_them(lab, changes, key, expected):
+    records = lab.run(cvholdout=[1, 2], **changes)
+    assert fields(records, "subject", "cvholdout", key) == first_fastest([8, 2], [1, 2], expected)
+
+
+@pytest.mark.parametrize("lam", [0.1, [0.2, 0.05]])
+def test_under_hyperband_cvholdout_varies_faster_than_the_seed(lab, lam):
+    records = lab.run(**PERMUTED, SearchWithHyperband=True, lam=lam, RandomSeed=[2, 1], cvholdout=[3, 1, 2])
+    assert fields(records, "subject", "cvholdout", "RandomSeed") == first_fastest([8, 2], [1, 2, 3], [1, 2])
+
+
+def test_hyperband_tunes_each_subject_of_a_lasso_alone(lab):
+    lab.X[2] *= 100
+    job = {"regularization": "lasso", "SearchWithHyperband": True, "normalize_data": "center", "cvholdout": [1, 2, 3]}
+    job |= {"lam": [30, 0.3]}
+    together = fields(lab.run(**job), "subject", "lamL1", "err1")
+    apart = [fields(lab.run(**job, data=file), "subject", "lamL1", "err1") for file in ("s08.mat", "s02.mat")]
+    assert [together[::2], together[1::2]] == apart and together[0][1] != together[1][1]
 
 
 def test_nested_filters_are_alternatives(lab):
