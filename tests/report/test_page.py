@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from soslasso.report import cell, new_figure, plain_text
+from soslasso.plots import literal
+from soslasso.report import cell, new_figure
 from soslasso.report.page import _environment
 
 
@@ -9,7 +10,7 @@ def test_every_part_escapes_users_text():
     source = """{% from "parts.html" import figure, table, facts, notice %}
     {{ table(frame, 1) }}{{ facts({text: text}) }}{{ notice(text) }}{{ figure(picture, text) }}"""
     text, picture = '"><script>$\\nonsense$', new_figure(1, 1)
-    picture.text(0, 0, plain_text(text))
+    picture.text(0, 0, literal(text))
     frame = pd.DataFrame({text: [text, "unshown"]})
     page = _environment("soslasso.report").from_string(source).render(frame=frame, text=text, picture=picture)
     assert page.count("&#34;&gt;&lt;script&gt;") == 7

@@ -26,11 +26,6 @@ def new_figure(width: float = 7, height: float = 4) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def plain_text(text: object) -> str:
-    """A user's text as a matplotlib label, where a pair of dollar signs would start mathematics."""
-    return str(text).replace("$", r"\$")
-
-
 def data_uri(figure: Figure) -> str:
     """The figure as a PNG that sits inside the page."""
     png = io.BytesIO()

@@ -8,7 +8,8 @@ import numpy as np
 from soslasso.formats.labels import listing
 from soslasso.tabular.columns import feature_names
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.fitting import Fit, alphas_down_to, make_problem
+from soslasso.tabular.fitted import Fitted
+from soslasso.tabular.paths import alphas_down_to, make_problem
 from soslasso.tabular.settings import Settings
 from soslasso.tuning import parallel_map
 
@@ -58,7 +59,7 @@ def _intervals(model: Any, data: EncodedTable, settings: Settings) -> dict[str, 
     return {name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")}
 
 
-def _describe(fit: Fit, model: Any, data: EncodedTable, settings: Settings) -> None:
+def _describe(fit: Fitted, model: Any, data: EncodedTable, settings: Settings) -> None:
     if settings.penalty == "least-squares":
         fit.details = _intervals(model, data, settings)
         if len(model.aliased_):
@@ -76,7 +77,7 @@ def _describe(fit: Fit, model: Any, data: EncodedTable, settings: Settings) -> N
         fit.path = problem.path(None, alphas=alphas_down_to(max(model.alpha_, 1e-4 * top), top), warn=False)
 
 
-def fit_direct(data: EncodedTable, settings: Settings, repeats: list[np.ndarray]) -> Fit:
+def fit_direct(data: EncodedTable, settings: Settings, repeats: list[np.ndarray]) -> Fitted:
     from sklearn.exceptions import ConvergenceWarning
 
     model = _estimator(data, settings, np.ones(len(data.y), bool))
@@ -93,6 +94,6 @@ def fit_direct(data: EncodedTable, settings: Settings, repeats: list[np.ndarray]
         warnings.simplefilter("ignore", ConvergenceWarning)  # counted here, and reported once
         short = sum(parallel_map(test, pieces, settings.jobs, description="Testing"))
     converged = bool(getattr(model, "converged_", True))
-    fit = Fit(model.coef_[None, None], np.array([[model.intercept_]]), margins, converged, short)
+    fit = Fitted(model.coef_[None, None], np.array([[model.intercept_]]), margins, converged, short)
     _describe(fit, model, data, settings)
     return fit

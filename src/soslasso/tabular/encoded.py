@@ -139,10 +139,10 @@ def _check_classes(table: Table, target: Labelled, task: Labelled | None, fewest
 
 def _read_target(source: Source, settings: Settings, kind: str, task: Labelled | None) -> tuple[np.ndarray, Any]:
     table = source.owner(settings.target)
-    if kind != "regression" and (settings.penalty not in PATH_METHODS or settings.debias):
-        option = "--debias" if settings.debias else f"--penalty {settings.penalty}"
+    if kind != "regression" and settings.penalty not in PATH_METHODS:
         raise ValueError(
-            f"{option} is for regression, not {kind}. To treat the target as amounts, give --kind regression."
+            f"--penalty {settings.penalty} is for regression, not {kind}. "
+            "To treat the target as amounts, give --kind regression."
         )
     if kind == "classification":
         target = Labelled.read(source, settings.target)

@@ -8,7 +8,8 @@ import numpy as np
 import soslasso as sl
 from soslasso.tabular.columns import feature_names
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.fitting import make_problem
+from soslasso.tabular.paths import make_problem
+from soslasso.tabular.penalty import forced_features, sets_found
 from soslasso.tabular.settings import Settings
 
 
@@ -45,7 +46,8 @@ def select_stably(data: EncodedTable, settings: Settings, penalty: Any) -> Evide
         groups=None if data.groups is None else problem.as_given(data.split(data.groups.codes)),
         sample_weight=problem.as_given(problem.weights()),
     )
-    columns = {"frequency": np.array(selector.frequencies_), "stable": np.array(selector.get_support())}
+    forced = forced_features(data)
+    columns = {"frequency": np.where(forced, np.nan, selector.frequencies_), "stable": selector.get_support() & ~forced}
     facts = {
         "threshold": float(selector.threshold_),
         "expected_false_selections": float(selector.bound_),
@@ -53,8 +55,18 @@ def select_stably(data: EncodedTable, settings: Settings, penalty: Any) -> Evide
         "selected": _ranked(data, columns["stable"], -columns["frequency"]),
     }
     if by_set and settings.sets:
-        facts["sets"] = [str(penalty.sets.names[index]) for index in selector.selected_sets_]
+        facts["sets"] = sets_found(penalty.sets, selector.selected_sets_, ~forced)
     return Evidence(columns, facts)
+
+
+def check_debiasing(data: EncodedTable) -> None:
+    """Refuse a target whose errors are far from normal with one variance, which the p-values assume."""
+    if data.kind != "regression" or len(np.unique(data.y)) == 2:
+        holds = "counts" if data.kind == "counts" else "classes" if data.classes else "only two values"
+        raise ValueError(
+            f"--debias is for a continuous target, and {data.target!r} holds {holds}: its p-values would be "
+            "too small. Use --stability, which bounds the number of false selections."
+        )
 
 
 def debias(data: EncodedTable, settings: Settings) -> Evidence:
@@ -66,11 +78,11 @@ def debias(data: EncodedTable, settings: Settings) -> Evidence:
         "lower": lower,
         "upper": upper,
         "p_value": model.p_values_,
-        "p_holm": model.adjusted_p_values("holm"),
-        "p_bh": model.adjusted_p_values("bh"),
     }
-    facts = {
-        f"selected_{name}": _ranked(data, columns[f"p_{name}"] <= 1 - settings.level, model.p_values_)
-        for name in ("holm", "bh")
-    }
+    facts, tested = {}, ~forced_features(data)
+    p_values, model.p_values_ = model.p_values_, model.p_values_[tested]
+    for method in ("holm", "bh"):
+        adjusted = columns[f"p_{method}"] = np.full(len(tested), np.nan)
+        adjusted[tested] = model.adjusted_p_values(method)
+        facts[f"selected_{method}"] = _ranked(data, adjusted <= 1 - settings.level, p_values)
     return Evidence(columns, facts | {"noise_sd": float(model.sigma_)})

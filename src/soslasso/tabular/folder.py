@@ -11,7 +11,11 @@ _FILES = ("coefficients.tsv", "predictions.tsv", SUMMARY, MODEL_FILE, "report.ht
 
 def fit_files(folder: str | os.PathLike[str]) -> tuple[str, ...]:
     """The names of a fit's files, if a fit wrote this folder. Only another fit may replace them."""
-    return _FILES if read_summary(folder).get("format") == SUMMARY_FORMAT else ()
+    summary = read_summary(folder)
+    if summary.get("format") != SUMMARY_FORMAT:
+        return ()
+    # Release 0.1.0, which did not sign its summary, wrote no intercepts: such a file there is the user's.
+    return (*_FILES, "intercepts.tsv") if "soslasso_version" in summary else _FILES
 
 
 def check_output(folder: str | os.PathLike[str]) -> None:

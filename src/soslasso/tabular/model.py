@@ -21,12 +21,19 @@ if TYPE_CHECKING:
 _LOSSES = ("squared", "poisson", "logistic", "multinomial")
 
 
-def describe_margins(margins: np.ndarray, loss: str, classes: tuple[str, ...] | None) -> dict[str, np.ndarray]:
+def _class_margins(margins: np.ndarray) -> np.ndarray:
+    """A column for each class. Of two classes, the first has no linear predictor of its own."""
+    return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
+
+
+def describe_margins(
+    margins: np.ndarray, loss: str, classes: tuple[str, ...] | None, decision_shift: np.ndarray | float = 0.0
+) -> dict[str, np.ndarray]:
     """Turn linear predictors (rows x outputs) into a prediction, and each class's probability."""
     if classes is None:
         return {"prediction": np.exp(margins[:, 0]) if loss == "poisson" else margins[:, 0]}
-    both = np.hstack([np.zeros_like(margins), margins]) if loss == "logistic" else margins
-    labels = np.array(classes, dtype=object)[both.argmax(axis=1)]
+    both = _class_margins(margins)
+    labels = np.array(classes, dtype=object)[_class_margins(margins + decision_shift).argmax(axis=1)]
     labels[np.isnan(both).any(axis=1)] = None
     chances = np.exp(both - both.max(axis=1, keepdims=True))
     chances /= chances.sum(axis=1, keepdims=True)
@@ -55,6 +62,8 @@ class TableModel:
     features_in_rows : bool
     missing_words, keep_case
         What the fit's `ReadOptions` said about the values' meaning, which `predict` also goes by.
+    decision_shift : ndarray, tasks x outputs, or None
+        With `balance`, what is added to the intercept to choose a class. The probabilities go without it.
     """
 
     target: str
@@ -71,6 +80,7 @@ class TableModel:
     features_in_rows: bool = False
     missing_words: tuple[str, ...] | None = None
     keep_case: bool = False
+    decision_shift: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         n_tasks, n_features = len(self.tasks or [None]), len(self.features)
@@ -81,6 +91,7 @@ class TableModel:
             and {"logistic": n_classes == 2, "multinomial": n_classes > 1}.get(self.loss, not n_classes)
             and (self.coef.shape, self.intercept.shape) == ((n_tasks, n_outputs, n_features), (n_tasks, n_outputs))
             and (self.means is None or self.means.shape == (n_tasks, n_features))
+            and (self.decision_shift is None or self.decision_shift.shape == self.intercept.shape)
             and np.isfinite(self.coef).all()
             and np.isfinite(self.intercept).all()
             and (self.tasks is None) == (self.task_column is None)
@@ -175,7 +186,8 @@ class TableModel:
         if unpredicted := np.isnan(margins).any(axis=1).sum():
             warnings.warn(f"Rows with a missing value, and so no prediction: {unpredicted:,}.", stacklevel=2)
         labels = source.row_labels(np.arange(len(X)), self.identifier)
-        return labels | describe_margins(margins, self.loss, self.classes)
+        shift = 0.0 if self.decision_shift is None else self.decision_shift[tasks]
+        return labels | describe_margins(margins, self.loss, self.classes, shift)
 
     def _check_columns(self, source: Source, needed: list[str], turned: bool) -> None:
         name = source.features.source

@@ -2,22 +2,18 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from soslasso.report import render_page, versions
 from soslasso.tabular import pictures
-from soslasso.tabular.scores import TITLES
-
-if TYPE_CHECKING:
-    from soslasso.tabular.result import TableFit
+from soslasso.tabular.findings import TITLES, Findings
 
 _MOST_CLASSES_SHOWN = 20
 
 
-def _confusion(fit: "TableFit") -> pd.DataFrame | None:
+def _confusion(fit: Findings) -> pd.DataFrame | None:
     classes, rows = fit.summary["classes"], fit.predictions
     if not classes or len(classes) > _MOST_CLASSES_SHOWN:
         return None
@@ -25,8 +21,14 @@ def _confusion(fit: "TableFit") -> pd.DataFrame | None:
     return counts.add_prefix("predicted ").reset_index(names="true class")
 
 
-def render_report(fit: "TableFit") -> str:
-    summary, table = fit.summary, fit.coefficients
+def _can_debias(fit: Findings) -> bool:
+    summary, settings = fit.summary, fit.summary["settings"]
+    has_amounts = summary["kind"] == "regression" and fit.predictions["truth"].nunique() > 2
+    return has_amounts and not (summary["groups"] or settings["task"] or settings["weights"])
+
+
+def render_report(fit: Findings) -> str:
+    summary, table = fit.summary, fit.candidates
     drawn = {
         "path": fit.path is not None and np.ptp(fit.path.alphas) > 0 and pictures.path_figure,
         "tuning": fit.curve is not None and np.ptp(fit.curve.alphas) > 0 and pictures.tuning_figure,
@@ -47,10 +49,14 @@ def render_report(fit: "TableFit") -> str:
             text=fit.sentences(),
             metric=TITLES[summary["metric"]],
             selected=fit.brief(),
+            covariates=fit.brief(covariates=True),
+            intercepts=fit.intercepts,
+            can_debias=_can_debias(fit),
             is_sparse=fit.is_sparse,
             tests=table.nsmallest(25, "p_value") if "debiasing" in summary else None,
             figures={name: draw(fit) for name, draw in drawn.items() if draw},
             confusion=_confusion(fit),
+            shares=pd.DataFrame(summary.get("calibration", ())),
             tasks=pd.DataFrame(tasks, columns=["task", TITLES[summary["metric"]]]),
             versions=versions("scikit-learn", "pandas"),
         )

@@ -61,12 +61,24 @@ def _within_each_task(sets: Sets, n_tasks: int) -> Sets:
     return Sets(indptr, (sets.indices + shifts * sets.n_features).ravel(), n_tasks * sets.n_features)
 
 
+def forced_features(data: EncodedTable) -> np.ndarray:
+    """A mask of the covariates, which are in every model and so are never findings."""
+    return np.array([column.name in data.unpenalized for column in data.columns])[column_of_feature(data.columns)]
+
+
+def sets_found(sets: Sets, chosen: np.ndarray, found: np.ndarray) -> list[str]:
+    """The names of the chosen sets that hold a feature in the mask `found`. A covariate cannot make a set count."""
+    assert sets.names is not None
+    holding = np.logical_or.reduceat(found[sets.indices], sets.indptr[:-1])
+    return [str(sets.names[index]) for index in chosen if holding[index]]
+
+
 def build_penalties(data: EncodedTable, settings: Settings) -> tuple[list[Any], str]:
     """One penalty for each `l1_ratio`, and the method's name in words."""
-    free = np.array([column.name in data.unpenalized for column in data.columns])
+    free = forced_features(data)
     if free.all():
         raise ValueError("Every column is unpenalised. Use --penalty least-squares, or --alpha 0, instead.")
-    weights = (~free)[column_of_feature(data.columns)].astype(float) if free.any() else None
+    weights = (~free).astype(float) if free.any() else None
     ratios, method = settings.l1_ratio or (0.5,), settings.penalty
     if method == "sos":
         sets = feature_sets(data, settings.sets)

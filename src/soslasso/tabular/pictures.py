@@ -1,17 +1,13 @@
 """The pictures in a table's report."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from soslasso import plots
 from soslasso.report import new_figure
+from soslasso.tabular.findings import Findings
 from soslasso.tuning import mean_and_error
-
-if TYPE_CHECKING:
-    from soslasso.tabular.result import TableFit
 
 _MOST_POINTS, _MOST_BARS, _LONGEST_LABEL = 5000, 25, 40
 
@@ -22,22 +18,21 @@ def _labels(table: pd.DataFrame) -> list[str]:
     return [text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…" for text in labels]
 
 
-def path_figure(fit: "TableFit") -> Figure:
+def path_figure(fit: Findings) -> Figure:
     """Coefficients per standard deviation, so that features in different units can share an axis."""
     figure, chosen = new_figure(8), fit.summary["alpha"]
     # Far past the chosen alpha, coefficients can grow until they flatten the part that matters.
     shown = np.flatnonzero(fit.path.alphas >= chosen / 10)
-    coef = fit.path.coef[shown].multiply(fit.coefficients["sd"].to_numpy())
-    ax = plots.plot_path(
-        fit.path.alphas[shown], coef, _labels(fit.coefficients), figure.subplots(), chosen=chosen or None
-    )
+    table = fit.candidates
+    coef = fit.path.coef[shown][:, table.index.to_numpy()].multiply(table["sd"].to_numpy())
+    ax = plots.plot_path(fit.path.alphas[shown], coef, _labels(table), figure.subplots(), chosen=chosen or None)
     ax.set_ylabel("coefficient per standard deviation")
     if legend := ax.get_legend():
         legend.set_bbox_to_anchor((1, 1))
     return figure
 
 
-def tuning_figure(fit: "TableFit") -> Figure:
+def tuning_figure(fit: Findings) -> Figure:
     assert fit.curve is not None
     figure, ratios = new_figure(height=3.4), fit.summary["settings"]["l1_ratio"]
     labels = [f"l1_ratio = {ratio:g}" for ratio in ratios] if len(ratios) > 1 else None
@@ -46,7 +41,7 @@ def tuning_figure(fit: "TableFit") -> Figure:
     return figure
 
 
-def predictions_figure(fit: "TableFit") -> Figure:
+def predictions_figure(fit: Findings) -> Figure:
     figure = new_figure(4.6, 4.2)
     ax, rows = figure.subplots(), fit.predictions.head(fit.summary["n_rows"])
     rows = rows.iloc[:: 1 + len(rows) // _MOST_POINTS]
@@ -56,8 +51,8 @@ def predictions_figure(fit: "TableFit") -> Figure:
     return figure
 
 
-def intervals_figure(fit: "TableFit") -> Figure:
-    table = fit.coefficients[np.isfinite(fit.coefficients["lower"])]
+def intervals_figure(fit: Findings) -> Figure:
+    table = fit.candidates.loc[lambda rows: np.isfinite(rows["lower"])]
     figure = new_figure(height=1.2 + 0.22 * min(len(table), _MOST_BARS))
     centre = "debiased" if "debiased" in table else "coefficient"
     if centre == "debiased":
@@ -72,8 +67,8 @@ def intervals_figure(fit: "TableFit") -> Figure:
     return figure
 
 
-def stability_figure(fit: "TableFit") -> Figure:
-    table = fit.coefficients.drop(columns="class", errors="ignore")
+def stability_figure(fit: Findings) -> Figure:
+    table = fit.candidates.drop(columns="class", errors="ignore")
     table = table.drop_duplicates([name for name in ("feature", "task") if name in table])
     table = table.nlargest(np.clip((table["frequency"] > 0).sum(), 1, _MOST_BARS), "frequency")
     figure = new_figure(height=1.2 + 0.22 * len(table))

@@ -5,16 +5,6 @@ from scipy import special
 
 from soslasso.tabular.encoded import EncodedTable
 
-TITLES = {
-    "r2": "R²",
-    "rmse": "root mean squared error",
-    "deviance_explained": "share of deviance explained",
-    "balanced_accuracy": "balanced accuracy",
-    "accuracy": "accuracy",
-    "auc": "area under the ROC curve",
-    "log_loss": "log loss",
-}
-
 
 def _explained(loss: float, null_loss: float) -> float:
     return 1 - loss / null_loss if null_loss > 0 else np.nan
@@ -31,26 +21,31 @@ def _score_amounts(y: np.ndarray, margin: np.ndarray, weights: np.ndarray, count
     return {"r2": _explained(error, spread), "rmse": np.sqrt(error)}
 
 
-def _score_classes(y: np.ndarray, margins: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+def _score_classes(y: np.ndarray, margins: np.ndarray, shifts: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     from sklearn.metrics import roc_auc_score
 
-    both = np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
-    right, totals = weights * (both.argmax(axis=1) == y), np.bincount(y, weights)
-    recalls = np.bincount(y, right)[totals > 0] / totals[totals > 0]
-    scores = {"balanced_accuracy": recalls.mean(), "accuracy": right.sum()}
-    if margins.shape[1] == 1:
-        scores["auc"] = roc_auc_score(y, margins[:, 0], sample_weight=weights)
-    return scores | {"log_loss": -weights @ special.log_softmax(both, axis=1)[np.arange(len(y)), y]}
+    def padded(values: np.ndarray) -> np.ndarray:
+        return np.hstack([np.zeros_like(values), values]) if values.shape[1] == 1 else values
+
+    logs = special.log_softmax(padded(margins), axis=1)
+    right, totals = weights * (padded(margins + shifts).argmax(axis=1) == y), np.bincount(y, weights)
+    return {
+        "auc": np.mean([roc_auc_score(y == k, logs[:, k], sample_weight=weights) for k in np.flatnonzero(totals)]),
+        "log_loss": -weights @ logs[np.arange(len(y)), y],
+        "balanced_accuracy": np.mean(np.bincount(y, right)[totals > 0] / totals[totals > 0]),
+        "accuracy": right.sum(),
+    }
 
 
-def task_scores(data: EncodedTable, margins: np.ndarray) -> dict[str, np.ndarray]:
+def task_scores(data: EncodedTable, margins: np.ndarray, shifts: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """Each score of each task's pooled test predictions, averaged over the repeats."""
 
-    def score(rows: np.ndarray, margin: np.ndarray) -> dict[str, float]:
+    def score(rows: np.ndarray, margin: np.ndarray, shift: np.ndarray) -> dict[str, float]:
         y, weights = data.y[rows], data.weights[rows] / data.weights[rows].sum()
         if data.classes is None:
             return _score_amounts(y, margin[rows, 0], weights, data.kind == "counts")
-        return _score_classes(y, margin[rows], weights)
+        return _score_classes(y, margin[rows], shift[rows], weights)
 
-    table = [[score(rows, repeat) for repeat in margins] for rows in data.task_rows]
+    shifts = np.zeros_like(margins) if shifts is None else shifts
+    table = [[score(rows, *repeat) for repeat in zip(margins, shifts, strict=True)] for rows in data.task_rows]
     return {name: np.mean([[s[name] for s in task] for task in table], axis=1) for name in table[0][0]}

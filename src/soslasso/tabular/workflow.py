@@ -1,6 +1,7 @@
 """From a table to a `TableFit`."""
 
 import dataclasses
+import itertools
 import os
 import warnings
 from typing import Any
@@ -9,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from soslasso.formats.tables import ReadOptions
-from soslasso.tabular import direct, evidence
+from soslasso.tabular import direct, evidence, frames
+from soslasso.tabular.columns import feature_names
 from soslasso.tabular.encoded import EncodedTable, encode_table
-from soslasso.tabular.fitting import Fit, fit_path
+from soslasso.tabular.fitted import Fitted
 from soslasso.tabular.folder import check_output
 from soslasso.tabular.folds import assign_folds
-from soslasso.tabular.model import TableModel, describe_margins
-from soslasso.tabular.penalty import build_penalties
+from soslasso.tabular.model import TableModel
+from soslasso.tabular.paths import fit_path
+from soslasso.tabular.penalty import build_penalties, forced_features, sets_found
 from soslasso.tabular.result import TableFit
 from soslasso.tabular.scores import task_scores
 from soslasso.tabular.settings import PATH_METHODS, Settings
 
 
-def _model(data: EncodedTable, settings: Settings, reading: ReadOptions, fit: Fit) -> TableModel:
+def _model(data: EncodedTable, settings: Settings, reading: ReadOptions, fit: Fitted) -> TableModel:
     return TableModel(
         target=data.target,
         loss=data.loss,
@@ -37,42 +40,11 @@ def _model(data: EncodedTable, settings: Settings, reading: ReadOptions, fit: Fi
         features_in_rows=settings.features_in_rows,
         missing_words=reading.missing,
         keep_case=reading.keep_case,
+        decision_shift=fit.decision_shift,
     )
 
 
-def _coefficients(data: EncodedTable, model: TableModel, details: dict[str, np.ndarray]) -> pd.DataFrame:
-    """A row for each task, output and feature."""
-    tasks = zip(data.filled(np.ones(len(data.y), bool)), data.split(data.weights), strict=True)
-    spreads = np.array([np.sqrt(w @ (X - w @ X / w.sum()) ** 2 / w.sum()) for X, w in tasks])
-    columns: dict[str, Any] = {"feature": np.array(model.features, dtype=object)}
-    if model.tasks:
-        columns["task"] = np.array(model.tasks, dtype=object)[:, None, None]
-    if model.loss == "multinomial":
-        columns["class"] = np.array(model.classes, dtype=object)[:, None]
-    columns |= {
-        "coefficient": model.coef,
-        "standardized": model.coef * spreads[:, None],
-        "sd": spreads[:, None],
-    }
-    columns |= {name: np.reshape(values, (len(spreads), -1, spreads.shape[1])) for name, values in details.items()}
-    return pd.DataFrame({name: np.broadcast_to(values, model.coef.shape).ravel() for name, values in columns.items()})
-
-
-def _predictions(data: EncodedTable, repeats: list[np.ndarray], margins: np.ndarray) -> pd.DataFrame:
-    frames = []
-    for repeat, (labels, margin) in enumerate(zip(repeats, margins, strict=True)):
-        columns = dict(data.row_labels)
-        if data.task:
-            columns["task"] = np.array(data.task.levels, dtype=object)[data.task.codes]
-        if len(repeats) > 1:
-            columns["repeat"] = repeat + 1
-        columns["fold"] = np.array(data.folds.levels, dtype=object)[labels] if data.folds else labels + 1
-        columns["truth"] = np.array(data.classes, dtype=object)[data.y] if data.classes else data.y
-        frames.append(pd.DataFrame(columns | describe_margins(margin, data.loss, data.classes)))
-    return pd.concat(frames, ignore_index=True)
-
-
-def _warn_if_short(fit: Fit, settings: Settings) -> None:
+def _warn_if_short(fit: Fitted, settings: Settings) -> None:
     from sklearn.exceptions import ConvergenceWarning
 
     places = [] if fit.converged or settings.penalty not in PATH_METHODS else ["the final fit"]
@@ -82,10 +54,10 @@ def _warn_if_short(fit: Fit, settings: Settings) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
-def _summary(data: EncodedTable, settings: Settings, fit: Fit, method: str, n_folds: int) -> dict[str, Any]:
-    per_task = task_scores(data, fit.margins)
+def _summary(data: EncodedTable, settings: Settings, fit: Fitted, method: str, n_folds: int) -> dict[str, Any]:
+    per_task = task_scores(data, fit.margins, fit.margin_shifts)
     scores = {name: float(pd.Series(values).mean()) for name, values in per_task.items()}
-    metric = next(iter(scores))
+    metric, forced = next(iter(scores)), forced_features(data)
     summary = {
         "table": data.name,
         "target": data.target,
@@ -94,6 +66,8 @@ def _summary(data: EncodedTable, settings: Settings, fit: Fit, method: str, n_fo
         "classes": data.classes,
         "n_rows": len(data.y),
         "n_features": data.X.shape[1],
+        "n_candidates": int(np.count_nonzero(~forced)),
+        "unpenalized": list(itertools.compress(feature_names(data.columns), forced)),
         "left_out": data.left_out,
         "method": method,
         "alpha": fit.alpha,
@@ -111,12 +85,17 @@ def _summary(data: EncodedTable, settings: Settings, fit: Fit, method: str, n_fo
     if data.task:
         pairs = zip(data.task.levels, per_task[metric].tolist(), strict=True)
         summary["tasks"] = {task: {"test_score": score} for task, score in pairs}
+    if fit.covariate_margins is not None:
+        summary["covariates_score"] = float(pd.Series(task_scores(data, fit.covariate_margins)[metric]).mean())
     if settings.sets and fit.penalty is not None:
-        summary["active_sets"] = [str(fit.penalty.sets.names[index]) for index in fit.path.active_sets(fit.index)]
+        selected = fit.coef.any(axis=(0, 1)) & ~forced
+        summary["active_sets"] = sets_found(fit.penalty.sets, fit.path.active_sets(fit.index), selected)
     return summary
 
 
 def _run(data: EncodedTable, settings: Settings, reading: ReadOptions) -> TableFit:
+    if settings.debias:
+        evidence.check_debiasing(data)
     repeats = assign_folds(data, settings)
     if settings.penalty in PATH_METHODS:
         penalties, method = build_penalties(data, settings)
@@ -137,8 +116,10 @@ def _run(data: EncodedTable, settings: Settings, reading: ReadOptions) -> TableF
         summary[name] = part.facts
     summary |= {"notes": data.notes, "settings": dataclasses.asdict(settings)}
     model = _model(data, settings, reading, fit)
-    coefficients, predictions = _coefficients(data, model, details), _predictions(data, repeats, fit.margins)
-    result = TableFit(model, coefficients, predictions, summary, fit.path, fit.curve)
+    coefficients, predictions = frames.coefficients(data, model, details), frames.predictions(data, repeats, fit)
+    if data.classes:
+        summary["calibration"] = frames.calibration(data, predictions)
+    result = TableFit(model, coefficients, frames.intercepts(model), predictions, summary, fit.path, fit.curve)
     summary["selected"] = result.selected["feature"].unique().tolist()
     return result
 

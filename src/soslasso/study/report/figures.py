@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from soslasso.report import new_figure, plain_text
+from soslasso.plots import literal
+from soslasso.report import new_figure
 from soslasso.study.analysis import Tuned
 from soslasso.study.pieces import Workload
 from soslasso.study.spaces.base import Space
@@ -26,7 +27,7 @@ def subjects_figure(space: Space, ids: Sequence[str], weights: Sequence[np.ndarr
         smooth, _ = space.smooth(subject, weights[subject])
         _, covered = space.smooth(subject, np.ones_like(weights[subject]))
         space.draw_subject(ax, smooth, covered)
-        ax.set_title(plain_text(ids[subject]), fontsize=10)
+        ax.set_title(literal(ids[subject]), fontsize=10)
     for ax in axes:
         ax.set_axis_off()
     return figure
@@ -39,7 +40,7 @@ def scores_figure(ids: Sequence[str], scores: np.ndarray, chance: float, metric:
     ax.bar(range(len(ids)), scores - chance, bottom=chance, color=_BLUE, width=0.65)
     ax.axhline(chance, color="black", linewidth=1, label="chance")
     ax.axhline(scores.mean(), color=_RED, linestyle="--", linewidth=1, label="mean")
-    ax.set_xticks(range(len(ids)), [plain_text(name[:20]) for name in ids], rotation=90 * (len(ids) > 12))
+    ax.set_xticks(range(len(ids)), [literal(name[:20]) for name in ids], rotation=90 * (len(ids) > 12))
     ax.set(ylabel=f"test {metric}", ylim=(min(scores.min(), chance) - 0.1, 1.02), xlim=(-0.8, len(ids) - 0.2))
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     ax.spines[["top", "right"]].set_visible(False)
@@ -71,7 +72,7 @@ def tuning_figure(work: Workload, tuned: Tuned) -> Figure:
     several_sets = len({candidate.sets_name for candidate in work.candidates}) > 1
     names = [f"{each.sets_name}: " * several_sets + f"{each.l1_ratio:g}" for each in work.candidates]
     ticks = np.unique(np.linspace(0, len(values) - 1, 7).round().astype(int))
-    ax.set_yticks(range(n_candidates), [plain_text(name) for name in names])
+    ax.set_yticks(range(n_candidates), [literal(name) for name in names])
     ax.set_xticks(ticks, [f"{value:.2g}" for value in values[ticks]])
     ax.set(ylabel="l1_ratio", xlabel="alpha" + ", as a fraction of the largest" * (work.grid.kind == "fractions"))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)

@@ -1,13 +1,16 @@
 """Fitting a path: tuned on some folds, tested on others, and then fitted to all the rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from soslasso.penalties import L1
+from soslasso.tabular.balance import risk_shift
 from soslasso.tabular.encoded import EncodedTable
+from soslasso.tabular.fitted import Curve, Fitted
 from soslasso.tabular.folds import check_training_rows, inner_folds
+from soslasso.tabular.penalty import forced_features
 from soslasso.tabular.settings import Settings
 from soslasso.tuning import Fold, Problem, choose, fit_fold, held_out_loss, parallel_map
 from soslasso.tuning.condense import condense_by_label
@@ -16,34 +19,10 @@ from soslasso.tuning.search import RIDGE_FRACTIONS
 _N_ALPHAS = 100
 _N_ALPHAS_RIDGE = 36  # its curve is smooth, and each of its fits is dense
 _N_ALPHAS_TO_GIVEN = 20
+# At a given alpha the order of the columns must not show in the digits that are printed.
+_TOL_AT_GIVEN, _TOL = 1e-13, 1e-6
 # A repeat, and the folds that one fit holds out.
 Piece = tuple[int, tuple[int, ...]]
-
-
-@dataclass
-class Curve:
-    """The tuning losses, folds x penalties x alphas."""
-
-    alphas: np.ndarray
-    losses: np.ndarray
-
-
-@dataclass
-class Fit:
-    """What any method gives. `margins` (repeats x rows x outputs) come from fits that never saw the row."""
-
-    coef: np.ndarray
-    intercept: np.ndarray
-    margins: np.ndarray
-    converged: bool = True
-    unconverged_folds: int = 0
-    alpha: float | None = None
-    penalty: Any = None
-    path: Any = None
-    index: int = -1
-    curve: Curve | None = None
-    # More columns for the table of coefficients, each with an entry per feature.
-    details: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def make_problem(data: EncodedTable, settings: Settings, train: np.ndarray) -> Problem:
@@ -126,6 +105,18 @@ class _Validation:
             return choose(np.asarray(losses), np.asarray(support), self.settings.rule)
         return choose(np.asarray(losses)[..., -1:], np.asarray(support)[..., -1:], self.settings.rule)[0], -1
 
+    def _refine(self, piece: Piece, problem: Problem, fold: Fold, which: int, index: int) -> None:
+        data, train = self.data, ~np.isin(self.repeats[piece[0]], piece[1])
+        if self.settings.balance:
+            path = problem.path(self.penalties[which], fold.train, warn=False, **self.grid)
+            shift = risk_shift(data, *_coefficients(data, path, index), train)
+            for rows, held, own in zip(data.task_rows, fold.test, shift, strict=True):
+                self.shifts[piece[0], rows[held]] = own
+        if data.unpenalized:
+            alone = fit_fold(problem, fold, L1(weights=1.0 * ~forced_features(data)), fractions=[1.0])
+            for rows, held, margin in zip(data.task_rows, fold.test, alone.margins, strict=True):
+                self.covariates[piece[0], rows[held]] = margin.reshape(len(held), self.covariates.shape[2])
+
     def run(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
         """Return the held-out margins, the outer folds' losses and supports, and how many fell short."""
         tables: dict[Piece, list] = defaultdict(list)
@@ -134,6 +125,7 @@ class _Validation:
                 tables[outer].append(table)
         n_outputs = len(self.data.classes or ()) if self.data.loss == "multinomial" else 1
         margins = np.empty((len(self.repeats), len(self.data.y), n_outputs))
+        self.shifts, self.covariates = np.zeros_like(margins), np.empty_like(margins)
 
         def test(piece: Piece) -> tuple[list, list, bool]:
             which, index = self.choose(*zip(*tables[piece], strict=True)) if self.inner else (0, -1)
@@ -141,6 +133,7 @@ class _Validation:
             fold, fits = self._fit(problem, labels, piece)
             for rows, held, margin in zip(self.data.task_rows, fold.test, fits[which].margins, strict=True):
                 margins[piece[0], rows[held]] = margin[:, index].reshape(len(held), n_outputs)
+            self._refine(piece, problem, fold, which, index)
             losses = [held_out_loss(problem, fold.test, fit.margins) for fit in fits]
             return losses, [fit.support for fit in fits], not fits[which].converged[index]
 
@@ -149,7 +142,12 @@ class _Validation:
         return margins, np.array(losses), np.array(support), sum(short)
 
 
-def fit_path(data: EncodedTable, settings: Settings, repeats: list[np.ndarray], penalties: list[Any]) -> Fit:
+def _coefficients(data: EncodedTable, path: Any, index: int) -> tuple[np.ndarray, np.ndarray]:
+    intercept = np.reshape(path.intercept[index], (len(data.task_rows), -1))
+    return np.reshape(path.task_coef(index), (*intercept.shape, -1)), intercept
+
+
+def fit_path(data: EncodedTable, settings: Settings, repeats: list[np.ndarray], penalties: list[Any]) -> Fitted:
     problem = make_problem(data, settings, np.ones(len(data.y), bool))
     grid = _grid(data, settings, problem, penalties[0])
     validation = _Validation(data, settings, repeats, penalties, grid)
@@ -159,13 +157,19 @@ def fit_path(data: EncodedTable, settings: Settings, repeats: list[np.ndarray], 
         with np.errstate(invalid="ignore"):
             losses = losses.mean(axis=0) + (losses - losses.mean(axis=0)) * np.sqrt(len(repeats))
     which, index = validation.choose(losses, support)
-    path = problem.path(penalties[which], warn=False, **grid)
-    n_tasks, n_features = len(data.task_rows), data.X.shape[1]
-    return Fit(
-        coef=np.reshape(path.task_coef(index), (n_tasks, -1, n_features)),
-        intercept=np.reshape(path.intercept[index], (n_tasks, -1)),
-        margins=margins,
-        converged=bool(path.converged[index]),
+    path = problem.path(penalties[which], warn=False, tol=_TOL if settings.alpha is None else _TOL_AT_GIVEN, **grid)
+    coef, intercept = _coefficients(data, path, index)
+    shift = (
+        risk_shift(data, coef, intercept, np.ones(len(data.y), bool)) if settings.balance else np.zeros_like(intercept)
+    )
+    return Fitted(
+        coef=coef,
+        intercept=intercept + shift,
+        margins=margins + validation.shifts,
+        decision_shift=-shift if settings.balance else None,
+        margin_shifts=-validation.shifts,
+        covariate_margins=validation.covariates if data.unpenalized else None,
+        converged=bool(path.error[index] <= _TOL),
         unconverged_folds=short,
         alpha=float(path.alphas[index]),
         penalty=penalties[which],

@@ -1,0 +1,66 @@
+"""The tables that a fit gives."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from soslasso.tabular.encoded import EncodedTable
+from soslasso.tabular.fitted import Fitted
+from soslasso.tabular.model import TableModel, describe_margins
+from soslasso.tabular.penalty import forced_features
+
+
+def _long_frame(model: TableModel, first: dict[str, Any], last: dict[str, Any]) -> pd.DataFrame:
+    """A row for each entry of arrays that broadcast to tasks x outputs x any number."""
+    columns = dict(first)
+    if model.tasks:
+        columns["task"] = np.array(model.tasks, dtype=object)[:, None, None]
+    if model.loss == "multinomial":
+        columns["class"] = np.array(model.classes, dtype=object)[:, None]
+    columns |= last
+    return pd.DataFrame(dict(zip(columns, map(np.ravel, np.broadcast_arrays(*columns.values())), strict=True)))
+
+
+def coefficients(data: EncodedTable, model: TableModel, details: dict[str, np.ndarray]) -> pd.DataFrame:
+    """A row for each task, output and feature."""
+    tasks = zip(data.filled(np.ones(len(data.y), bool)), data.split(data.weights), strict=True)
+    spreads = np.array([np.sqrt(w @ (X - w @ X / w.sum()) ** 2 / w.sum()) for X, w in tasks])[:, None]
+    columns = {"coefficient": model.coef, "standardized": model.coef * spreads, "sd": spreads}
+    columns |= {name: np.reshape(values, spreads.shape) for name, values in details.items()}
+    columns["unpenalized"] = forced_features(data)
+    return _long_frame(model, {"feature": np.array(model.features, dtype=object)}, columns)
+
+
+def intercepts(model: TableModel) -> pd.DataFrame:
+    """A row for each task and output."""
+    return _long_frame(model, {}, {"intercept": model.intercept[:, :, None]})
+
+
+def predictions(data: EncodedTable, repeats: list[np.ndarray], fit: Fitted) -> pd.DataFrame:
+    """A row for each repeat and row of the table."""
+    frames = []
+    for repeat, labels in enumerate(repeats):
+        columns = dict(data.row_labels)
+        if data.task:
+            columns["task"] = np.array(data.task.levels, dtype=object)[data.task.codes]
+        if len(repeats) > 1:
+            columns["repeat"] = repeat + 1
+        columns["fold"] = np.array(data.folds.levels, dtype=object)[labels] if data.folds else labels + 1
+        columns["truth"] = np.array(data.classes, dtype=object)[data.y] if data.classes else data.y
+        shift = 0.0 if fit.margin_shifts is None else fit.margin_shifts[repeat]
+        frames.append(pd.DataFrame(columns | describe_margins(fit.margins[repeat], data.loss, data.classes, shift)))
+    return pd.concat(frames, ignore_index=True)
+
+
+def calibration(data: EncodedTable, held_out: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each class's share of the rows' weight, beside its mean held-out probability."""
+    weights = np.resize(data.weights, len(held_out))
+    return [
+        {
+            "class": label,
+            "share": float(np.average(held_out["truth"] == label, weights=weights)),
+            "probability": float(np.average(held_out[f"probability_{label}"], weights=weights)),
+        }
+        for label in data.classes or ()
+    ]
