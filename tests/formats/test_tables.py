@@ -1,3 +1,4 @@
+import datetime
 import gzip
 import warnings
 
@@ -6,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from soslasso.formats import table_files
+from soslasso.formats import table_files, table_text
 from soslasso.formats.tables import ReadOptions, read_matrix, read_pairs, read_table
 from tests.damage import count_refusals
 
@@ -22,6 +23,10 @@ SAVED_AS = {
     "clean": CLEAN,
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned": "".join(" ".join(f"{cell:>9}" for cell in row.split(",")) + " \n" for row in CLEAN.splitlines()),
+    "spaces and decimal commas": COMMAS.replace(";", " "),
+    "spaces, as R writes": f'"dose" "größe" "site"\n{NAMED_ROWS.replace(",", " ")}',
     "decimal commas": COMMAS,
     "quoted decimal commas": "\n".join('"' + row.replace(";", '","') + '"' for row in COMMAS.splitlines()),
     "thousands points": COMMAS.replace("1250", "1.250").replace("2000", "2.000"),
@@ -171,8 +176,6 @@ def test_names(saved):
 
 def test_options_override_detection(saved):
     text = "a b c\n" + "вид рост\n" + "1 2\n3 4\n"
-    with pytest.raises(ValueError, match=r"table\.csv: it is not Unicode"):
-        read_table(saved(text.encode("cp1251")))
     table = read_table(saved(text.encode("cp1251")), ReadOptions("cp1251", "space", header_row=2))
     assert table.numbers("рост").tolist() == [2, 4]
 
@@ -213,6 +216,7 @@ def test_sheets(tmp_path):
 
 def test_limits(saved, monkeypatch, tmp_path):
     monkeypatch.setattr(table_files, "MAX_CELLS", 1000)
+    monkeypatch.setattr(table_text, "MAX_CELLS", 1000)
     monkeypatch.setattr(table_files, "MAX_BYTES", 100_000)
     pd.DataFrame(np.zeros((1000, 2)), columns=["a", "b"]).to_parquet(tmp_path / "t.parquet")
     for file in (saved("a,b\n" + "1,2\n" * 1000), tmp_path / "t.parquet"):
@@ -261,3 +265,90 @@ def test_damaged_files_are_read_or_refused(saved, tmp_path, name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         assert count_refusals(read, file) > 20
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ",", " "])
+@pytest.mark.parametrize(
+    "comments",
+    [
+        ["#Who Age State"],
+        ["#Who Age State", "#STRING NUMBER STRING", "#1 1 1"],
+        ["##format 4.2", "# made on Monday", "# by hand", "\uff03a b c"],
+    ],
+)
+def test_comments_as_wide_as_the_table(saved, comments, delimiter):
+    lines = [*comments, "id age state", "p1 50 ill", "# p2 left", "p3 61 well", "# the end"]
+    table = read_table(saved("\n".join(lines).replace(" ", delimiter).replace(f"#{delimiter}", "# ")))
+    assert table.names == ["id", "age", "state"]
+    assert table.numbers("age").tolist() == [50, 61]
+
+
+@pytest.mark.parametrize("top", ["#id,x", "# id,x", "## made,today\n#id,x"])
+def test_a_header_may_start_with_a_hash(saved, top):
+    assert read_table(saved(f"{top}\na,1\n#b,2\nc,3\n")).numbers("x").tolist() == [1, 2, 3]
+
+
+def test_numpys_header(tmp_path):
+    np.savetxt(tmp_path / "t.txt", NUMBERS, header="dose size")
+    assert read_table(tmp_path / "t.txt").matrix(["dose", "size"]).tolist() == NUMBERS
+
+
+@pytest.mark.parametrize("text", ["trial type\nleft hand\nright hand\n", "body mass\n1\n2\n", "run\nrun 1\nrun 2\n"])
+def test_words_in_one_column_are_not_split(saved, text):
+    assert read_table(saved(text)).names == [text.partition("\n")[0]]
+
+
+def test_quoted_cells_keep_their_delimiters_and_quotes(saved):
+    table = read_table(saved('a,b\n"x, y",1\n"two\nlines", "2"\n"5"" wide",3\n'))
+    assert table.texts("a") == ["x, y", "two lines", '5" wide']
+    assert table.numbers("b").tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="quotation mark is out of place in row 2"):
+        read_table(saved('a,b\n"x,1\n"y",2\nz,3\n'))
+
+
+DATES = (
+    "2021-01-24|2021/1/24|24/01/2021|1/24/21|24.01.2021|24-01-21|24 Jan 2021|24JAN2021|24-Jan-21|January 24, 2021"
+    "|Jan 24th 2021|Sun, 24 Jan 2021 10:00:00 GMT|2021-01-24T10:30:00+01:00|1/24/2021 3:30 PM|2021-01|Jan-21|01/2021"
+    "|January 2021|24. März 2021|24 de enero de 2021|2021年1月24日|2021Q1|Sun Jan 24 10:00:00 2021|2021-Jan-24"
+)
+
+
+def test_dates_are_told_from_labels():
+    labels = ["MARCH1", "SEPT2", "OCT4", "10-14", "1001-01", "P01-2", "may", "1/2", "10:30", "T1 2", "marker 12"]
+    table = read_table(pd.DataFrame({text: [text] for text in [*DATES.split("|"), *labels]}))
+    assert [name for name in table.names if not table.is_date(name)] == labels
+
+
+def test_dates_become_days_unless_unclear():
+    table = read_table(pd.DataFrame({"a": ["02/01/1970", "13/01/1970", ""], "b": ["02/01/1970", "03/01/1970", ""]}))
+    np.testing.assert_array_equal(table.days("a"), [1, 12, np.nan])
+    with pytest.raises(ValueError, match="a date is unclear at row 1, column 'b'"):
+        table.days("b")
+
+
+@pytest.mark.parametrize("form", ["pandas", "pandas parquet", "polars", "lazy polars", "polars parquet"])
+def test_typed_columns_keep_their_types(tmp_path, form):
+    columns = {
+        "x": [1.234, None, 1e-300],
+        "long": [2**60 + 1, 2**60 + 2, 7],
+        "whole": [10**15, 2, 3],
+        "flag": [True, False, True],
+        "day": [datetime.date(1970, 1, day) for day in (1, 2, 3)],
+        "odd": [[1], [2, 3], []],
+        "arm": ["low", "high", "none"],
+        "site": ["south", "north", "south"],
+    }
+    order, file = ["none", "low", "unused", "high"], tmp_path / "t.parquet"
+    if "pandas" in form:
+        source = pd.DataFrame(columns).astype({"arm": pd.CategoricalDtype(order)})
+        source.to_parquet(file)
+    else:
+        pl = pytest.importorskip("polars")
+        source = pl.DataFrame(columns, schema_overrides={"arm": pl.Enum(order), "site": pl.Categorical})
+        source.write_parquet(file)
+    table = read_table(file if "parquet" in form else source.lazy() if "lazy" in form else source)
+    np.testing.assert_array_equal(table.numbers("x", allow_missing=True), [1.234, np.nan, 1e-300])
+    assert [table.texts(name) for name in ("long", "whole")] == [list(map(str, columns[n])) for n in ("long", "whole")]
+    assert table.levels("arm") == ("none", "low", "high")
+    assert (table.levels("site"), table.levels("flag")) == (("north", "south"), ("false", "true"))
+    assert table.is_date("day") and table.days("day").tolist() == [0, 1, 2]

@@ -13,22 +13,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from soslasso.formats.dates import count_days
 from soslasso.formats.labels import label_key, listing, name_key, tidy
-from soslasso.formats.table_files import TEXT, ReadOptions, Rows, read_rows, typed_rows
-from soslasso.formats.table_layout import Grid, lay_out
-from soslasso.formats.table_numbers import Kind, is_number, read_cells
+from soslasso.formats.table_cells import Kind, read_cells, read_row
+from soslasso.formats.table_files import ReadOptions, file_grid
+from soslasso.formats.table_frames import frame_grid
+from soslasso.formats.table_layout import TEXT, Grid
 
-__all__ = [
-    "ROW_NAMES",
-    "NotANumber",
-    "ReadOptions",
-    "Table",
-    "label_key",
-    "read_matrix",
-    "read_pairs",
-    "read_table",
-]
+__all__ = ["ROW_NAMES", "NotANumber", "ReadOptions", "Table", "label_key", "read_matrix", "read_pairs", "read_table"]
 
 ROW_NAMES = "row names"
 _PLACES_SHOWN = 5
@@ -52,24 +46,20 @@ class Table:
         Each row's number as a spreadsheet shows it.
     """
 
-    def __init__(self, source: str, grid: Grid, options: ReadOptions, transposed: bool = False) -> None:
+    def __init__(
+        self, source: str, grid: Grid, options: ReadOptions, unused: Collection[str] = (), transposed: bool = False
+    ) -> None:
         self.source, self.row_numbers = source, grid.row_numbers
         self.names = [
             tidy(name) or (f"column {place + 1}" if place else ROW_NAMES) for place, name in enumerate(grid.header)
         ]
         self._grid, self._options, self._transposed = grid, options, transposed
-        self._values, self._kinds = read_cells(
-            grid.cells, len(self.names), options.decimal, options.missing, options.delimiter == ";"
-        )
-        blank = (self._kinds == Kind.MISSING) | (self._kinds == Kind.DASH)
-        words, filled = (self._kinds == Kind.TEXT).sum(axis=0), len(self) - blank.sum(axis=0)
-        # Stray words do not make a column categorical: they are errors when its numbers are asked for.
-        self._is_numeric = (filled > 0) & (2 * words <= filled)
-        # Nor do many, such as "below limit", among values that are plainly measurements.
-        doubtful = np.flatnonzero(~self._is_numeric)
-        self._is_numeric[doubtful] = (self._values[:, doubtful] % 1 > 0).sum(axis=0) >= _FEW_MEASUREMENTS
-        self._is_numeric &= ~np.isin(self.names, [tidy(name) for name in grid.categorical])
-        self._is_missing = np.where(self._is_numeric, blank, self._kinds == Kind.MISSING)
+        heeded = np.ones(len(self.names), bool)
+        heeded[[place for name in unused for place in self._candidates(name)]] = False
+        self._values, self._kinds = _read_values(grid, heeded, options)
+        self._is_numeric = _mostly_numbers(self._values, self._kinds)
+        self._is_numeric[list(grid.categories)] = False
+        self._is_missing = (self._kinds == Kind.MISSING) | ((self._kinds == Kind.DASH) & self._is_numeric)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -105,6 +95,10 @@ class Table:
         """Whether a column has exactly this name."""
         return name in self._by_name
 
+    def spellings(self, name: str) -> list[str]:
+        """The table's own spelling of every column that goes by this name."""
+        return [self.names[place] for place in self._candidates(name)] or [self.resolve(name)]
+
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column's name."""
         return self.names[self._place(name)]
@@ -112,6 +106,14 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether a column is one of numbers, though it may hold stray words."""
         return bool(self._is_numeric[self._place(name)])
+
+    def is_date(self, name: str) -> bool:
+        """Whether most of a column's different values are dates."""
+        place = self._place(name)
+        if self._is_numeric[place] or not (dates := self._kinds[:, place] == Kind.DATE).any():
+            return False
+        column = self._column(place)
+        return len(column.filter(dates).unique()) >= len(column.filter(~dates & ~self._is_missing[:, place]).unique())
 
     def missing(self, names: Sequence[str]) -> np.ndarray:
         """Which cells are missing, as rows x columns."""
@@ -122,8 +124,8 @@ class Table:
         found = np.flatnonzero(mask)
         places = []
         for row, column in zip(*np.unravel_index(found[:_PLACES_SHOWN], mask.shape), strict=True):
-            across = self._grid.cells[row * len(self.names)].as_py()
-            text = self._grid.cells[row * len(self.names) + self._place(names[column])].as_py()
+            line = self.take(np.array([row]))
+            across, text = (line._column(place)[0].as_py() for place in (0, self._place(names[column])))
             place = (
                 f"row {names[column]!r}, column {across!r}"
                 if self._transposed
@@ -163,7 +165,17 @@ class Table:
         return [tidy(text) for text in self._column(self._place(name)).to_pylist()]
 
     def _column(self, place: int) -> pa.Array:
-        return self._grid.cells.take(np.arange(len(self)) * len(self.names) + place)
+        return _column_text(self._grid, place)
+
+    def days(self, name: str) -> np.ndarray:
+        """One column of dates, as days since 1970, with NaN for missing values."""
+        place = self._place(name)
+        encoded = self._column(place).dictionary_encode()
+        days = count_days(encoded.dictionary.to_pylist())[encoded.indices]
+        days[self._kinds[:, place] != Kind.DATE] = np.nan
+        unread = np.isnan(days) & ~self._is_missing[:, place]
+        self._refuse(unread[:, None], [name], "a date is unclear", " Write it as year-month-day, such as 2024-01-31.")
+        return days
 
     def labels(self, name: str, allow_missing: bool = False) -> np.ndarray:
         """One column of labels, as strings, with "" for missing values if they are allowed.
@@ -191,29 +203,86 @@ class Table:
         # Fixed-width strings would give every row the room of the longest.
         return np.array(labels, dtype=str if max(map(len, labels)) <= 100 else object)[codes]
 
+    def levels(self, name: str) -> tuple[str, ...]:
+        """A column's labels in order: as a categorical declares them, or by value, or regardless of case."""
+        place = self._place(name)
+        labels, first_rows = np.unique(self.labels(name, allow_missing=True), return_index=True)
+        spelt = dict(zip(labels.tolist(), self._column(place).take(first_rows).to_pylist(), strict=True))
+        spelt.pop("", None)
+        if place in self._grid.categories:
+            ranks = {text.strip(): rank for rank, text in enumerate(self._grid.categories[place])}
+            return tuple(sorted(spelt, key=lambda level: ranks.get(spelt[level], len(ranks))))
+        try:
+            return tuple(sorted(spelt, key=lambda level: (float(level), level)))
+        except ValueError:
+            return tuple(sorted(spelt, key=lambda level: (label_key(level), level)))
+
     def take(self, rows: np.ndarray) -> "Table":
         """The table of these rows, which keep their numbers."""
         if np.array_equal(rows, np.arange(len(self))):
             return self
-        part, width = copy.copy(self), len(self.names)
-        part._grid = replace(
-            self._grid, cells=self._grid.cells.take((rows[:, None] * width + np.arange(width)).ravel())
-        )
+        part, grid = copy.copy(self), self._grid
+        part._grid = replace(grid, places=grid.places[rows], stored=None if grid.stored is None else grid.stored[rows])
         part.row_numbers, part._values = self.row_numbers[rows], self._values[rows]
         part._kinds, part._is_missing = self._kinds[rows], self._is_missing[rows]
         return part
 
-    def transpose(self, names_from: str, without: Collection[str] = ()) -> "Table":
+    def transpose(self, names_from: str, without: Collection[str] = (), unused: Collection[str] = ()) -> "Table":
         """Swap rows and columns: one column gives the names, and the header the row names."""
-        others = (at for at, name in enumerate(self.names) if name != names_from and name not in without)
-        kept = np.array([self._place(names_from), *others])
-        if len(kept) < 2:
+        kept = np.flatnonzero([name != names_from and name not in without for name in self.names])
+        if len(kept) == 0:
             raise ValueError(f"{self.source} has only one column, so its features cannot be in rows.")
-        height = len(self) + 1
-        cells = pa.concat_arrays([pa.array(self._grid.header, TEXT), self._grid.cells])
-        swapped = cells.take((kept[:, None] + np.arange(height) * len(self.names)).ravel())
-        grid = Grid(["", *swapped[1:height].to_pylist()], swapped[height:], kept[1:] + 1, 1)
-        return Table(self.source, grid, self._options, transposed=True)
+        grid = self._grid
+        turned = Grid(
+            header=["", *self._column(self._place(names_from)).to_pylist()],
+            cells=pa.concat_arrays([grid.cells, pa.array(grid.header, TEXT)]),
+            places=np.column_stack([len(grid.cells) + kept, grid.places[:, kept].T]),
+            row_numbers=kept + 1,
+            header_row=1,
+            stored=None if grid.stored is None else np.column_stack([kept * np.nan, grid.stored[:, kept].T]),
+            delimiter=grid.delimiter,
+        )
+        return Table(self.source, turned, self._options, unused, transposed=True)
+
+
+def _column_text(grid: Grid, place: int) -> pa.Array:
+    places = grid.places[:, place]
+    text = grid.cells.take(pa.array(places, mask=places < 0))
+    if grid.stored is None:
+        return text
+    numbers = grid.stored[:, place]
+    whole = (numbers == np.round(numbers)) & (np.abs(numbers) < 2**63)  # which must not get an exponent
+    integers = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=~whole)
+    return pc.coalesce(text, integers.cast(TEXT), pa.array(numbers, from_pandas=True).cast(TEXT), "")
+
+
+def _read_values(grid: Grid, heeded: np.ndarray, options: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's value (NaN unless it is a number) and its `Kind`, as rows x columns."""
+    shape, semicolons = grid.places.shape, grid.delimiter == ";"
+    columns = np.broadcast_to(np.arange(shape[1], dtype=np.int32), shape)
+    if grid.stored is None:
+        cells = grid.cells.take(grid.places.ravel())
+        read = read_cells(cells, columns.ravel(), heeded, options.decimal, options.missing, semicolons)
+        values, kinds = (part.reshape(shape) for part in read)
+    else:
+        values, kinds, written = grid.stored.copy(), np.isnan(grid.stored).astype(np.int8), grid.places >= 0
+        cells, decimal = grid.cells.take(grid.places[written]), options.decimal or "."
+        values[written], kinds[written] = read_cells(cells, columns[written], heeded, decimal, options.missing, False)
+    kinds[np.isinf(values)] = Kind.ALMOST
+    if options.missing:  # such as -999, which a column of decimals holds as -999.0
+        kinds[np.isin(values, read_row(pa.array(options.missing, TEXT))[0])] = Kind.MISSING
+    values[kinds != Kind.NUMBER] = np.nan
+    return values, kinds
+
+
+def _mostly_numbers(values: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Stray words do not make a column categorical: they are errors when its numbers are asked for."""
+    filled = np.count_nonzero((kinds != Kind.MISSING) & (kinds != Kind.DASH), axis=0)
+    words = np.count_nonzero((kinds == Kind.TEXT) | (kinds == Kind.DATE), axis=0)
+    numeric = (filled > 0) & (2 * words <= filled)
+    # Nor do many words, such as "below limit", among values that are plainly measurements.
+    numeric[~numeric] = (values[:, ~numeric] % 1 > 0).sum(axis=0) >= _FEW_MEASUREMENTS
+    return numeric
 
 
 def _places_by(keys: Sequence[str]) -> dict[str, list[int]]:
@@ -230,73 +299,61 @@ def _spell(text: str, value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def _frame_rows(frame: Any) -> Rows:
-    import pandas as pd
-
-    frame = pd.DataFrame(frame)
-    columns = [(str(name), column) for name, column in frame.items()]
-    if frame.index.name is not None or frame.index.dtype.kind not in "iu":
-        columns.insert(0, (str(frame.index.name or ""), frame.index.to_series()))
-    arrays = (pa.array(column.astype("string") if column.dtype == object else column) for _, column in columns)
-    categorical = (name for name, column in columns if column.dtype == "category")
-    return typed_rows((name for name, _ in columns), arrays, categorical)
-
-
-def _read_grid(source: Any, options: ReadOptions, matrix: bool = False) -> tuple[str, Grid, ReadOptions]:
+def _read_grid(source: Any, options: ReadOptions, header_optional: bool = False) -> tuple[str, Grid]:
     is_path = isinstance(source, str | os.PathLike)
     name = str(source) if is_path else "data frame"
     try:
-        rows, typed = read_rows(Path(source), options, spaces=matrix) if is_path else (_frame_rows(source), True)
         if options.decimal not in (None, ".", ","):
             raise ValueError(f"the decimal mark must be '.' or ',', not {options.decimal!r}")
-        options = replace(options, delimiter=rows.delimiter, decimal="." if typed else options.decimal)
-        if not typed:
-            return name, lay_out(rows, options.header_row, header_optional=matrix), options
-        width = rows.lengths[0]
-        header = [name.replace("__index_level_0__", "") for name in rows.cells[:width].to_pylist()]
-        return name, Grid(header, rows.cells[width:], np.arange(1, len(rows.lengths)), 0, rows.categorical), options
+        return name, file_grid(Path(source), options, header_optional) if is_path else frame_grid(source)
     except ValueError as error:
         raise ValueError(f"{name}: {error}.") from error
 
 
-def read_table(source: Any, options: ReadOptions | None = None) -> Table:
+def read_table(source: Any, options: ReadOptions | None = None, unused: Collection[str] = ()) -> Table:
     """Read a table as people save it, or say what makes it ambiguous.
 
     Parameters
     ----------
     source : path or data frame
-        Delimited text (which may be gzipped), an xlsx workbook or a Parquet file.
+        Delimited text (which may be gzipped), an xlsx workbook, a Parquet file, or a pandas or polars frame.
     options : ReadOptions, optional
         Overrides for what is otherwise worked out from the file.
+    unused : list of str
+        Columns that have no say in how the others are read.
     """
-    name, grid, options = _read_grid(source, options or ReadOptions())
+    options = options or ReadOptions()
+    name, grid = _read_grid(source, options)
     if len(grid.row_numbers) == 0:
         raise ValueError(f"{name} has no rows below its header (row {grid.header_row}).")
-    return Table(name, grid, options)
+    return Table(name, grid, options, unused)
 
 
 def read_pairs(source: Any) -> tuple[list[str], list[str]]:
     """Read a table of two columns as text. Its first row is included, since it may not be a header."""
-    name, grid, _ = _read_grid(source, ReadOptions())
+    name, grid = _read_grid(source, ReadOptions())
     start = int(len(grid.header) == 3 and not grid.header[0])  # R's row names
     if (width := len(grid.header)) - start != 2:
         raise ValueError(f"{name} has {width} columns, where two are needed.")
-    cells = [tidy(text) for text in (*grid.header, *grid.cells.to_pylist())]
-    return cells[start::width], cells[start + 1 :: width]
+    left, right = ([grid.header[place], *_column_text(grid, place).to_pylist()] for place in (start, start + 1))
+    return list(map(tidy, left)), list(map(tidy, right))
 
 
 def read_matrix(source: Any, options: ReadOptions | None = None) -> np.ndarray:
     """Read a table of numbers, with NaN for missing values. A header and row names are optional."""
-    name, grid, options = _read_grid(source, options or ReadOptions(), matrix=True)
-    top = pa.array(grid.header, TEXT)
-    has_words = (read_cells(top, len(top), ".", options.missing, False)[1] == Kind.TEXT)[0, 1:].any()
-    numbered = len(top) > 3 and grid.header == [str(place) for place in range(len(top))]  # as pandas writes
-    named = has_words or numbered or not grid.header[0] or (len(top) == 1 and not is_number(top)[0])
-    first_is_names = named and not grid.header[0]
+    options = options or ReadOptions()
+    name, grid = _read_grid(source, options, header_optional=True)
+    top, width = pa.array(grid.header, TEXT), len(grid.header)
+    words = np.isin(read_row(top)[1], (Kind.TEXT, Kind.DATE)) & ~np.isin(grid.header, options.missing or ())
+    numbered = width > 3 and grid.header == [str(place) for place in range(width)]  # as pandas writes
+    named = words[min(1, width - 1) :].any() or numbered or not grid.header[0]
+    first_is_names = not grid.header[0]
     if grid.header_row and options.header_row is None and not named:
-        grid = Grid(grid.header, pa.concat_arrays([top, grid.cells]), np.append(grid.header_row, grid.row_numbers), 0)
-    table = Table(name, replace(grid, header=[str(place + 1) for place in range(len(top))]), options)
+        places = np.vstack([len(grid.cells) + np.arange(width), grid.places])
+        row_numbers = np.append(grid.header_row, grid.row_numbers)
+        grid = replace(grid, cells=pa.concat_arrays([grid.cells, top]), places=places, row_numbers=row_numbers)
+    table = Table(name, replace(grid, header=[str(place + 1) for place in range(width)]), options)
     has_row_names = first_is_names or not (table.is_numeric("1") or table.missing(["1"]).all())
-    if len(table) == 0 or len(top) == has_row_names:
+    if len(table) == 0 or width == has_row_names:
         raise ValueError(f"{name} holds no numbers.")
     return table.matrix(table.names[has_row_names:], allow_missing=True)

@@ -1,38 +1,30 @@
 """Turning a user's file into text."""
 
-import io
+import re
 import warnings
 
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "mac-roman"]
+_MOST_CONTROL_CHARACTERS = 0.03  # random bytes have three times this share
 
 
-def open_text(data: bytes, source: object, encoding: str | None = None) -> io.TextIOWrapper:
+def looks_binary(text: str) -> bool:
+    top = text[:10_000]
+    return len(re.findall("[\x01-\x08\x0e-\x19\x1c-\x1f]", top)) > _MOST_CONTROL_CHARACTERS * len(top)
+
+
+def decode_text(data: bytes, source: object, encoding: str | None = None) -> str:
     """Decode Unicode or Western European bytes, or those of the given encoding. Line ends are kept.
 
     `source` names the file in a warning. Errors do not name it.
     """
-    if encoding is None:
-        import chardet
+    import ftfy
 
-        encoding = chardet.detect(
-            data, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(data) + 1, compat_names=False
-        )["encoding"]
-        if encoding is None:
-            raise ValueError("it holds control characters, so it is not a text file")
-        # Data files have too few letters to tell code pages apart, so only the commonest is taken on trust.
-        if encoding in _CODE_PAGES and data.decode(encoding, "replace") != data.decode("cp1252", "ignore"):
-            raise ValueError(
-                "it is not Unicode, and its letters could be read in several ways. Save it as UTF-8, or give its "
-                "encoding (cp1252 for Western Europe, cp1250 for Central Europe, cp932 for Japanese...)"
-            )
-        if encoding in _CODE_PAGES:
-            warnings.warn(
-                f"{source} is not Unicode, and was read as Western European. "
-                "If names look wrong, give its encoding or save it as UTF-8.",
-                stacklevel=2,
-            )
     try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+        text, used = (data.decode(encoding), encoding) if encoding else ftfy.guess_bytes(data)
     except LookupError:
         raise ValueError(f"{encoding!r} is not the name of an encoding") from None
+    except UnicodeError as error:
+        raise ValueError(f"it is not text in that encoding ({error}). Give another with --encoding") from None
+    if not encoding and not used.startswith("utf"):
+        advice = "If names look wrong, give its encoding or save it as UTF-8."
+        warnings.warn(f"{source} is not Unicode, and was read as Western European. {advice}", stacklevel=2)
+    return text.replace("\0", "").removeprefix("\ufeff")

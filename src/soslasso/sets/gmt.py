@@ -1,11 +1,12 @@
 """Gene sets from GMT files: on each line a name, a description and the genes, separated by tabs."""
 
 import csv
+import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..runtime.text import open_text
+from ..runtime.text import decode_text, looks_binary
 from .members import MAX_MEMBERSHIPS
 
 MAX_BYTES = 500 * 2**20
@@ -29,10 +30,12 @@ def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than the {MAX_BYTES >> 20} MB limit for a GMT file.")
     try:
-        lines = list(open_text(path.read_bytes(), path))
+        text = decode_text(path.read_bytes(), path)
     except ValueError:
-        raise ValueError(f"{path} is not a text file. Unpack it, or save it as tab-separated UTF-8.") from None
-    for number, line in enumerate(lines, start=1):
+        text = None
+    if text is None or looks_binary(text):
+        raise ValueError(f"{path} is not a text file. Unpack it, or save it as tab-separated UTF-8.")
+    for number, line in enumerate(io.StringIO(text, newline=""), start=1):
         try:  # a line at a time, so that a stray quote cannot swallow the sets below it
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t", strict=True))]
         except csv.Error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from soslasso.runtime.extras import import_extra
-from soslasso.runtime.text import open_text
+from soslasso.runtime.text import decode_text
 
 _MAX_YAML_BYTES = 2**20
 _MAX_YAML_VALUES = 10**6
@@ -59,7 +59,7 @@ def read_document(path: Path, max_bytes: int) -> Any:
     if path.stat().st_size > limit:
         raise ValueError(f"{path} is larger than the {limit >> 20:,} MB limit for such a file.")
     try:
-        text = open_text(path.read_bytes(), path).read()
+        text = decode_text(path.read_bytes(), path)
         return _parse_yaml(text) if is_yaml(path) else json.loads(text, object_pairs_hook=_json_object)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} cannot be read as {'YAML' if is_yaml(path) else 'JSON'}: {error}") from None

@@ -1,0 +1,65 @@
+"""Data frames and Parquet files, whose columns have types."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from soslasso.formats.table_layout import TEXT, Grid
+
+_EXACT_INTEGERS = 2**53
+
+
+def from_arrow(table: pa.Table) -> Any:
+    """A pandas frame, whose categoricals are those that the table's writer declared."""
+    frame = table.to_pandas()
+    # Parquet keeps a categorical of numbers as plain numbers, and pandas notes its type beside them.
+    described = (table.schema.pandas_metadata or {}).get("columns", ())
+    declared = {column["name"] for column in described if column["pandas_type"] == "categorical"}
+    frame = frame.astype(dict.fromkeys(declared.intersection(frame), "category"))
+    # The order of a polars Categorical, unlike an Enum's, is an accident of the session.
+    for field in table.schema:
+        if any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ()):
+            frame[field.name] = frame[field.name].astype(object)
+    return frame
+
+
+def _as_pandas(source: Any) -> Any:
+    import pandas as pd
+
+    if hasattr(source, "collect_schema"):  # polars, which may be lazy
+        source = source.lazy().collect()
+    if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.DataFrame | pd.Series):
+        return from_arrow(pa.table(source))
+    return pd.DataFrame(source)
+
+
+def _as_text(column: Any) -> pa.Array:
+    if column.dtype.kind not in "bMm" and column.dtype != "string":
+        column = column.astype(object).map(str).astype(object).mask(column.isna(), None)
+    return pa.chunked_array(pa.array(column)).cast(TEXT).fill_null("").combine_chunks()
+
+
+def frame_grid(source: Any) -> Grid:
+    """Take a frame's numbers as they are. Only its other columns become text."""
+    frame = _as_pandas(source).infer_objects()
+    if frame.index.names != [None] or frame.index.dtype.kind not in "iu":
+        names = [name or "" for name in frame.index.names]
+        frame = frame.rename_axis(names).reset_index(allow_duplicates=True)
+    if frame.shape[1] == 0:
+        raise ValueError("it is empty")
+    is_stored = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
+    stored = np.full(frame.shape, np.nan)
+    stored[:, is_stored] = frame.loc[:, is_stored].to_numpy(float, na_value=np.nan)
+    # A long identifier has more digits than a float holds.
+    is_stored &= ~(np.array([dtype.kind in "iu" for dtype in frame.dtypes]) & (stored >= _EXACT_INTEGERS).any(axis=0))
+    places, texts, categories = np.full(frame.shape, -1, np.int32), [pa.array([], TEXT)], {}
+    for count, place in enumerate(np.flatnonzero(~is_stored)):
+        column = frame.iloc[:, place]
+        texts.append(_as_text(column))
+        places[:, place] = count * len(frame) + np.arange(len(frame))
+        if column.dtype == "category":
+            categories[int(place)] = _as_text(column.cat.categories.to_series().astype(object)).to_pylist()
+    cells = pc.utf8_trim_whitespace(pa.concat_arrays(texts))
+    return Grid(list(map(str, frame.columns)), cells, places, np.arange(1, len(frame) + 1), 0, stored, categories)
