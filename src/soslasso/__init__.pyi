@@ -22,9 +22,9 @@ from .estimators.sparse import SOSLasso as SOSLasso
 from .estimators.sparse import SOSLassoClassifier as SOSLassoClassifier
 from .estimators.sparse import SparseClassifier as SparseClassifier
 from .estimators.sparse import SparseRegressor as SparseRegressor
+from .estimators.stability import StabilitySelection as StabilitySelection
 from .estimators.tuned import SparseClassifierCV as SparseClassifierCV
 from .estimators.tuned import SparseRegressorCV as SparseRegressorCV
-from .inference.stability import StabilitySelection as StabilitySelection
 from .sets import Sets as Sets
 from .solvers import PathResult as PathResult
 from .solvers import Proximal as Proximal

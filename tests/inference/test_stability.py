@@ -11,9 +11,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from soslasso import LinearRegression, StabilitySelection
 from soslasso.inference.entry_order import EntryOrder
-from soslasso.inference.halves import Halves
 from soslasso.inference.stability_bound import false_selection_bound, lowest_threshold
 from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Group, Lq
+from soslasso.resampling.halves import Halves
 from soslasso.tuning import Problem
 
 

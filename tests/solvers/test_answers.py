@@ -167,7 +167,7 @@ def test_a_tall_task_gives_the_same_fit_from_its_gram_matrix(order, mean, interc
     rng = np.random.default_rng(0)
     X = np.array(rng.normal(size=(6001, 12)) + mean, order=order)
     y = X[:, :4] @ rng.normal(size=(4, 2)) + rng.normal(size=(6001, 2))
-    monkeypatch.setattr("soslasso.solvers.compress._WORK_PER_CALL", 144 * 2500)
+    monkeypatch.setattr("soslasso.data.compress._WORK_PER_CALL", 144 * 2500)
     fit = path(X, y, n_alphas=20, fit_intercept=intercept)
     monkeypatch.setattr("soslasso.solvers.problem.worth_compressing", lambda *sizes: False)
     direct = path(X, y, alphas=fit.alphas, fit_intercept=intercept)

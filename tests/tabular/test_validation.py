@@ -119,6 +119,6 @@ def test_a_long_table_is_tuned_on_condensed_rows_to_the_same_result(options, mon
     frame = pd.DataFrame(rng.normal(size=(2400, 8))).add_prefix("x")
     frame = frame.assign(y=0.2 * frame.x0 + rng.normal(size=2400), w=rng.random(2400), site=["a", "b"] * 1200)
     short = sl.fit_table(frame, "y", weights="w", n_folds=4, **options)
-    monkeypatch.setattr("soslasso.tuning.condense._FEW_ROWS", np.inf)
+    monkeypatch.setattr("soslasso.resampling.condense._FEW_ROWS", np.inf)
     full = sl.fit_table(frame, "y", weights="w", n_folds=4, **options)
     np.testing.assert_allclose(short.predictions["prediction"], full.predictions["prediction"], atol=1e-9)

@@ -1,6 +1,20 @@
-"""How X is stored and read."""
+"""The checked data of a fit, and the ways in which X can be stored."""
 
-from soslasso.data.base import Design
-from soslasso.data.inputs import as_design, as_matrix, column_names, is_task_list
+from soslasso.data.dataset import Dataset, Rows
+from soslasso.data.dense import Preprocessed
+from soslasso.data.inputs import as_matrix, as_storage, column_names, is_task_list
+from soslasso.data.prediction import Predictor
+from soslasso.data.storage import Design, Storage
 
-__all__ = ["Design", "as_design", "as_matrix", "column_names", "is_task_list"]
+__all__ = [
+    "Dataset",
+    "Design",
+    "Predictor",
+    "Preprocessed",
+    "Rows",
+    "Storage",
+    "as_matrix",
+    "as_storage",
+    "column_names",
+    "is_task_list",
+]

@@ -1,12 +1,12 @@
 """Dense X of any real type and memory order, read in place."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from soslasso.data.base import Design, read_only
+from soslasso.data.storage import Design, Storage, all_finite, on_all_features, read_only, refuse_value, worth_picking
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, lean_kernel, unsigned
 
@@ -15,6 +15,7 @@ _FEW_VECTORS = 8
 _LONG = 4096  # rows, past which a few vectors no longer stay in cache
 _TALL_BAND = 5000  # rows; NumPy buffers shorter columns, which doubles the time to copy them
 _STRIP = 4096  # columns at a time
+_PREDICTED_AT_ONCE = 1 << 18  # entries of X
 
 
 @inline_kernel
@@ -94,33 +95,76 @@ def _products_by_row(X: NDArray[Any], V: Floats, out: Floats) -> None:
                     out[r + 1, j] += e * p + f * q + g * s + h * t
 
 
-class DenseDesign(Design):
-    dense = True
-
-    def _stored(self, X: Any) -> Any:
-        return read_only(X)
+class DenseStorage(Storage):
+    def __init__(self, X: NDArray[Any]) -> None:
+        self.X, self.shape, self.size = X, (len(X), X.shape[1]), X.size
 
     @property
-    def _by_column(self) -> bool:
+    def by_column(self) -> bool:
         return abs(self.X.strides[0]) < abs(self.X.strides[1])
 
-    def _moments(self, weight: Floats) -> tuple[Floats, Floats]:
+    def design(self, weight: Floats, *, centre: bool, standardize: bool, name: str) -> "DenseDesign":
+        return DenseDesign(self, weight, centre=centre, standardize=standardize, name=name)
+
+    def take(self, rows: Ints | None = None, features: Ints | None = None) -> NDArray[Any]:
+        X = self.X
+        if rows is not None and len(rows) and (np.diff(rows) == 1).all():
+            X, rows = X[rows[0] : rows[-1] + 1], None
+        if rows is None:
+            return X if features is None else X[:, features]
+        if features is None:
+            return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows]
+        return X.T[np.ix_(features, rows)].T if self.by_column else X[np.ix_(rows, features)]
+
+    def product(self, features: Ints, weights: Floats, rows: Ints | None = None) -> Floats:
+        n_rows, n_features = self.shape
+        picked: Ints | None = features
+        if not worth_picking(features, weights, n_features):
+            weights, picked = on_all_features(features, weights, n_features), None
+            if rows is None and self.X.dtype == np.float64:
+                return self.X @ weights
+        rows = np.arange(n_rows) if rows is None else rows
+        out = np.empty((len(rows), weights.shape[1]))
+        height = max(16, _PREDICTED_AT_ONCE // max(len(weights), 1))
+        for top in range(0, len(rows), height):
+            out[top : top + height] = self.take(rows[top : top + height], picked) @ weights
+        return out
+
+    def refuse_non_finite(self, name: str) -> None:
+        if not all_finite(self.X):
+            row, column = np.unravel_index(np.isfinite(self.X).argmin(), self.shape)
+            refuse_value(name, self.X[row, column], int(row), int(column))
+
+
+class Preprocessed(DenseStorage):
+    """An array that each fit first passes through `learn(X, weight)`, where held-out rows have a weight of 0."""
+
+    def __init__(self, X: NDArray[Any], learn: Callable[[NDArray[Any], Floats], NDArray[Any]]) -> None:
+        super().__init__(X)
+        self._learn = learn
+
+    def learned_from(self, weight: Floats) -> Storage:
+        return DenseStorage(self._learn(self.X, weight))
+
+
+class DenseDesign(Design):
+    storage: DenseStorage
+
+    def __init__(self, storage: DenseStorage, weight: Floats, *, centre: bool, standardize: bool, name: str) -> None:
+        self.X = read_only(storage.X)
+        super().__init__(storage, weight, centre=centre, standardize=standardize, name=name)
+
+    def moments(self, weight: Floats) -> tuple[Floats, Floats]:
         # Measuring from a real row makes one pass accurate, and a constant column exactly constant.
         origin = self.X[weight.argmax()].astype(np.float64)
         mean, spread = np.zeros((2, self.n_features))
-        if self._by_column:
+        if self.storage.by_column:
             _moments_by_column(self.X.T, weight, origin, mean, spread)
         else:
             _moments_by_row(self.X, weight, origin, mean, spread)
         return mean, spread
 
-    def _shift(self, mean: Floats) -> Floats:
-        return mean
-
-    def _raw_column(self, column: int) -> Floats:
-        return self.X[:, column]
-
-    def _products(self, vectors: Floats, out: Floats) -> None:
+    def products(self, vectors: Floats, out: Floats) -> None:
         X, count = self.X, len(vectors)
         # BLAS repacks all of X for a matrix product, which for a few vectors costs more than the product.
         few = 1 < count <= _FEW_VECTORS and X.size > _IN_CACHE and len(X) <= _LONG
@@ -129,15 +173,12 @@ class DenseDesign(Design):
         else:
             pairs, found = np.zeros((count + count % 2, len(X))), np.zeros((count + count % 2, X.shape[1]))
             pairs[:count] = vectors
-            if self._by_column:
+            if self.storage.by_column:
                 _products_by_column(X.T, pairs, found)
             else:
                 _products_by_row(X, pairs, found)
             out[:] = found[:count]
         out *= self.factor
-
-    def sizes(self, features: Ints) -> Ints:
-        return np.full(len(features), len(self.rows))
 
     def gather(self, features: Ints, starts: Ints, values: Floats, rows: NDArray[np.uint32]) -> None:
         _gather(self.X, self.rows, features, self.shift, self.factor, starts, values)
@@ -149,17 +190,12 @@ class DenseDesign(Design):
         """
         n, p, root = len(self.rows), self.n_features, np.sqrt(self.weight / self.weight.max())
         height, uneven = min(n, max(_TALL_BAND, 2 * p, _IN_CACHE // 8 // p)), root.min() < 1
-        band = np.empty((height, p + extra.shape[1]), order="F" if self._by_column else "C")
+        band = np.empty((height, p + extra.shape[1]), order="F" if self.storage.by_column else "C")
         for top in range(0, n, height):
             part = slice(top, top + height)
             out = band[: len(self.rows[part])]
-            np.subtract(self._take_rows(self.rows[part]), self.shift, out=out[:, :p])
+            np.subtract(self.storage.take(self.rows[part]), self.shift, out=out[:, :p])
             out[:, p:] = extra[part]
             if uneven:
                 out *= root[part, None]
             yield out
-
-    def _take_rows(self, rows: Ints) -> NDArray[Any]:
-        if rows[-1] - rows[0] == len(rows) - 1:
-            return self.X[rows[0] : rows[-1] + 1]
-        return self.X.T.take(rows, axis=1).T if self.X.flags.f_contiguous else self.X[rows]

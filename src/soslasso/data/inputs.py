@@ -1,14 +1,14 @@
-"""From whatever the caller passed as X to a matrix that the solvers can read."""
+"""From whatever the caller passed as X, weights or offsets to what the solvers can read."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from soslasso.data.base import Design
-from soslasso.data.dense import DenseDesign
-from soslasso.data.sparse import SparseDesign
-from soslasso.runtime.arrays import Floats
+from soslasso.data.dense import DenseStorage
+from soslasso.data.sparse import SparseStorage
+from soslasso.data.storage import Storage
+from soslasso.runtime.arrays import Floats, check_rows, finite_floats
 
 _READ_IN_PLACE = tuple(np.dtype(kind) for kind in ("f8", "f4", "i1", "u1", "i2", "i4", "i8"))
 
@@ -25,6 +25,8 @@ def is_task_list(X: Any) -> bool:
 
 def column_names(X: Any) -> list[str] | None:
     """A data frame's column names."""
+    if isinstance(X, Storage):
+        return X.feature_names
     return [str(name) for name in X.columns] if hasattr(X, "columns") else None
 
 
@@ -47,6 +49,8 @@ def _frame_values(X: Any, name: str) -> Any:
 
 def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Any:
     """X as a 2-D real array or sparse matrix, copied only where its type cannot be read in place."""
+    if isinstance(X, Storage):
+        return X.take()
     if hasattr(X, "columns"):
         X = _frame_values(X, name)
     if np.ma.is_masked(X):
@@ -72,7 +76,45 @@ def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Any:
     return X
 
 
-def as_design(X: Any, weight: Floats, *, centre: bool, standardize: bool, name: str = "X") -> Design:
-    """Wrap a matrix from `as_matrix`. `weight` has an entry for every row, and sums to 1."""
-    kind = SparseDesign if sparse.issparse(X) else DenseDesign
-    return kind(X, weight, centre=centre, standardize=standardize, name=name)
+def as_storage(X: Any, name: str = "X", least_rows: int = 1) -> Storage:
+    """An array, sparse matrix or data frame behind the interface that the rest of the library reads."""
+    if isinstance(X, Storage):
+        return X
+    matrix = as_matrix(X, name, least_rows)
+    storage = SparseStorage(matrix) if sparse.issparse(matrix) else DenseStorage(matrix)
+    storage.feature_names = column_names(X)
+    return storage
+
+
+def per_task(values: Any, name: str, n_tasks: int) -> list[Any]:
+    """An argument that must come once for each task, or not at all."""
+    if values is None:
+        return [None] * n_tasks
+    if not isinstance(values, list | tuple | np.ndarray) or len(values) != n_tasks:
+        found = f"it has {len(values)} items" if hasattr(values, "__len__") else f"it is {values!r}"
+        raise ValueError(f"X is a list of {n_tasks} tasks, so {name} must be a list of {n_tasks} too; {found}.")
+    return list(values)
+
+
+def read_weights(values: Any, name: str, n_rows: int) -> Floats:
+    """A weight for each row."""
+    if values is None:
+        return np.ones(n_rows)
+    weights = finite_floats(values, name, non_negative=True)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    check_rows(weights, name, n_rows)
+    if not weights.any():
+        raise ValueError(f"{name} is zero in every row; at least one weight must be positive.")
+    return weights
+
+
+def read_offset(values: Any, name: str, n_rows: int, n_outputs: int) -> Floats | None:
+    """An offset, as rows x outputs."""
+    if values is None:
+        return None
+    offset = finite_floats(values, name)
+    if offset.shape not in ((), (n_rows,), (n_rows, 1), (n_rows, n_outputs)):
+        shapes = f"({n_rows},)" + (f" or ({n_rows}, {n_outputs})" if n_outputs > 1 else "")
+        raise ValueError(f"{name} has shape {offset.shape}, but needs {shapes}.")
+    return np.broadcast_to(offset[:, None] if offset.ndim == 1 else offset, (n_rows, n_outputs))

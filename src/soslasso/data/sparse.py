@@ -1,21 +1,22 @@
 """Sparse X, held by column. It is never filled in."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from soslasso.data.base import Design, read_only
+from soslasso.data.storage import Design, Storage, all_finite, on_all_features, read_only, refuse_value, worth_picking
 from soslasso.linalg.gram import LANES, fill_lanes, sparse_lanes
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, lean_kernel
 
-Rows = NDArray[np.uint32]
+RowNumbers = NDArray[np.uint32]
 
 
 @lean_kernel
-def _moments(data: Floats, rows: Rows, indptr: Ints, weight: Floats, kept: int, out: Floats) -> None:
+def _moments(data: Floats, rows: RowNumbers, indptr: Ints, weight: Floats, kept: int, out: Floats) -> None:
     for j in range(len(indptr) - 1):
         mean = stored = 0.0
         count = 0
@@ -35,7 +36,7 @@ def _moments(data: Floats, rows: Rows, indptr: Ints, weight: Floats, kept: int, 
 
 
 @kernel
-def _products(data: Floats, rows: Rows, indptr: Ints, factor: Floats, vectors: Floats, out: Floats) -> None:
+def _products(data: Floats, rows: RowNumbers, indptr: Ints, factor: Floats, vectors: Floats, out: Floats) -> None:
     lanes = np.zeros((vectors.shape[1], LANES))
     for first in range(0, len(vectors), LANES):
         count = min(LANES, len(vectors) - first)
@@ -48,13 +49,13 @@ def _products(data: Floats, rows: Rows, indptr: Ints, factor: Floats, vectors: F
 
 @lean_kernel
 def _gather(
-    stored: tuple[Floats, Rows, Ints],
+    stored: tuple[Floats, RowNumbers, Ints],
     place: Ints,
     kept: int,
     features: Ints,
     shift: Floats,
     factor: Floats,
-    out: tuple[Ints, Floats, Rows],
+    out: tuple[Ints, Floats, RowNumbers],
 ) -> None:
     data, rows, indptr = stored
     starts, values, value_rows = out
@@ -72,20 +73,50 @@ def _gather(
                 end += 1
 
 
-class SparseDesign(Design):
-    dense = False
+class SparseStorage(Storage):
+    def __init__(self, X: Any) -> None:
+        self.X = X if X.format == "csc" else X.tocsr()
+        self.shape, self.size = X.shape, self.X.nnz
 
-    def _stored(self, X: Any) -> Any:
-        X = sparse.csc_array(X, dtype=np.float64)
+    @cached_property
+    def by_column(self) -> tuple[Floats, RowNumbers, Ints]:
+        """The values, their rows and the columns' bounds. Only fitting needs them."""
+        X = sparse.csc_array(self.X, dtype=np.float64)
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
+        self.X = X
         rows = X.indices.astype(np.int32, copy=False).view(np.uint32)
-        data = np.ascontiguousarray(X.data)
-        self._arrays = read_only(data), read_only(np.ascontiguousarray(rows)), X.indptr.astype(np.int64)
-        return X
+        return np.ascontiguousarray(X.data), np.ascontiguousarray(rows), X.indptr.astype(np.int64)
 
-    def _moments(self, weight: Floats) -> tuple[Floats, Floats]:
+    def design(self, weight: Floats, *, centre: bool, standardize: bool, name: str) -> "SparseDesign":
+        return SparseDesign(self, weight, centre=centre, standardize=standardize, name=name)
+
+    def take(self, rows: Ints | None = None, features: Ints | None = None) -> Any:
+        X = self.X if features is None else self.X[:, features]
+        return X if rows is None else X[rows]
+
+    def product(self, features: Ints, weights: Floats, rows: Ints | None = None) -> Floats:
+        if worth_picking(features, weights, self.shape[1]):
+            return self.take(rows, features) @ weights
+        return self.take(rows) @ on_all_features(features, weights, self.shape[1])
+
+    def refuse_non_finite(self, name: str) -> None:
+        if not all_finite(self.X.data):
+            entries = self.X.tocoo()
+            at = np.isfinite(entries.data).argmin()
+            refuse_value(name, entries.data[at], entries.row[at], entries.col[at])
+
+
+class SparseDesign(Design):
+    dense = False
+
+    def __init__(self, storage: SparseStorage, weight: Floats, *, centre: bool, standardize: bool, name: str) -> None:
+        values, rows, bounds = storage.by_column
+        self._arrays = read_only(values), read_only(rows), bounds
+        super().__init__(storage, weight, centre=centre, standardize=standardize, name=name)
+
+    def moments(self, weight: Floats) -> tuple[Floats, Floats]:
         out = np.empty((3, self.n_features))
         _moments(*self._arrays, weight, len(self.rows), out)
         self._counts = out[2].astype(np.int64)
@@ -93,19 +124,16 @@ class SparseDesign(Design):
         self._place[self.rows] = np.arange(len(self.rows))
         return out[0], out[1]
 
-    def _shift(self, mean: Floats) -> Floats:
+    def affordable_shift(self, mean: Floats) -> Floats:
         # Only a column that is over half full can lie close to the intercept's, and centring it is cheap.
         return np.where(2 * self._counts > len(self.rows), mean, 0.0)
 
-    def _raw_column(self, column: int) -> Floats:
-        return self.X[:, [column]].toarray().ravel()
-
-    def _products(self, vectors: Floats, out: Floats) -> None:
+    def products(self, vectors: Floats, out: Floats) -> None:
         _products(*self._arrays, self.factor, np.ascontiguousarray(vectors), out)
 
     def sizes(self, features: Ints) -> Ints:
         return np.where(self.shift[features] != 0, len(self.rows), self._counts[features])
 
-    def gather(self, features: Ints, starts: Ints, values: Floats, rows: Rows) -> None:
+    def gather(self, features: Ints, starts: Ints, values: Floats, rows: RowNumbers) -> None:
         kept = len(self.rows)
         _gather(self._arrays, self._place, kept, features, self.shift, self.factor, (starts, values, rows))

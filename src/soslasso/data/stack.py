@@ -1,10 +1,12 @@
 """All the tasks' designs as one block-diagonal matrix, whose columns are copied out as they are needed."""
 
+import copy
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
-from soslasso.data.base import Design
+from soslasso.data.storage import Design
 from soslasso.linalg.columns import Columns
 from soslasso.linalg.gram import products
 from soslasso.runtime.arrays import Floats, Ints
@@ -22,6 +24,38 @@ def _stretch(values: Floats, starts: Ints, sizes: Ints, factors: Floats) -> None
     for at in range(len(starts)):
         for i in range(starts[at], starts[at] + sizes[at]):
             values[i] *= factors[at]
+
+
+class _Store:
+    """The columns that have been copied out, end to end in one array."""
+
+    def __init__(self, n_columns: int, entries: int, sparse: bool) -> None:
+        self.values, self.rows = np.empty(0), np.empty(0, np.uint32)
+        self.start, self.size = np.empty((2, n_columns), np.int64)
+        self.holds = np.zeros(n_columns, bool)
+        self._used, self._sparse = 0, sparse
+        self._first_capacity = min(entries + _ALIGN * n_columns, _RESERVE)
+
+    def make_room(self, ids: Ints, sizes: Ints, aligned: bool) -> Ints:
+        """Give these columns their places, and return where each starts."""
+        padded = (sizes + (_ALIGN - 1)) & -_ALIGN if aligned else sizes
+        ends = self._used + padded.cumsum()
+        if ends[-1] + _ALIGN > len(self.values):
+            self._grow(max(2 * int(ends[-1]), self._first_capacity) + 2 * _ALIGN)
+        starts = ends - padded
+        self.start[ids], self.size[ids] = starts, sizes
+        self._used = int(ends[-1] + _ALIGN - 1) & -_ALIGN
+        return starts
+
+    def _grow(self, capacity: int) -> None:
+        values = np.empty(capacity)
+        values = values[-values.__array_interface__["data"][0] // 8 % _ALIGN :]
+        values[: self._used] = self.values[: self._used]
+        self.values = values
+        if self._sparse:
+            rows = np.empty(capacity, np.uint32)
+            rows[: self._used] = self.rows[: self._used]
+            self.rows = rows
 
 
 class Stack:
@@ -46,11 +80,16 @@ class Stack:
         self.norm *= self.stretch
         fragile = [np.abs(design.shift) > _FRAGILE * design.spread for design in self.blocks]
         self._fragile = (self.per_column(fragile, False) & (self.norm > 0)).nonzero()[0]
-        self.entries = sum(design.X.size + len(design.rows) for design in self.blocks)
+        self.entries = sum(design.storage.size + len(design.rows) for design in self.blocks)
         self.sparse = not all(design.dense for design in designs)
-        self._values, self._rows, self._used = np.empty(0), np.empty(0, np.uint32), 0
-        self._start, self._size = np.empty((2, self.n_columns), np.int64)
-        self._loaded = np.zeros(self.n_columns, bool)
+        self._store = _Store(self.n_columns, self.entries, self.sparse)
+        self._asked_for = np.zeros(self.n_columns, bool)
+
+    def for_another_fit(self) -> Self:
+        """The same matrix and copied columns. What earlier fits asked for has no say in how this one rounds."""
+        stack = copy.copy(self)
+        stack._asked_for = np.zeros(self.n_columns, bool)
+        return stack
 
     def per_column(self, per_block: Sequence[np.ndarray], intercept: float) -> np.ndarray:
         """Join one array for each block's features, with `intercept` in the intercepts' places."""
@@ -70,24 +109,25 @@ class Stack:
 
     def uncopied_entries(self, ids: Ints) -> float:
         """About how many values `columns` would have to copy for these."""
-        return (len(ids) - np.count_nonzero(self._loaded[ids])) * self.entries / self.n_columns
+        return (len(ids) - np.count_nonzero(self._asked_for[ids])) * self.entries / self.n_columns
 
     def columns(self, ids: Ints) -> Columns:
         """The columns with these sorted numbers."""
         blocks = self.block_of(ids)
         copies = self._copies(ids, blocks)
-        new = copies[~self._loaded[copies]]
+        store = self._store
+        new = copies[~store.holds[copies]]
         if len(new):
             new = new if copies is ids else np.unique(new)
             edges = new.searchsorted(self.column_edges).tolist()
             for block, design in enumerate(self.blocks):
                 if edges[block] < edges[block + 1]:
                     self._load(design, new[edges[block] : edges[block + 1]], int(self.column_edges[block]))
-            self._loaded[new] = True
-        self._loaded[ids] = True
+            store.holds[new] = True
+        self._asked_for[ids] = self._asked_for[copies] = True
         top = self.row_edges[blocks]
         height = self.row_edges[blocks + 1] - top
-        return Columns(self._values, self._rows, self._start[copies], self._size[copies], top, height)
+        return Columns(store.values, store.rows, store.start[copies], store.size[copies], top, height)
 
     def _copies(self, ids: Ints, blocks: Ints) -> Ints:
         """The column that holds each one's values. A task's outputs share the first's, unless stretched."""
@@ -99,26 +139,13 @@ class Stack:
         features, ones = ids - origin, ids[-1] - origin == design.n_features
         sizes = np.full(len(ids), len(design.rows))
         sizes[: len(ids) - ones] = design.sizes(features[: len(ids) - ones])
-        padded = (sizes + (_ALIGN - 1)) & -_ALIGN if design.dense else sizes
-        ends = self._used + padded.cumsum()
-        self._reserve(int(ends[-1]))
-        starts = ends - padded
-        self._start[ids], self._size[ids] = starts, sizes
-        design.gather(features[: len(ids) - ones], starts, self._values, self._rows)
+        store = self._store
+        starts = store.make_room(ids, sizes, design.dense)
+        design.gather(features[: len(ids) - ones], starts, store.values, store.rows)
         if isinstance(self.stretch, np.ndarray):
-            _stretch(self._values, starts, sizes, self.stretch[ids])
+            _stretch(store.values, starts, sizes, self.stretch[ids])
         if ones:
-            self._values[starts[-1] : starts[-1] + sizes[-1]] = 1.0
-        self._used = int(ends[-1] + _ALIGN - 1) & -_ALIGN
-
-    def _reserve(self, needed: int) -> None:
-        if needed + _ALIGN > len(self._values):
-            capacity = max(2 * needed, min(self.entries + _ALIGN * self.n_columns, _RESERVE)) + 2 * _ALIGN
-            values, rows = np.empty(capacity), np.empty(capacity if self.sparse else 0, np.uint32)
-            values = values[-values.__array_interface__["data"][0] // 8 % _ALIGN :]
-            if self._used:
-                values[: self._used], rows[: self._used] = (self._values[: self._used], self._rows[: self._used])
-            self._values, self._rows = values, rows
+            store.values[starts[-1] : starts[-1] + sizes[-1]] = 1.0
 
     def correlate(self, vectors: Floats) -> Floats:
         """The products of `vectors`, one to a row, with every column."""
@@ -136,7 +163,7 @@ class Stack:
                 place[:] = found.reshape(count, -1)
         if isinstance(self.stretch, np.ndarray):
             out *= self.stretch
-        fragile = self._fragile[self._loaded[self._fragile]]
+        fragile = self._fragile[self._asked_for[self._fragile]]
         if len(fragile):
             columns = self.columns(fragile)
             out[:, fragile] = products(columns, fragile.searchsorted(self.column_edges), self.row_edges, vectors)

@@ -3,32 +3,37 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from soslasso.estimators.path_model import TaskClassifier, TaskRegressor
 from soslasso.estimators.tuned import AlongPath
 from soslasso.penalties import Penalty
-from soslasso.tuning.criteria import information_criteria
+from soslasso.resampling.candidates import Candidate
+from soslasso.resampling.criteria import information_criteria
+from soslasso.runtime.arrays import one_of
 
 
 @dataclass(repr=False, eq=False)
 class _ByCriterion(AlongPath):
-    penalty: Penalty | None = None
+    penalty: Penalty | str | None = "l1"
     _: KW_ONLY
     criterion: str = "bic"
     ebic_gamma: float = 1.0
 
     def fit(self, X: Any, y: Any, offset: Any = None) -> Self:
         """Fit one path, and keep the entry with the least criterion. For tasks, give lists."""
-        if self.criterion not in ("aic", "bic", "ebic"):
-            raise ValueError(f"criterion must be 'aic', 'bic' or 'ebic', not {self.criterion!r}.")
+        one_of(self.criterion, "criterion", ("aic", "bic", "ebic"))
         problem = self._problem(X, y, None, offset)
-        fit = problem.path(self.penalty, alphas=self._grids(problem, [self.penalty])[0])
+        candidate = Candidate(self.penalty, self._grid(problem, self.penalty))
+        fit = problem.path(self.penalty, **candidate.grid.options())
         criteria = information_criteria(
             problem, fit, noise_variance=getattr(self, "noise_variance", None), ebic_gamma=self.ebic_gamma
         )
         self.alphas_, self.df_, self.noise_variance_ = fit.alphas, criteria.df, criteria.noise_variance
         self.aic_, self.bic_, self.ebic_ = criteria.aic, criteria.bic, criteria.ebic
         self.criterion_ = getattr(criteria, self.criterion)
-        self._keep(self._settle(problem, fit, int(self.criterion_.argmin())))
+        best = np.where(candidate.eligible(problem, None, fit), self.criterion_, np.inf).argmin()
+        self._keep(self._settle(problem, fit, int(best)))
         return self
 
 
@@ -40,7 +45,7 @@ class SparseRegressorIC(TaskRegressor, _ByCriterion):
 
     Parameters
     ----------
-    penalty : Penalty, optional
+    penalty : Penalty or str
     criterion : {"bic", "aic", "ebic"}
     ebic_gamma : float
         Extended BIC adds `2 * ebic_gamma * log(number of models of that size)`.

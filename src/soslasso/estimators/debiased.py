@@ -14,7 +14,7 @@ from soslasso.inference.arguments import check_level, feature_names
 from soslasso.inference.nodewise import LEAST_RESIDUAL, scaled_lassos
 from soslasso.linalg.centred import Centred
 from soslasso.linalg.least_squares import solve
-from soslasso.tuning import parallel_map
+from soslasso.resampling.executors.threads import parallel_map
 
 # Nodewise regressions are grouped until one product of their residuals with X costs about this much.
 _OPERATIONS_PER_GROUP = 2e7

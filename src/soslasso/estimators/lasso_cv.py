@@ -6,16 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from soslasso.estimators.lasso import Namesake
-from soslasso.estimators.tuned import draw_cv
+from soslasso.estimators.tuned import GroupAware, draw_cv, folds_for
 from soslasso.penalties import L1L2
-from soslasso.tuning import Problem, cross_validate, make_folds, one_blas_thread
-from soslasso.tuning.choice import check_rule
-from soslasso.tuning.condense import condense
-from soslasso.tuning.search import alpha_grids
+from soslasso.resampling.candidates import Candidate
+from soslasso.resampling.choice import check_rule
+from soslasso.resampling.driver import tuning_table
+from soslasso.resampling.executors.threads import one_blas_thread
+from soslasso.resampling.grids import absolute_grid
+from soslasso.resampling.problem import Problem
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _NamesakeCV(Namesake):
+class _NamesakeCV(Namesake, GroupAware):
     eps: float = 1e-3
     alphas: Any = 100
     n_alphas: int | None = None
@@ -29,9 +31,9 @@ class _NamesakeCV(Namesake):
     def _l1_ratios(self) -> list[float]:
         return [1.0]
 
-    def _grids(self, problem: Problem, penalties: list[L1L2]) -> np.ndarray:
+    def _candidate(self, problem: Problem, penalty: L1L2) -> Candidate:
         alphas = self.alphas if self.n_alphas is None or np.ndim(self.alphas) else self.n_alphas
-        return alpha_grids(problem, penalties, alphas, alpha_min_ratio=self.eps)
+        return Candidate(penalty, absolute_grid(problem, penalty, alphas, alpha_min_ratio=self.eps))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune by cross-validation, then fit on all the rows. Rows of one group stay together."""
@@ -39,14 +41,16 @@ class _NamesakeCV(Namesake):
         X, y, sample_weight = self._check_fit_data(X, y, sample_weight)
         problem = Problem(X, y, sample_weight=sample_weight, **self._path_options())
         ratios = self._l1_ratios()
-        penalties = [L1L2(ratio) for ratio in ratios]
+        if not ratios:
+            raise ValueError("The list of penalties, or of l1_ratio, is empty.")
         with one_blas_thread():
-            problem, folds = condense(problem, make_folds(problem, self.cv, groups), self.n_jobs)
-            grids = self._grids(problem, penalties)
-            table = cross_validate(problem, folds, penalties, alphas=grids, n_jobs=self.n_jobs)
+            problem, folds = folds_for(problem, self.cv, groups, self.n_jobs)
+            candidates = [self._candidate(problem, L1L2(ratio)) for ratio in ratios]
+            table = tuning_table(problem, folds, candidates, self.n_jobs)
             table.warn_if_unconverged()
             best, index = table.choose(self.rule)
-            self._keep(problem.path(penalties[best], alphas=grids[best, [index]]))
+            grids = np.array([candidate.grid.values for candidate in candidates])
+            self._keep(problem.path(candidates[best].penalty, alphas=grids[best, [index]]))
         self._match_scikit_learn(X)
         self.alpha_ = float(grids[best, index])
         self.alphas_ = grids[0] if len(grids) == 1 or np.ndim(self.alphas) else grids

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from soslasso.data import column_names, is_task_list
-from soslasso.estimators.base import LinearModel, as_matrix, as_target, linear_predictor
-from soslasso.losses import get_loss
+from soslasso.data import as_storage, is_task_list
+from soslasso.data.classes import ClassWeight
+from soslasso.data.inputs import per_task, read_weights
+from soslasso.estimators.base import LinearModel, as_target, linear_predictor
+from soslasso.losses import Loss, get_loss
 from soslasso.penalties import SetPenalty
 from soslasso.penalties.base import flatten
+from soslasso.resampling.metrics import class_margins, deviance_explained
+from soslasso.resampling.problem import Problem
 from soslasso.solvers import PathResult
-from soslasso.solvers.arguments import per_task, read_data
-from soslasso.tuning.problem import ClassWeight, Problem
 
 
 def with_positive(bounds: Any, positive: bool) -> Any:
@@ -28,12 +31,29 @@ def with_positive(bounds: Any, positive: bool) -> Any:
     return (0.0 if bounds[0] is None else np.maximum(flatten(bounds[0]), 0.0), bounds[1])
 
 
+def _takes_any_numbers(loss: Loss) -> bool:
+    """Only then does scikit-learn let an estimator claim several responses, though they work with any loss."""
+    return loss.mean_range[0] < 0
+
+
+def _as_target(y: Any, loss: Loss | None) -> np.ndarray:
+    """y in the shape that scikit-learn's conventions give it."""
+    if loss is not None and not loss.classifies:
+        y = as_target(y, multi_output=True)
+        return as_target(y) if y.shape[1:] == (1,) and not _takes_any_numbers(loss) else y
+    labels = as_target(y, numeric=False)
+    fractional = labels.dtype.kind == "f" and np.isfinite(labels).all() and (labels % 1).any()
+    if fractional and len(np.unique(labels)) > 2:
+        raise ValueError("Unknown label type: y is continuous. For measurements, use a regressor.")
+    return labels
+
+
 class FittedPath(LinearModel):
     """Base of estimators that keep one entry of a path."""
 
     def _keep(self, fit: PathResult, index: int = -1) -> None:
         coef, intercept = fit.task_coef(index), fit.intercept[index]
-        if fit.loss == "logistic":
+        if fit.classes is not None and fit.n_outputs == 1:  # scikit-learn gives two classes one row
             coef, intercept = [task[None, :] for task in coef], intercept[..., None]
         self.coef_ = coef if fit.multi_task else coef[0]
         self.intercept_ = intercept.copy() if intercept.ndim else float(intercept)
@@ -64,31 +84,29 @@ class TaskModel(FittedPath):
     def _problem(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Problem:
         raise NotImplementedError
 
-    def _path_options(self) -> dict[str, Any]:
-        names = ("fit_intercept", "standardize", "max_iter", "tol", "solver")
-        return {name: getattr(self, name) for name in names}
-
-    def _check_tasks(self, X: Any, y: Any, sample_weight: Any, *, numeric: bool) -> tuple[Any, Any, Any]:
+    def _read(self, X: Any, y: Any, loss: Loss | None, **per_row: Any) -> Problem:
+        """Check the data, and record their columns. A `loss` of None takes y as classes."""
+        y = self._required(y)
         self.__dict__.pop("task_feature_names_", None)
-        if not is_task_list(X):
-            return self._check_fit_data(X, y, sample_weight, numeric=numeric, multi_output=numeric)
-        y = per_task(y, "y", len(X))
-        self.__dict__.pop("feature_names_in_", None)
-        self.task_feature_names_ = [column_names(x) for x in X]
-        X = [as_matrix(x, f"X of task {task}") for task, x in enumerate(X)]
-        self.n_features_in_ = sum(x.shape[1] for x in X)
-        return X, [as_target(task, numeric=numeric, multi_output=numeric) for task in y], sample_weight
+        if is_task_list(X):
+            self.__dict__.pop("feature_names_in_", None)
+            y = [_as_target(own, loss) for own in per_task(y, "y", len(X))]
+        else:
+            self._record_names(X)
+            y = _as_target(y, loss)
+        options = {name: getattr(self, name) for name in ("fit_intercept", "standardize", "max_iter", "tol", "solver")}
+        problem = Problem(X, y, loss, **per_row, **options, bounds=getattr(self, "bounds", None))
+        problem.options["bounds"] = with_positive(problem.options["bounds"], getattr(self, "positive", False))
+        self.n_features_in_ = sum(problem.n_features)
+        if problem.multi_task:
+            self.task_feature_names_ = problem.feature_names
+        return problem
 
     def _keep(self, fit: PathResult, index: int = -1) -> None:
         super()._keep(fit, index)
         self.__dict__.pop("active_sets_", None)
         if isinstance(fit.penalty, SetPenalty):
             self.active_sets_ = fit.active_sets(index)
-
-    def _feature_names(self) -> list[Any] | None:
-        """The names in the form that `PathResult` holds them."""
-        names = getattr(self, "task_feature_names_", None) or [list(getattr(self, "feature_names_in_", ()))]
-        return names if all(names) else None
 
     def _margins(self, X: Any, offset: Any) -> list[np.ndarray]:
         self._check_fitted()
@@ -104,13 +122,12 @@ class TaskModel(FittedPath):
 
     def _task_margin(self, task: int, X: Any, offset: Any) -> np.ndarray:
         name, coef = f"X of task {task}", self.coef_[task]
-        fitted, given = self.task_feature_names_[task], column_names(X)
-        if fitted and given and list(fitted) != given:
+        storage, fitted = as_storage(X, name), self.task_feature_names_[task]
+        if fitted and storage.feature_names and list(fitted) != storage.feature_names:
             raise ValueError(f"{name} must have the columns that it had in fit, in the same order.")
-        X = as_matrix(X, name)
-        if X.shape[1] != coef.shape[-1]:
-            raise ValueError(f"{name} has {X.shape[1]} features, but it had {coef.shape[-1]} in fit.")
-        return linear_predictor(X, coef, self.intercept_[task], offset, name)
+        if storage.shape[1] != coef.shape[-1]:
+            raise ValueError(f"{name} has {storage.shape[1]} features, but it had {coef.shape[-1]} in fit.")
+        return linear_predictor(storage, coef, self.intercept_[task], offset, name)
 
     def _per_task(self, name: str, values: Any) -> list[Any]:
         return per_task(values, name, len(self.coef_)) if isinstance(self.coef_, list) else [values]
@@ -126,38 +143,39 @@ class TaskModel(FittedPath):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TaskRegressor(RegressorMixin, TaskModel):
-    """Squared or Poisson loss, with one response or several."""
+    """Any loss for numbers, with one response or several."""
 
-    loss: str = "squared"
+    loss: str | Loss = "squared"
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Problem:
-        if self.loss not in ("squared", "poisson"):
-            raise ValueError(f"loss must be 'squared' or 'poisson', not {self.loss!r}. For classes, use a classifier.")
-        X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=True)
-        if self.loss == "poisson" and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-            y = as_target(y)
-        return Problem(X, y, self.loss, sample_weight=sample_weight, offset=offset, **self._path_options())
+        loss = get_loss(self.loss)
+        if loss.classifies:
+            raise ValueError(f"loss must be one for numbers, not {self.loss!r}. For classes, use a classifier.")
+        return self._read(X, y, loss, sample_weight=sample_weight, offset=offset)
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         """The mean of y, or a list of them for tasks. Without `offset`, it is the mean at an offset of 0."""
         return self._as_fitted([get_loss(self.loss).mean(margin) for margin in self._margins(X, offset)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """R², or for the Poisson loss the share of deviance explained. For tasks, the mean of theirs."""
-        from sklearn.metrics import d2_tweedie_score, r2_score
+        """R², or for other losses the share of deviance explained. For tasks, the mean of theirs."""
+        from sklearn.metrics import r2_score
 
-        def deviance_explained(truth: Any, guess: np.ndarray, sample_weight: Any) -> Any:
-            responses = zip(np.reshape(truth, (len(guess), -1)).T, np.atleast_2d(guess.T), strict=True)
-            return np.mean([d2_tweedie_score(*pair, sample_weight=sample_weight, power=1) for pair in responses])
+        loss = get_loss(self.loss)
 
-        metric = r2_score if self.loss == "squared" else deviance_explained
-        return self._mean_score(metric, y, self.predict(X, offset), sample_weight)
+        def explained(truth: Any, margins: np.ndarray, sample_weight: Any) -> Any:
+            truth = loss.read(truth, "y", len(margins)).reshape(len(margins), -1)
+            weights = read_weights(sample_weight, "sample_weight", len(margins))
+            responses = zip(truth.T, margins.reshape(truth.shape).T, strict=True)
+            return np.mean([deviance_explained(loss, own, margin[:, None], weights) for own, margin in responses])
+
+        margins = self._as_fitted(self._margins(X, offset))
+        return self._mean_score(r2_score if loss.quadratic else explained, y, margins, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        # Several responses of counts work too, but the tag would promise to take negative ones.
-        tags.target_tags.multi_output = self.loss == "squared"
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.multi_output = _takes_any_numbers(get_loss(self.loss))
+        tags.target_tags.positive_only = not tags.target_tags.multi_output
         return tags
 
 
@@ -168,26 +186,12 @@ class TaskClassifier(ClassifierMixin, TaskModel):
     class_weight: ClassWeight = None
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Problem:
-        X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=False)
-        for labels in y if isinstance(y, list) else [y]:
-            fractional = labels.dtype.kind == "f" and np.isfinite(labels).all() and (labels % 1).any()
-            if fractional and len(np.unique(labels)) > 2:
-                raise ValueError("Unknown label type: y is continuous. For measurements, use a regressor.")
-        self.classes_ = np.asarray(read_data(X, y, get_loss("multinomial"), None, None, None).classes)
-        return Problem(
-            X,
-            y,
-            "multinomial" if len(self.classes_) > 2 else "logistic",
-            sample_weight=sample_weight,
-            offset=offset,
-            class_weight=self.class_weight,
-            **self._path_options(),
-        )
+        problem = self._read(X, y, None, sample_weight=sample_weight, offset=offset, class_weight=self.class_weight)
+        self.classes_: Any = problem.classes
+        return problem
 
     def _class_margins(self, X: Any, offset: Any) -> list[np.ndarray]:
-        """One column per class, also for two."""
-        margins = self._margins(X, offset)
-        return margins if len(self.classes_) > 2 else [np.hstack([np.zeros_like(m), m]) for m in margins]
+        return [class_margins(margins) for margins in self._margins(X, offset)]
 
     def decision_function(self, X: Any, offset: Any = None) -> Any:
         """The linear predictor: the log odds of `classes_[1]`, or with more classes a column for each."""
@@ -199,12 +203,10 @@ class TaskClassifier(ClassifierMixin, TaskModel):
 
     def predict_proba(self, X: Any, offset: Any = None) -> Any:
         """The probability of each class, in the order of `classes_`."""
-        return self._as_fitted([get_loss("multinomial").mean(m) for m in self._class_margins(X, offset)])
+        return self._as_fitted([softmax(m, axis=1) for m in self._class_margins(X, offset)])
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
         """The logarithm of `predict_proba`, finite also where that rounds to zero."""
-        from scipy.special import log_softmax
-
         return self._as_fitted([log_softmax(m, axis=1) for m in self._class_margins(X, offset)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.metrics import check_scoring
 
+from soslasso.data import Rows
 from soslasso.estimators.path_model import TaskModel
+from soslasso.resampling.problem import Problem
 from soslasso.solvers import PathResult
-from soslasso.tuning.problem import Problem, Rows
 
 
 class NegativeScore:
     """Minus a scorer's value at each alpha, averaged over the tasks."""
 
     def __init__(self, estimator: TaskModel, scoring: Any) -> None:
+        from sklearn.metrics import check_scoring  # which is slow to import
+
         if not isinstance(scoring, str) and not callable(scoring):
             raise ValueError(f"scoring must be one scorer or its name, not {scoring!r}.")
         self.scorer = check_scoring(estimator, scoring)
@@ -26,7 +28,7 @@ class NegativeScore:
         held_out = {}
         for task, kept in enumerate(rows):
             if len(kept := kept[problem.sample_weight[task][kept] > 0]):
-                held_out[task] = (kept, problem.X[task][kept])
+                held_out[task] = (kept, problem.storages[task].take(kept))
         scores = []
         with sklearn.config_context(assume_finite=True):
             for index in range(len(fit.alphas)):
@@ -45,6 +47,6 @@ class NegativeScore:
         model.intercept_, model.n_features_in_ = intercept, X.shape[1]
         if (offset := problem.offset[task]) is not None:
             # A scorer cannot pass an offset on, so each row gets an intercept of its own.
-            model.intercept_ = intercept + offset[rows].reshape(len(rows), -1)
+            model.intercept_ = intercept + offset[rows]
         weights = {"sample_weight": problem.sample_weight[task][rows]} if problem.weighted else {}
         return self.scorer(model, X, problem.y[task][rows], **weights)

@@ -9,13 +9,12 @@ from soslasso.estimators.path_model import (
     TaskClassifier,
     TaskModel,
     TaskRegressor,
-    with_positive,
 )
 from soslasso.penalties import SOS, Penalty
+from soslasso.resampling.problem import Problem
+from soslasso.resampling.two_stage import adapt, refit
 from soslasso.runtime.arrays import number_in
 from soslasso.solvers import PathResult
-from soslasso.tuning.problem import Problem
-from soslasso.tuning.two_stage import adapt, refit
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -24,9 +23,6 @@ class Bounded(TaskModel):
 
     positive: bool = False
     bounds: Any = None
-
-    def _path_options(self) -> dict[str, Any]:
-        return super()._path_options() | {"bounds": with_positive(self.bounds, self.positive)}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -38,7 +34,7 @@ class OneAlpha(TaskModel):
     def _solve(self, problem: Problem) -> PathResult:
         raise NotImplementedError
 
-    def _path_to(self, problem: Problem, penalty: Penalty | None, alpha: float) -> PathResult:
+    def _path_to(self, problem: Problem, penalty: Penalty | str | None, alpha: float) -> PathResult:
         start = self._warm_start(problem.n_coefficients)
         return problem.path(penalty, alphas=[number_in(alpha, "alpha", 0)], coef_init=start)
 
@@ -60,7 +56,7 @@ class OneAlpha(TaskModel):
 
 @dataclass(repr=False, eq=False)
 class _AnyPenalty(Bounded, OneAlpha):
-    penalty: Penalty | None = None
+    penalty: Penalty | str | None = "l1"
     alpha: float = 1.0
     _: KW_ONLY
     relax: float | None = None
@@ -79,11 +75,12 @@ class SparseRegressor(TaskRegressor, _AnyPenalty):
 
     Parameters
     ----------
-    penalty : Penalty, optional
-        From `soslasso.penalties`. The default is `L1()`.
+    penalty : Penalty or str
+        From `soslasso.penalties`, or a name such as "mcp" for one at its defaults. The default is the lasso.
     alpha : float
         The penalty's strength.
-    loss : {"squared", "poisson"}
+    loss : Loss or str
+        From `soslasso.losses`, or its name, such as "poisson".
     fit_intercept : bool
         Each task gets its own intercept, which is never penalised.
     standardize : bool
@@ -123,7 +120,7 @@ class SparseClassifier(TaskClassifier, _AnyPenalty):
 
     Parameters
     ----------
-    penalty : Penalty, optional
+    penalty : Penalty or str
     alpha : float
     class_weight : "balanced" or dict, optional
         With "balanced", the classes weigh equally within each task.
@@ -149,9 +146,9 @@ class _SetPenalty(OneAlpha):
     def _solve(self, problem: Problem) -> PathResult:
         sets = self.sets
         if sets is None:
-            if len({x.shape[1] for x in problem.X}) > 1:
+            if len(set(problem.n_features)) > 1:
                 raise ValueError("The tasks differ in their columns, so give sets to say which belong together.")
-            sets = np.arange(problem.X[0].shape[1])
+            sets = np.arange(problem.n_features[0])
         return self._path_to(problem, SOS(sets, self.l1_ratio, self.weights, self.set_weights), self.alpha)
 
 

@@ -1,25 +1,42 @@
 """Any penalty, with alpha chosen by cross-validation."""
 
-import dataclasses
-import functools
 import itertools
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from soslasso import plots
 from soslasso.estimators.path_model import TaskClassifier, TaskRegressor
+from soslasso.estimators.scoring import NegativeScore
 from soslasso.estimators.sparse import Bounded
-from soslasso.penalties import L1, Penalty
+from soslasso.penalties import Penalty, get_penalty
+from soslasso.resampling.choice import check_rule, mean_and_error
+from soslasso.resampling.condense import condense
+from soslasso.resampling.driver import tuning_table
+from soslasso.resampling.executors.threads import one_blas_thread
+from soslasso.resampling.folds import Fold, make_folds
+from soslasso.resampling.grids import Grid, absolute_grid
+from soslasso.resampling.problem import Problem
+from soslasso.resampling.splits import GivenFolds
+from soslasso.resampling.two_stage import StagedCandidate, adapt, refit
 from soslasso.solvers import PathResult
-from soslasso.tuning import Problem, cross_validate, make_folds, mean_and_error, one_blas_thread
-from soslasso.tuning.choice import check_rule
-from soslasso.tuning.condense import condense
-from soslasso.tuning.search import alpha_grids, path_loss
-from soslasso.tuning.two_stage import adapt, refit, staged_paths
+
+
+class GroupAware(BaseEstimator):
+    """Under scikit-learn's metadata routing, `fit` is sent `groups` as a splitter is, for its inner folds."""
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+
+def folds_for(problem: Problem, cv: Any, groups: Any, n_jobs: int | None) -> tuple[Problem, list[Fold]]:
+    """Checked folds, on fewer rows that stand in for the problem's where that gives the same fits and losses."""
+    splits = GivenFolds(make_folds(problem, cv, groups))
+    problem, splits = condense(problem, splits, n_jobs) or (problem, splits)
+    return problem, splits.folds
 
 
 def draw_cv(alphas: Any, losses: np.ndarray, chosen: float, labels: Sequence[str], name: str, ax: Any) -> Any:
@@ -37,15 +54,12 @@ class AlongPath(Bounded):
     n_alphas: int = 100
     alpha_min_ratio: float | None = None
 
-    def _grids(self, problem: Problem, penalties: Sequence[Any]) -> np.ndarray:
-        return alpha_grids(
-            problem, penalties, self.alphas, n_alphas=self.n_alphas, alpha_min_ratio=self.alpha_min_ratio
-        )
+    def _grid(self, problem: Problem, penalty: Any) -> Grid:
+        return absolute_grid(problem, penalty, self.alphas, self.n_alphas, self.alpha_min_ratio)
 
     def _settle(self, problem: Problem, fit: PathResult, index: int) -> PathResult:
         """Record a path and the choice from it. Return that entry fitted alone, which `path` takes to rounding."""
-        self.path_ = dataclasses.replace(fit, feature_names=self._feature_names())
-        self.alpha_ = float(fit.alphas[index])
+        self.path_, self.alpha_ = fit, float(fit.alphas[index])
         start = np.concatenate(fit.task_coef(index), axis=None)
         automatic = self.alphas is None and self.alpha_min_ratio is None
         if automatic and index == self.n_alphas - 1 > 0 and not start.all():
@@ -58,8 +72,8 @@ class AlongPath(Bounded):
 
 
 @dataclass(repr=False, eq=False)
-class _CrossValidated(AlongPath):
-    penalty: Penalty | Sequence[Penalty] | None = None
+class _CrossValidated(AlongPath, GroupAware):
+    penalty: Penalty | str | Sequence[Penalty | str] | None = "l1"
     _: KW_ONLY
     cv: Any = None
     scoring: Any = None
@@ -68,20 +82,14 @@ class _CrossValidated(AlongPath):
     relax: float | Sequence[float] | None = None
     adaptive: float | None = None
 
-    def _penalties(self) -> list[Any]:
-        if isinstance(self.penalty, list | tuple):
-            return list(self.penalty)
-        return [L1() if self.penalty is None else self.penalty]
+    def _penalties(self) -> list[Penalty]:
+        penalties = self.penalty if isinstance(self.penalty, list | tuple) else [self.penalty]
+        if not penalties:
+            raise ValueError("The list of penalties, or of l1_ratio, is empty.")
+        return [get_penalty(penalty) for penalty in penalties]
 
     def _shares(self) -> list[Any]:
         return [None] if self.relax is None else np.atleast_1d(self.relax).tolist()
-
-    def _measure(self) -> Any:
-        if self.scoring is None:
-            return path_loss
-        from soslasso.estimators.scoring import NegativeScore
-
-        return NegativeScore(self, self.scoring)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None) -> Self:
         """Tune by cross-validation, then fit on all the rows.
@@ -94,32 +102,31 @@ class _CrossValidated(AlongPath):
         penalties, shares = self._penalties(), self._shares()
         # One thread throughout, so that n_jobs alone says how many cores are used.
         with one_blas_thread():
-            folds = make_folds(problem, self.cv, groups)
-            if self.scoring is None:  # a scorer needs the real rows
-                problem, folds = condense(problem, folds, self.n_jobs)
+            if self.scoring is None:
+                measure, (problem, folds) = None, folds_for(problem, self.cv, groups, self.n_jobs)
+            else:  # a scorer needs the real rows
+                measure, folds = NegativeScore(self, self.scoring), make_folds(problem, self.cv, groups)
             adapted = [adapt(problem, penalty, self.adaptive) for penalty in penalties]
-            grids = self._grids(problem, adapted)
-            table = cross_validate(
-                problem,
-                folds,
-                penalties,
-                alphas=grids,
-                paths=functools.partial(staged_paths, adaptive=self.adaptive, relax=self.relax),
-                measure=self._measure(),
-                n_jobs=self.n_jobs,
-            )
+            relax = None if self.relax is None else shares
+            candidates = [
+                StagedCandidate(penalty, self._grid(problem, on_all_rows), self.adaptive, relax)
+                for penalty, on_all_rows in zip(penalties, adapted, strict=True)
+            ]
+            table = tuning_table(problem, folds, candidates, self.n_jobs, measure)
             table.warn_if_unconverged()
-            candidate, index = table.choose(self.rule)
-            best, share = divmod(candidate, len(shares))
-            fit = problem.path(adapted[best], alphas=grids[best, : index + 1], warn=False)
+            variant, index = table.choose(self.rule)
+            best, share = divmod(variant, len(shares))
+            fit = problem.path(adapted[best], warn=False, **candidates[best].grid.options(slice(index + 1)))
+            index = candidates[best].settle(problem, None, fit, index)
             final = self._settle(problem, fit, index)
             self._keep(final if self.relax is None else refit(problem, final, [0], [shares[share]]))
+        grids = [candidate.grid.values for candidate in candidates]
         self.penalty_, self.relax_ = penalties[best], shares[share]
         self.alphas_, self.cv_loss_ = np.repeat(grids, len(shares), axis=0), table.loss
         if len(self.alphas_) == 1:
             self.alphas_, self.cv_loss_ = self.alphas_[0], table.loss[:, 0]
         self.cv_converged_ = table.converged.reshape(self.cv_loss_.shape)
-        self.tuning_loss_ = float(table.loss[:, candidate, index].mean())
+        self.tuning_loss_ = float(table.loss[:, variant, index].mean())
         return self
 
     def plot_cv(self, ax: Any = None) -> Any:
@@ -145,7 +152,7 @@ class SparseRegressorCV(TaskRegressor, _CrossValidated):
 
     Parameters
     ----------
-    penalty : Penalty or list of them, optional
+    penalty : Penalty or str, or a list of them
     alphas : array or int, optional
         By default each penalty gets `n_alphas`, from its largest alpha down to `alpha_min_ratio` of it.
         A whole number stands for `n_alphas`.

@@ -10,8 +10,8 @@ import numpy as np
 
 from soslasso.inference import gibbs
 from soslasso.inference.gibbs_algebra import POTRF, SYRK
+from soslasso.resampling.executors.threads import parallel_map
 from soslasso.runtime.progress import progress
-from soslasso.tuning import parallel_map
 
 # Compiled code cannot be interrupted, so it returns after about this many operations: a tenth of a second.
 _OPERATIONS_PER_CALL = 2e9

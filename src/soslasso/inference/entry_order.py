@@ -1,14 +1,15 @@
 """Which features, or sets, are the first to enter a path."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from soslasso.data import Rows
 from soslasso.penalties import Penalty, SetPenalty
-from soslasso.tuning import one_blas_thread
-from soslasso.tuning.problem import Problem, Rows
+from soslasso.resampling.executors.threads import one_blas_thread
+from soslasso.resampling.problem import Problem
 
 _FRACTIONS = np.geomspace(1, 1e-4, 81)
 _FIRST_DEPTH = 8
@@ -21,13 +22,6 @@ class Entries(NamedTuple):
     n_alphas: int
     n_iter: int
     converged: bool | np.bool_
-
-
-def _spread(X: Any) -> np.ndarray:
-    if not sparse.issparse(X):
-        return np.std(X, axis=0).astype(float)
-    X = X.astype(float)
-    return np.sqrt(np.maximum(X.power(2).mean(axis=0) - np.square(X.mean(axis=0)), 0)).ravel()
 
 
 class EntryOrder:
@@ -55,7 +49,7 @@ class EntryOrder:
             weights = penalty.standard_form(self.sizes, outputs)[1]
         self.unpenalised = weights == 0
         standardised = problem.options["standardize"]
-        self.scale = weights * (np.hstack([_spread(X) for X in problem.X])[self.feature] if standardised else 1)
+        self.scale = weights * (problem.column_scales() if standardised else 1)
         if not by_set:
             self.members = sparse.csr_array((np.ones(total), (self.feature, np.arange(total))))
         elif isinstance(penalty, SetPenalty):
@@ -68,9 +62,9 @@ class EntryOrder:
 
     def first(self, q: int, rows: Rows) -> Entries:
         """The first q candidates to enter. Of those that enter at the same alpha, the larger come first."""
-        depth = self.depth
+        depth, problem = self.depth, self.problem.pinned(rows)
         while True:
-            fit = self.problem.path(self.penalty, rows, fractions=_FRACTIONS[:depth], warn=False)
+            fit = problem.path(self.penalty, rows, fractions=_FRACTIONS[:depth], warn=False)
             if self.by_set and fit.set_norms is not None:
                 strength = fit.set_norms[:, : len(self.forced)].tocoo()
             else:

@@ -1,14 +1,16 @@
 """What every loss provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from soslasso.runtime.arrays import Floats
+from soslasso.runtime.arrays import Floats, Ints, as_floats, check_rows, finite_floats, refuse_entry
 
 # The least curvature that a row is given, beside its weight. It keeps Newton's systems definite.
 FLAT = 1e-15
+_LARGEST_Y = 1e150
 _PIECE = 12_000  # margins at a time, so that temporaries stay in cache
 
 
@@ -22,9 +24,40 @@ class Loss(ABC):
     name: str
     code: int  # how kernels tell the losses apart
     classifies = False
+    quadratic = False  # whether it is least squares, which sees the rows only through their moments
     couples_outputs = False
     curvature_bound: float | None = None  # of one row's loss, along one margin
     mean_range: tuple[float, float] = (-np.inf, np.inf)
+
+    def read(self, values: Any, name: str, n_rows: int) -> Any:
+        """One task's y, checked, in a form that can be indexed by rows. Classes are read by the dataset."""
+        y = as_floats(values, name)
+        check_rows(y, name, n_rows, 2)
+        if not np.abs(y).max() < _LARGEST_Y:
+            refuse_entry(name, y, np.abs(finite_floats(y, name)) >= _LARGEST_Y, "it is too large to square")
+        return y
+
+    def output_shape(self, y: Any, n_classes: int) -> tuple[int, ...]:
+        """The shape of one row's margin: empty for a single number."""
+        return y.shape[1:]
+
+    def coded(self, y: Any, n_outputs: int) -> Floats:
+        """A copy of y as the kernels read it, outputs x rows. Classes are given by number."""
+        return np.array(y.T, dtype=float, order="C", ndmin=2)
+
+    def held_out(
+        self, y: Any, rows: Ints, weight: Floats, margins_of: Callable[[Ints], Floats], training: Floats | None
+    ) -> Floats:
+        """Half the deviance of `rows` under each of some models, as a sum with a `weight` for each of those rows.
+
+        `margins_of(rows)` is rows x models x outputs. `training` has the weights that the models were fitted
+        with, for a loss that judges a row against the others.
+        """
+        return weight @ self.pointwise(y[rows], margins_of(rows)) - weight @ self.saturated(y[rows])
+
+    def saturated_log_likelihood(self, y: Any) -> float:
+        """That of the model that fits every row exactly, which information criteria start from."""
+        return 0.0
 
     @abstractmethod
     def mean(self, margin: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """log(1 + e^m) - y m, with y 0 or 1."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -28,6 +30,11 @@ def logistic_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, 
 class Logistic(Loss):
     name, code, curvature_bound = "logistic", LOGISTIC, 0.25
     classifies, mean_range = True, (0.0, 1.0)
+
+    def output_shape(self, y: Any, n_classes: int) -> tuple[int, ...]:
+        if n_classes > 2:
+            raise ValueError(f"y has {n_classes} classes, but loss='logistic' takes two; use loss='multinomial'.")
+        return ()
 
     def mean(self, margin: Floats) -> Floats:
         return expit(margin)

@@ -41,6 +41,12 @@ class Multinomial(Loss):
     name, code, curvature_bound = "multinomial", MULTINOMIAL, 0.5
     classifies, couples_outputs, mean_range = True, True, (0.0, 1.0)
 
+    def output_shape(self, y: Any, n_classes: int) -> tuple[int, ...]:
+        return (n_classes,)
+
+    def coded(self, y: Any, n_outputs: int) -> Floats:
+        return (y == np.arange(n_outputs)[:, None]).astype(float)
+
     def mean(self, margin: Floats) -> Floats:
         return softmax(margin, axis=-1)
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import gammaln, logsumexp, xlogy
 
 from soslasso.losses.base import FLAT, Loss, entropy_terms
-from soslasso.runtime.arrays import Floats
+from soslasso.runtime.arrays import Floats, refuse_entry
 from soslasso.runtime.compiling import inner_kernel
 
 POISSON = 2
@@ -29,6 +29,14 @@ def poisson_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, F
 
 class Poisson(Loss):
     name, code, mean_range = "poisson", POISSON, (0.0, np.inf)
+
+    def read(self, values: Any, name: str, n_rows: int) -> Floats:
+        y = super().read(values, name, n_rows)
+        refuse_entry(name, y, y < 0, "counts cannot be negative")
+        return y
+
+    def saturated_log_likelihood(self, y: Floats) -> float:
+        return float(np.sum(xlogy(y, y) - y - gammaln(y + 1.0)))
 
     def mean(self, margin: Floats) -> Floats:
         return np.exp(margin)

@@ -19,6 +19,7 @@ def squared_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, F
 
 class Squared(Loss):
     name, code, curvature_bound = "squared", SQUARED, 1.0
+    quadratic = True
 
     def mean(self, margin: Floats) -> Floats:
         return margin

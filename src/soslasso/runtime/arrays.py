@@ -46,6 +46,12 @@ def finite_floats(values: Any, name: str, *, non_negative: bool = False) -> Floa
     return array
 
 
+def check_rows(array: NDArray[Any], name: str, n_rows: int, max_ndim: int = 1) -> None:
+    """Refuse an array that does not have an entry for each row of X."""
+    if not 1 <= array.ndim <= max_ndim or len(array) != n_rows or array.size == 0:
+        raise ValueError(f"{name} has shape {array.shape}, but needs one entry for each of X's {n_rows} rows.")
+
+
 def number_in(value: Any, name: str, low: float, high: float = np.inf, *, ends: bool = True) -> float:
     """`value` as a finite float from `low` to `high`, which count as inside only if `ends`."""
     if isinstance(value, float | int | numbers.Real):

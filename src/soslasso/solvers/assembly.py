@@ -60,7 +60,7 @@ def assemble(
     data, (coef, intercept) = problem.data, _coefficients(problem, fits)
     if box is not None:  # changing units can round a coefficient past its bound
         coef.data = coef.data.clip(*box[:, coef.indices])
-    shape = (len(data.tasks),) * data.multi_task + (data.n_outputs,) * data.multi_output
+    shape = (len(data.y),) * data.multi_task + data.output_shape
     intercept = intercept.reshape(len(fits), *shape)
     if problem.loss.couples_outputs:  # only their differences count
         intercept -= intercept.mean(axis=-1, keepdims=True)
@@ -84,7 +84,7 @@ def assemble(
         n_outputs=data.n_outputs,
         multi_task=data.multi_task,
         classes=data.classes,
-        feature_names=data.feature_names,
+        feature_names=data.feature_names if any(data.feature_names) else None,
         set_norms=None if n_sets is None else _matrix(*_nonzeros([fit.point[2:] for fit in fits]), n_sets),
         history=[fit.history for fit in fits if fit.history is not None] or None,
     )

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.data import Dataset
 from soslasso.penalties import L1, Penalty, Separable, SetPenalty
 from soslasso.penalties.base import coefficient_sources, flatten
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, as_floats, refuse_entry
-from soslasso.solvers.arguments import Data
 from soslasso.solvers.problem import Problem
 from soslasso.solvers.set_term import SetTerm
 from soslasso.solvers.terms import SeparableTerm, Term
 
 
-def _read_bounds(bounds: Any, data: Data, penalty: Penalty, any_box: bool) -> Floats | None:
+def _read_bounds(bounds: Any, data: Dataset, penalty: Penalty, any_box: bool) -> Floats | None:
     """A row of lower and a row of upper bounds, with an entry for each coefficient."""
     if bounds is None:
         return None
@@ -43,7 +43,7 @@ class Binding:
     `stretch` is the factor on each column that turns a set penalty's feature weights into ones.
     """
 
-    def __init__(self, penalty: Penalty, bounds: Any, data: Data) -> None:
+    def __init__(self, penalty: Penalty, bounds: Any, data: Dataset) -> None:
         self._sets: Memberships | None = None
         self._separable: Separable = L1()
         self.stretch: Floats | None = None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from soslasso.data import is_task_list
+from soslasso.data import Dataset, is_task_list
 from soslasso.linalg.columns import dots
 from soslasso.linalg.gram import Curvature
 from soslasso.losses.evaluate import evaluate
@@ -90,7 +90,8 @@ def _search(fitter: Fitter, answer: Callable[[_Line], float]) -> tuple[float, So
 def _prepare(X: Any, y: Any, options: dict[str, Any]) -> Fitter:
     if is_task_list(X) or np.shape(y)[1:] not in ((), (1,)):
         raise ValueError("A lasso with a bound on its norm or its RSS takes one task and one response.")
-    return Fitter(X, y, None, "squared", 10, **options)
+    data = Dataset(X, y, sample_weight=options.pop("sample_weight", None))
+    return Fitter(data.training(), None, 10, **options)
 
 
 def _finish(fitter: Fitter, alpha: float, fit: Solved) -> PathResult:
@@ -122,9 +123,8 @@ def basis_pursuit(X: Any, y: Any, max_rss: float = 0.0, **options: Any) -> PathR
     """
     max_rss = np.inf if max_rss == np.inf else number_in(max_rss, "max_rss", 0)
     fitter = _prepare(X, y, options)
-    problem, weights = fitter.problem, options.get("sample_weight")
-    n_rows = problem.data.tasks[0].X.shape[0]
-    rss_per_loss = 2 * (n_rows if weights is None else float(np.broadcast_to(weights, n_rows).sum()))
+    problem = fitter.problem
+    rss_per_loss = 2 * float(problem.data.sample_weight[0].sum())
     allowed = max_rss / rss_per_loss
 
     def answer(line: _Line) -> float:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from soslasso.losses import get_loss
-from soslasso.penalties import L1, Penalty, latent
+from soslasso.data import Dataset
+from soslasso.data.names import bounds_by_name, by_feature, penalty_by_name
+from soslasso.penalties import Penalty, get_penalty, latent
 from soslasso.penalties.base import flatten
 from soslasso.runtime.arrays import Floats, finite_floats, number_in, whole_number
 from soslasso.runtime.progress import progress
 from soslasso.solvers import grid
-from soslasso.solvers.arguments import read_data
 from soslasso.solvers.assembly import assemble
 from soslasso.solvers.binding import Binding, without_penalty
 from soslasso.solvers.descent.coordinate import Coordinate
@@ -33,12 +33,11 @@ _ONE, _YES = np.ones(1), np.ones(1, bool)
 
 
 class Fitter:
-    """Takes `path`'s arguments, but for the alphas. `n_alphas` is about how many will be asked for."""
+    """`data` is a dataset's training view, and the options are `path`'s. About `n_alphas` will be asked for."""
 
     def __init__(
-        self, X: Any, y: Any, penalty: Penalty | None, loss: str, n_alphas: int, *,
-        fit_intercept: bool = True, standardize: bool = False, sample_weight: Any = None, offset: Any = None,
-        bounds: Any = None, classes: Any = None, coef_init: Any = None,
+        self, data: Dataset, penalty: Penalty | None, n_alphas: int, *,
+        fit_intercept: bool = True, standardize: bool = False, bounds: Any = None, coef_init: Any = None,
         max_iter: int | None = None, tol: float = 1e-6, solver: str | Proximal = "auto",
     ) -> None:  # fmt: skip
         if not isinstance(solver, Proximal) and (not isinstance(solver, str) or solver not in _NAMED_SOLVERS):
@@ -48,12 +47,12 @@ class Fitter:
         self.max_iter = whole_number(
             (100_000 if self._proximal else 2000) if max_iter is None else max_iter, "max_iter"
         )
-        self.penalty, chosen = L1() if penalty is None else penalty, get_loss(loss)
-        data = read_data(X, y, chosen, sample_weight, offset, classes)
-        binding = Binding(self.penalty, bounds, data)
-        self.problem = Problem(data, chosen, bool(fit_intercept), bool(standardize), binding.stretch, n_alphas)
+        names = data.feature_names
+        self.penalty = penalty_by_name(get_penalty(penalty), names)
+        binding = Binding(self.penalty, bounds_by_name(bounds, names), data)
+        self.problem = Problem.of(data, bool(fit_intercept), bool(standardize), binding.stretch, n_alphas)
         self.term, self._box = binding.term(self.problem), binding.box
-        self._start = None if coef_init is None else self._read_start(coef_init)
+        self._start = None if coef_init is None else self._read_start(by_feature(coef_init, names, "coef_init"))
         self._null, self._null_z = self._fit_null()
         self._walk: Walk | None = None
 
@@ -98,7 +97,7 @@ class Fitter:
         if self.term.ridge:
             top, bottom = ridge_span(self.problem, self.term.weights)
             return top, min(bottom / top, 0.1)
-        return self.alpha_max or 1.0, grid.default_ratio(self.problem)
+        return self.alpha_max or 1.0, grid.default_ratio(self.problem.data)
 
     def _new_walk(self, term: Term, start: Point) -> Walk:
         problem = self.problem
@@ -147,7 +146,7 @@ class Fitter:
             self._walk = self._new_walk(self.term, self._start or self._null.point)
         direct = self._proximal is not None or (self.problem.quadratic and self.problem.stack.n_columns <= 50)
         if not self.term.convex and self._start is None:
-            steps = grid.nonconvex_steps(alphas, self.alpha_max, grid.default_ratio(self.problem))
+            steps = grid.nonconvex_steps(alphas, self.alpha_max, grid.default_ratio(self.problem.data))
         else:
             steps = grid.convex_steps(alphas, self._walk.planner.alpha, direct=direct)
         if len(steps[0]) == 1:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.data import Dataset
 from soslasso.runtime.arrays import Bools, Floats, finite_floats, number_in
-from soslasso.solvers.problem import Problem
 
 MOST_ALPHAS = 100_000
 _DEFAULT_COUNT = 100
@@ -24,9 +24,9 @@ def geometric(top: float, ratio: float, count: int) -> Floats:
     return top * ratio ** (np.arange(count) / max(count - 1, 1))
 
 
-def default_ratio(problem: Problem) -> float:
-    columns = sum(design.n_features for design in problem.designs)
-    return 0.01 if columns > sum(len(design.rows) for design in problem.designs) else 1e-4
+def default_ratio(data: Dataset) -> float:
+    n_rows = sum(np.count_nonzero(weights) for weights in data.sample_weight)
+    return 0.01 if sum(data.n_features) > n_rows else 1e-4
 
 
 def read_ratio(value: Any) -> float | None:

@@ -1,15 +1,15 @@
 """The loss and the data in the solvers' terms, and the way back to the caller's."""
 
+import copy
+from typing import Self
+
 import numpy as np
 
-from soslasso.data import as_design
-from soslasso.data.dense import DenseDesign
+from soslasso.data import Dataset, Design
+from soslasso.data.compress import compress, worth_compressing
 from soslasso.data.stack import Stack
-from soslasso.losses import Loss
 from soslasso.losses.evaluate import Response, evaluate
 from soslasso.runtime.arrays import Floats
-from soslasso.solvers.arguments import Data
-from soslasso.solvers.compress import compress, worth_compressing
 
 # A mean that stands in for zero, where a class or a count never occurs.
 _NEVER = 1e-20
@@ -28,26 +28,39 @@ class Problem:
     slack : the rounding error in the product of a residual and a column of norm 1.
     """
 
+    @classmethod
+    def of(cls, data: Dataset, fit_intercept: bool, standardize: bool, stretch: Floats | None, n_alphas: int) -> Self:
+        """A new one, or one that shares its moments and copied columns with an earlier fit's on these rows."""
+        if data.prepared is None or stretch is not None:
+            return cls(data, fit_intercept, standardize, stretch, n_alphas)
+        key = fit_intercept, standardize, n_alphas * data.loss.quadratic  # which decides on compressing
+        if key not in data.prepared:
+            data.prepared.clear()
+            data.prepared[key] = cls(data, fit_intercept, standardize, None, n_alphas)
+            data.prepared[key].data = None  # a cycle would keep the columns in memory
+        shared = copy.copy(data.prepared[key])
+        shared.data, shared.stack = data, shared.stack.for_another_fit()
+        return shared
+
     def __init__(
-        self, data: Data, loss: Loss, fit_intercept: bool, standardize: bool, stretch: Floats | None, n_alphas: int
+        self, data: Dataset, fit_intercept: bool, standardize: bool, stretch: Floats | None, n_alphas: int
     ) -> None:
+        loss = data.loss
         self.data, self.loss, self.fit_intercept = data, loss, fit_intercept
-        K, self.quadratic = data.n_outputs, loss.name == "squared"
-        self.designs = [
-            as_design(task.X, task.weight, centre=fit_intercept, standardize=standardize, name=f"X{task.suffix}")
-            for task in data.tasks
-        ]
+        K, self.quadratic = data.n_outputs, loss.quadratic
+        self.designs = data.designs(centre=fit_intercept, standardize=standardize)
         centred = self.quadratic and all(design.dense for design in self.designs)
-        designs, ys, offsets, levels, start = [], [], [], [], []
-        for task, design in zip(data.tasks, self.designs, strict=True):
-            y, level = task.y.take(design.rows, axis=1), np.zeros(K)
-            offset = np.zeros(y.shape) if task.offset is None else task.offset[:, design.rows]
+        designs: list[Design] = []
+        ys, offsets, levels, start = [], [], [], []
+        for target, given_offset, design in zip(data.targets, data.offset, self.designs, strict=True):
+            y, level = loss.coded(target[design.rows], K), np.zeros(K)
+            offset = np.zeros(y.shape) if given_offset is None else given_offset[design.rows].T
             if self.quadratic:
                 y -= offset
                 if fit_intercept:  # measured from a real row, so that a constant y becomes exactly 0
                     level = y[:, 0] + (y - y[:, :1]) @ design.weight
                     y -= level[:, None]
-                if centred and isinstance(design, DenseDesign) and worth_compressing(design, K, n_alphas):
+                if centred and worth_compressing(design, K, n_alphas):
                     design, y = compress(design, y)
                 offset = np.zeros(y.shape)
                 start.append(np.zeros(K))
@@ -60,7 +73,7 @@ class Problem:
         self.stack = stack = Stack(designs, K, fit_intercept and not centred, stretch)
         self.level = np.concatenate(levels)
         self.start = np.concatenate(start)[: len(stack.intercepts)]
-        self.exact_start = self.quadratic or not fit_intercept or all(t.offset is None for t in data.tasks)
+        self.exact_start = self.quadratic or not fit_intercept or all(offset is None for offset in data.offset)
         self.blocks = [design for design in self.designs for _ in range(K)]
         self.factor = stack.per_column([design.factor for design in self.blocks], 1.0)
         self.factor[self.factor == 0] = 1.0  # a column of no effect may still be bounded away from 0

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.data import Dataset
+from soslasso.losses import get_loss
 from soslasso.penalties import Penalty
 from soslasso.runtime.arrays import Floats, whole_number
 from soslasso.solvers import grid
@@ -14,7 +16,7 @@ from soslasso.solvers.result import PathResult
 
 
 def _prepare(
-    X: Any, y: Any, penalty: Penalty | None, loss: str, *,
+    data: Dataset, penalty: Penalty | None, *,
     alphas: Any = None, n_alphas: int = 100, alpha_min_ratio: float | None = None, fractions: Any = None,
     fitting: bool = True, **options: Any,
 ) -> tuple[Fitter, Floats]:  # fmt: skip
@@ -24,18 +26,31 @@ def _prepare(
     given = None if given is None else grid.read_alphas(given, name)
     count = whole_number(n_alphas, "n_alphas", grid.MOST_ALPHAS) if given is None else len(given)
     ratio = grid.read_ratio(alpha_min_ratio)
-    fitter = Fitter(X, y, penalty, loss, count * fitting, **options)
+    fitter = Fitter(data, penalty, count * fitting, **options)
     if given is not None and fractions is None:
         return fitter, given
     top, default_ratio = fitter.span()
     return fitter, grid.geometric(top, ratio or default_ratio, count) if given is None else top * given
 
 
-def alpha_grid(
-    X: Any, y: Any, penalty: Penalty | None = None, loss: str = "squared", *, warn: bool = True, **options: Any
-) -> Floats:
+def grid_of(data: Dataset, penalty: Penalty | None, *, warn: bool = True, **options: Any) -> Floats:
+    """`alpha_grid`, on a dataset's training view."""
+    return _prepare(data, penalty, fitting=False, **options)[1]
+
+
+def path_of(data: Dataset, penalty: Penalty | None, *, warn: bool = True, **options: Any) -> PathResult:
+    """`path`, on a dataset's training view."""
+    fitter, alphas = _prepare(data, penalty, **options)
+    fit = fitter.result(alphas, fitter.solve(alphas))
+    if warn:
+        warn_if_unconverged(fit, fitter)
+    return fit
+
+
+def alpha_grid(X: Any, y: Any, penalty: Penalty | None = None, loss: str = "squared", **options: Any) -> Floats:
     """The alphas that `path` would fit, given the same arguments."""
-    return _prepare(X, y, penalty, loss, fitting=False, **options)[1]
+    per_row = {name: options.pop(name, None) for name in ("sample_weight", "offset", "classes")}
+    return grid_of(Dataset(X, y, get_loss(loss), **per_row).training(), penalty, **options)
 
 
 def warn_if_unconverged(fit: PathResult, fitter: Fitter) -> None:
@@ -53,7 +68,7 @@ def warn_if_unconverged(fit: PathResult, fitter: Fitter) -> None:
             f"{short.sum()} of {len(short)} fits did not converge. The worst, at alpha={fit.alphas[worst]:.4g}, "
             f"reached a {measure} of {fit.error[worst]:.2e}, where tol={fitter.tol:g}. {reason}"
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
 def path(
@@ -124,13 +139,10 @@ def path(
     -------
     PathResult
     """
-    fitter, chosen = _prepare(
-        X, y, penalty, loss,
+    data = Dataset(X, y, get_loss(loss), sample_weight=sample_weight, offset=offset, classes=classes)
+    return path_of(
+        data.training(), penalty,
         alphas=alphas, n_alphas=n_alphas, alpha_min_ratio=alpha_min_ratio, fractions=fractions,
-        fit_intercept=fit_intercept, standardize=standardize, sample_weight=sample_weight, offset=offset,
-        bounds=bounds, classes=classes, coef_init=coef_init, max_iter=max_iter, tol=tol, solver=solver,
+        fit_intercept=fit_intercept, standardize=standardize, bounds=bounds, coef_init=coef_init,
+        max_iter=max_iter, tol=tol, solver=solver, warn=warn,
     )  # fmt: skip
-    fit = fitter.result(chosen, fitter.solve(chosen))
-    if warn:
-        warn_if_unconverged(fit, fitter)
-    return fit

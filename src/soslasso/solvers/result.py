@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from soslasso.data import as_matrix, column_names, is_task_list
-from soslasso.data.predict import linear_predictor
+from soslasso.data import Predictor, Storage, as_storage, is_task_list
+from soslasso.data.inputs import per_task, read_offset
 from soslasso.penalties import Penalty, SetPenalty
 from soslasso.runtime.arrays import Bools, Floats, Ints
-from soslasso.solvers.arguments import per_task, read_offset, task_suffixes
 
 
 @dataclass(eq=False, repr=False)
@@ -112,29 +111,25 @@ class PathResult:
         if is_task_list(X) != self.multi_task or (self.multi_task and len(X) != n_tasks):
             raise ValueError(f"X must be a list of {n_tasks} tasks." if self.multi_task else "X must be one task.")
         Xs, offsets = (X, per_task(offset, "offset", n_tasks)) if self.multi_task else ([X], [offset])
-        intercepts = self.intercept.reshape(len(self.alphas), n_tasks, self.n_outputs)
-        margins, end = [], 0
-        for task, suffix in enumerate(task_suffixes(n_tasks, self.multi_task)):
-            matrix, p = self._checked(Xs[task], task, f"X{suffix}"), self.n_features[task]
-            own = self.coef if n_tasks == 1 else self.coef[:, end : end + p * self.n_outputs]
-            own, end = own if self.n_outputs == 1 else own.reshape(-1, p).tocsr(), end + p * self.n_outputs
-            margin = linear_predictor(matrix, own, f"X{suffix}").reshape(-1, len(self.alphas), self.n_outputs)
-            margin += intercepts[:, task]
-            shift = read_offset(offsets[task], f"offset{suffix}", len(margin), self.n_outputs)
-            if shift is not None:
-                margin += shift.T[:, None, :]
+        predictor, margins = Predictor(self.coef, self.intercept, self.n_features), []
+        for task in range(n_tasks):
+            suffix = f" of task {task}" if self.multi_task else ""
+            storage = self._checked(Xs[task], task, f"X{suffix}")
+            shift = read_offset(offsets[task], f"offset{suffix}", storage.shape[0], self.n_outputs)
+            margin = predictor.margins(task, storage, shift)
             margins.append(margin if self._multi_output else margin[:, :, 0])
         return margins if self.multi_task else margins[0]
 
-    def _checked(self, X: Any, task: int, name: str) -> Any:
-        known, given = self.feature_names and self.feature_names[task], column_names(X)
-        matrix = as_matrix(X, name, least_rows=0)
-        if matrix.shape[1] != self.n_features[task]:
-            raise ValueError(f"{name} has {matrix.shape[1]} features, but the fit has {self.n_features[task]}.")
+    def _checked(self, X: Any, task: int, name: str) -> Storage:
+        storage = as_storage(X, name, least_rows=0)
+        if storage.shape[1] != self.n_features[task]:
+            raise ValueError(f"{name} has {storage.shape[1]} features, but the fit has {self.n_features[task]}.")
+        known, given = self.feature_names and self.feature_names[task], storage.feature_names
         if known and given and known != given:
             at = next(at for at, pair in enumerate(zip(known, given, strict=True)) if pair[0] != pair[1])
             raise ValueError(f"Column {at} of {name} is {given[at]!r}, but in the fit it was {known[at]!r}.")
-        return matrix
+        storage.refuse_non_finite(name)
+        return storage
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each coefficient against alpha, and return the matplotlib axes."""

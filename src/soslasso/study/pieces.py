@@ -211,7 +211,7 @@ class Stability:
         return 2 * self.n_pairs
 
     def compute(self, work: Workload, tick: Tick) -> Arrays:
-        from soslasso.inference import StabilitySelection
+        from soslasso.estimators.stability import StabilitySelection
 
         problem = work.problem(self.contrast)
         selection = StabilitySelection(

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from soslasso.penalties import L1
+from soslasso.resampling.condense import condense
+from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.balance import risk_shift
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.fitted import Curve, Fitted
@@ -13,8 +15,6 @@ from soslasso.tabular.folds import check_training_rows, inner_folds
 from soslasso.tabular.penalty import forced_features
 from soslasso.tabular.settings import Settings
 from soslasso.tuning import Fold, Problem, choose, fit_fold, held_out_loss, parallel_map
-from soslasso.tuning.condense import condense_by_label
-from soslasso.tuning.search import RIDGE_FRACTIONS
 
 _N_ALPHAS = 100
 _N_ALPHAS_RIDGE = 36  # its curve is smooth, and each of its fits is dense
@@ -48,7 +48,7 @@ def _grid(data: EncodedTable, settings: Settings, problem: Problem, penalty: Any
         return {"alphas": alphas_down_to(settings.alpha, problem.alpha_grid(penalty, n_alphas=2)[0])}
     # Fractions of each fit's own largest alpha, so that held-out rows have no say in the grid.
     if settings.penalty == "ridge" or (settings.penalty == "elastic-net" and set(settings.l1_ratio) == {0}):
-        return {"fractions": np.geomspace(*RIDGE_FRACTIONS, _N_ALPHAS_RIDGE)}
+        return {"fractions": np.geomspace(10.0, 1e-6, _N_ALPHAS_RIDGE)}
     wide = data.X.shape[1] > min(map(len, data.task_rows))
     return {"fractions": np.geomspace(1, 0.01 if wide else 1e-4, _N_ALPHAS)}
 
@@ -76,7 +76,9 @@ class _Validation:
 
     def _condense(self, labels: np.ndarray) -> tuple[Problem, list[np.ndarray]]:
         problem = make_problem(self.data, self.settings, np.ones(len(labels), bool))
-        return condense_by_label(problem, self.data.split(labels), self.settings.jobs)
+        splits = LabelledFolds(self.data.split(labels), nested=False)
+        problem, splits = condense(problem, splits, self.settings.jobs) or (problem, splits)
+        return problem, splits.labels
 
     def _rows(self, piece: Piece) -> tuple[Problem, list[np.ndarray]]:
         """The problem as this fit sees it, and each task's fold labels."""

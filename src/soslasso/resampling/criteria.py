@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse, special
 
-from soslasso.losses import get_loss
+from soslasso.data import Storage
 from soslasso.penalties import L1, L1L2
+from soslasso.resampling.candidates import Candidate
+from soslasso.resampling.driver import tuning_table
+from soslasso.resampling.folds import Fold
+from soslasso.resampling.grids import Grid
+from soslasso.resampling.metrics import task_losses
+from soslasso.resampling.problem import Problem
 from soslasso.solvers import PathResult
-from soslasso.tuning.fitting import held_out_margins
-from soslasso.tuning.folds import Fold
-from soslasso.tuning.problem import Problem, held_out_loss
 from soslasso.tuning.rank import ColumnRank
-from soslasso.tuning.search import cross_validate
 
 # With fewer, the residual variance is too often far too small, and the fullest model wins.
 _LEAST_RESIDUAL_DF = 10
@@ -40,20 +42,18 @@ def information_criteria(
     """Minus twice the log-likelihood of all the tasks, plus a price for each degree of freedom."""
     if not 0 <= ebic_gamma < np.inf:
         raise ValueError(f"ebic_gamma must be zero or more, not {ebic_gamma!r}.")
-    if noise_variance is not None and (problem.loss != "squared" or not 0 < noise_variance < np.inf):
+    if noise_variance is not None and (not problem.loss.quadratic or not 0 < noise_variance < np.inf):
         raise ValueError("noise_variance must be above zero, and applies to the squared loss alone.")
     n = sum(y.size for y in problem.y)
-    margins = held_out_margins(problem, _all_rows(problem), fit)
-    misfit = _deviance(problem, margins)
-    if problem.loss == "squared":
+    misfit = _deviance(problem, fit)
+    if problem.loss.quadratic:
         noise_variance = noise_variance or estimate_noise_variance(problem)
         misfit = misfit / noise_variance + n * np.log(2 * np.pi * noise_variance)
-    elif problem.loss == "poisson":
-        y = np.concatenate(problem.y, axis=None)
-        misfit = misfit - 2 * np.sum(special.xlogy(y, y) - y - special.gammaln(y + 1.0))
+    misfit = misfit - 2 * sum(map(problem.loss.saturated_log_likelihood, problem.targets))
+    margins = problem.margins(fit, problem.all_rows())
     ever_used = problem.task_blocks(np.bincount(fit.coef.indices, minlength=fit.coef.shape[1]) > 0)
     intercept = problem.options.get("fit_intercept", True)
-    ranks = [ColumnRank(x, used.sum(axis=0) > 0, intercept) for x, used in zip(problem.X, ever_used, strict=True)]
+    ranks = [_Ranks(X, used.any(axis=0), intercept) for X, used in zip(problem.storages, ever_used, strict=True)]
     df = np.array([_degrees_of_freedom(problem, fit, index, margins, ranks) for index in range(len(fit.alphas))])
     size, total = np.diff(fit.coef.indptr), fit.coef.shape[1]
     log_models = -np.log(total + 1) - special.betaln(total - size + 1, size + 1)
@@ -61,17 +61,21 @@ def information_criteria(
     return Criteria(misfit + 2 * df, bic, bic + 2 * ebic_gamma * log_models, df, noise_variance)
 
 
-def _all_rows(problem: Problem) -> list[np.ndarray]:
-    return [np.arange(len(y)) for y in problem.y]
+class _Ranks:
+    """The rank of any of a task's columns that are in the mask `among`."""
+
+    def __init__(self, X: Storage, among: np.ndarray, centre: bool) -> None:
+        self._among = among
+        self._rank = ColumnRank(X.take(features=among.nonzero()[0]), np.ones(among.sum(), bool), centre)
+
+    def __call__(self, used: np.ndarray) -> int:
+        return self._rank(used[self._among])
 
 
-def _deviance(problem: Problem, margins: list[np.ndarray]) -> np.ndarray:
+def _deviance(problem: Problem, fit: PathResult) -> np.ndarray:
     """Summed over every row of every task."""
-    everything, total = _all_rows(problem), np.zeros(margins[0].shape[1])
-    for task, rows in enumerate(everything):
-        only = [kept if other == task else kept[:0] for other, kept in enumerate(everything)]
-        total += 2 * len(rows) * held_out_loss(problem, only, margins)
-    return total
+    rows = problem.all_rows()
+    return 2 * task_losses(problem, fit, rows, problem.weights()).sum(axis=0)
 
 
 def estimate_noise_variance(problem: Problem) -> float:
@@ -83,10 +87,9 @@ def estimate_noise_variance(problem: Problem) -> float:
     problem = copy.copy(problem)
     intercept = problem.options.get("fit_intercept", True)
     problem.options = {"fit_intercept": intercept, "standardize": True}
-    spare = [_residual_df(x, intercept) * problem.n_outputs for x in problem.X]
+    spare = [_residual_df(x, intercept) * problem.n_outputs for x in problem.storages]
     if min(spare) >= 0 and sum(spare) >= _LEAST_RESIDUAL_DF:
-        margins = held_out_margins(problem, _all_rows(problem), problem.path(L1(), alphas=[0.0]))
-        variance = _deviance(problem, margins)[0] / sum(spare)
+        variance = _deviance(problem, problem.path(L1(), alphas=[0.0]))[0] / sum(spare)
     elif min(map(len, problem.y)) < 2:
         raise ValueError("The noise cannot be estimated from 1 sample. Give noise_variance.")
     else:
@@ -96,9 +99,9 @@ def estimate_noise_variance(problem: Problem) -> float:
     return float(max(variance, np.finfo(float).eps * rounding, np.finfo(float).tiny))
 
 
-def _residual_df(X: Any, intercept: bool) -> int:
+def _residual_df(X: Storage, intercept: bool) -> int:
     (n, p), every = X.shape, np.ones(X.shape[1], bool)
-    return n - intercept - (ColumnRank(X, every, intercept)(every) if p < n else p)
+    return n - intercept - (_Ranks(X, every, intercept)(every) if p < n else p)
 
 
 def _least_held_out_error(problem: Problem) -> float:
@@ -106,14 +109,15 @@ def _least_held_out_error(problem: Problem) -> float:
     folds = [Fold.holding_out(labels, fold) for fold in range(_NOISE_FOLDS)]
     # The fullest models cost the most by far, so the search goes deeper only while the error still falls.
     for top, bottom in itertools.pairwise(_NOISE_DEPTHS):
-        losses = cross_validate(problem, folds, [L1()], fractions=np.geomspace(top, bottom, 7)).loss.mean(axis=0)[0]
+        lasso = Candidate(L1(), Grid("fractions", np.geomspace(top, bottom, 7)))
+        losses = tuning_table(problem, folds, [lasso], None).loss.mean(axis=0)[0]
         if losses.argmin() < len(losses) - 1:
             break
     return 2 * losses.min() / problem.n_outputs
 
 
 def _degrees_of_freedom(
-    problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray], ranks: list[ColumnRank]
+    problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray], ranks: list[_Ranks]
 ) -> float:
     """The rank of the columns whose coefficients are nonzero and off their bounds, or less under a ridge."""
     coef = np.concatenate(fit.task_coef(index), axis=None)
@@ -128,13 +132,14 @@ def _degrees_of_freedom(
     ridge = strength * problem.feature_weights(fit.penalty)
     if problem.options.get("standardize"):
         ridge = ridge * problem.column_scales() ** 2
-    df, loss = 0.0, get_loss(problem.loss)
+    df, loss = 0.0, problem.loss
     for x, margin, used, ridges in zip(
-        problem.X, margins, problem.task_blocks(free), problem.task_blocks(ridge), strict=True
+        problem.storages, margins, problem.task_blocks(free), problem.task_blocks(ridge), strict=True
     ):
         curvatures = loss.variance(loss.mean(margin[:, index])).reshape(len(margin), -1).T / len(margin)
         for curvature, columns, shrinkage in zip(curvatures, used, ridges, strict=True):
-            df += _hat_trace(x[:, columns], curvature, shrinkage[columns], problem.options.get("fit_intercept", True))
+            X = x.take(features=columns.nonzero()[0])
+            df += _hat_trace(X, curvature, shrinkage[columns], problem.options.get("fit_intercept", True))
     return df
 
 

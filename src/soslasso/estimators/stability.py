@@ -3,40 +3,42 @@
 import functools
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, _safe_indexing
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from soslasso.data import is_task_list
+from soslasso.data import Rows, as_storage, is_task_list
 from soslasso.estimators.path_model import TaskModel
+from soslasso.estimators.tuned import GroupAware
 from soslasso.inference import stability_bound
-from soslasso.inference.arguments import SEED, feature_names, generator
+from soslasso.inference.arguments import feature_names, generator
 from soslasso.inference.entry_order import EntryOrder
-from soslasso.inference.halves import Halves
-from soslasso.losses import get_loss
-from soslasso.penalties import L1, Penalty
+from soslasso.losses import Loss, get_loss
+from soslasso.resampling.executors.threads import one_blas_thread, parallel_map
+from soslasso.resampling.halves import Halves
+from soslasso.runtime.arrays import number_in, one_of, whole_number
 from soslasso.sets import as_sets
-from soslasso.tuning import one_blas_thread, parallel_map
-from soslasso.tuning.problem import Problem, Rows
 
 
-def _loss_for(targets: Any) -> str:
+def _holds_classes(targets: Any) -> bool:
     if targets is None or any(np.asarray(y).ndim != 1 for y in targets):
-        return "squared"
+        return False
     values = {value for y in targets for value in np.asarray(y).tolist()}
-    if len(values) == 2:
-        return "logistic"
-    return "multinomial" if any(isinstance(value, str) for value in values) else "squared"
+    return len(values) == 2 or any(isinstance(value, str) for value in values)
+
+
+def _some_columns(X: Any, columns: np.ndarray) -> Any:
+    if hasattr(X, "iloc"):
+        return X.iloc[:, columns]
+    return X[:, columns] if hasattr(X, "columns") else as_storage(X).take(features=columns)
 
 
 @dataclass(repr=False, eq=False)
-class StabilitySelection(SelectorMixin, TaskModel):
+class StabilitySelection(SelectorMixin, TaskModel, GroupAware):
     """Keep the features that enter the path early on most halves of the rows.
 
     The rows are split in two, `n_pairs` times. Each half selects the first `n_selected` features to enter
@@ -45,9 +47,9 @@ class StabilitySelection(SelectorMixin, TaskModel):
 
     Parameters
     ----------
-    penalty : Penalty, optional
-        `L1()` by default. Unpenalised features are always kept, and are outside the bound.
-    loss : "auto", "squared", "logistic", "multinomial" or "poisson"
+    penalty : Penalty or str
+        The lasso by default. Unpenalised features are always kept, and are outside the bound.
+    loss : "auto", or a Loss or its name
         "auto" takes text, or any two values, as classes, and other numbers as amounts.
         Classes are shared equally between the halves. A feature counts once for all classes or responses.
     max_false : float
@@ -84,8 +86,8 @@ class StabilitySelection(SelectorMixin, TaskModel):
         The most iterations that any fit took at one alpha.
     """
 
-    penalty: Any = None
-    loss: str = "auto"
+    penalty: Any = "l1"
+    loss: str | Loss = "auto"
     _: KW_ONLY
     max_false: float = 1.0
     n_selected: int | None = None
@@ -98,34 +100,34 @@ class StabilitySelection(SelectorMixin, TaskModel):
     random_state: Any = None
     n_jobs: int | None = None
 
-    _parameter_constraints: ClassVar[dict] = {
-        "penalty": [Penalty, None],
-        "max_false": [Interval(Real, 0, None, closed="neither")],
-        "n_selected": [Interval(Integral, 1, None, closed="left"), None],
-        "threshold": [Interval(Real, 0.5, 1, closed="right"), None],
-        "by": [StrOptions({"feature", "set"})],
-        "n_pairs": [Interval(Integral, 1, None, closed="left")],
-        "assumption": [StrOptions({"unimodal", "none"})],
-        "random_state": SEED,
-    }
+    def _check_parameters(self) -> None:
+        number_in(self.max_false, "max_false", 0, ends=False)
+        whole_number(self.n_pairs, "n_pairs")
+        one_of(self.by, "by", ("feature", "set"))
+        one_of(self.assumption, "assumption", ("unimodal", "none"))
+        if self.n_selected is not None:
+            whole_number(self.n_selected, "n_selected")
+        if self.threshold is not None and number_in(self.threshold, "threshold", 0.5, 1) == 0.5:
+            raise ValueError("threshold must be above 0.5.")
+
+    def _loss(self, targets: Any) -> Loss | None:
+        """None stands for the loss that suits y's number of classes."""
+        if self.loss != "auto":
+            return get_loss(self.loss)
+        return None if _holds_classes(targets) else get_loss()
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
         """Count selections. Rows with the same label in `groups` stay in the same half.
 
         For several tasks, each argument is a list.
         """
-        self._validate_params()
-        loss = self.loss if self.loss != "auto" else _loss_for(y if is_task_list(X) else [y])
-        by_class = get_loss(loss).classifies
-        if self.class_weight is not None and not by_class:
-            raise ValueError(f"class_weight needs the logistic or multinomial loss, not {loss!r}.")
-        X, y, sample_weight = self._check_tasks(X, y, sample_weight, numeric=not by_class)
-        weighting = {"sample_weight": sample_weight, "offset": offset, "class_weight": self.class_weight}
-        problem = Problem(X, y, loss, **weighting, **self._path_options())
-        order = EntryOrder(problem, L1() if self.penalty is None else self.penalty, self.by == "set")
+        self._check_parameters()
+        loss = self._loss(y if is_task_list(X) else [y])
+        problem = self._read(X, y, loss, sample_weight=sample_weight, offset=offset, class_weight=self.class_weight)
+        order = EntryOrder(problem, problem.resolve(self.penalty), self.by == "set")
         tasks = zip(problem.sample_weight, problem.y, problem.per_task("groups", groups), strict=True)
         splitters = [
-            Halves(weights, labels if by_class else None, names, problem.of_task(task))
+            Halves(weights, labels if problem.loss.classifies else None, names, problem.of_task(task))
             for task, (weights, labels, names) in enumerate(tasks)
         ]
         rng = generator(self.random_state)
@@ -194,7 +196,7 @@ class StabilitySelection(SelectorMixin, TaskModel):
         widths = [len(each) for each in self.frequencies_]
         if not is_task_list(X) or [np.shape(task)[1] for task in X] != widths:
             raise ValueError(f"X must be a list of tasks with {widths} columns, as it was in fit.")
-        return [_safe_indexing(task, columns, axis=1) for task, columns in zip(X, support, strict=True)]
+        return [_some_columns(task, columns) for task, columns in zip(X, support, strict=True)]
 
     def plot(self, ax: Any = None, max_features: int = 30) -> Any:
         """Draw the highest frequencies against the threshold, and return the axes."""

@@ -3,9 +3,9 @@ import pytest
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 import soslasso as sl
+from soslasso.estimators.tuned import folds_for
 from soslasso.penalties import L1, L1L2
 from soslasso.tuning import Problem, cross_validate, make_folds
-from soslasso.tuning.condense import condense
 from tests.estimators.simulated import regression, tasks
 
 N = 1200
@@ -13,7 +13,7 @@ N = 1200
 
 def assert_same_tables(problem, cv, n_rows):
     folds = make_folds(problem, cv)
-    short, short_folds = condense(problem, folds)
+    short, short_folds = folds_for(problem, cv, None, None)
     assert sum(map(len, short.y)) <= n_rows
     tables = [
         cross_validate(*pair, [L1(), L1L2()], fractions=[0.9, 0.1, 1e-3])
@@ -54,7 +54,7 @@ def test_tasks_and_responses():
 
 def test_many_distinct_folds_are_left_alone():
     problem = Problem(*regression(N))
-    assert condense(problem, make_folds(problem, 100))[0].X[0] is problem.X[0]
+    assert folds_for(problem, 100, None, None)[0] is problem
 
 
 def test_bad_values_are_named_by_their_own_row():

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from soslasso.penalties import L1, L1L2, Penalty, SetPenalty
+from soslasso.data import Rows
+from soslasso.penalties import L1L2, Penalty, SetPenalty
+from soslasso.resampling.candidates import Candidate
+from soslasso.resampling.problem import Problem
 from soslasso.runtime.arrays import number_in
 from soslasso.solvers import PathResult
-from soslasso.tuning.problem import Problem, Rows
 
 # Weights stay finite: a pilot estimate counts as at least this share of the largest.
 _SMALLEST_PILOT = 1e-8
@@ -24,7 +26,7 @@ def _with_weights(penalty: Penalty, weights: np.ndarray | None) -> Penalty:
     return copy.copy(penalty).set_params(weights=weights)
 
 
-def adapt(problem: Problem, penalty: Penalty | None, power: float | None, rows: Rows | None = None) -> Any:
+def adapt(problem: Problem, penalty: Any, power: float | None, rows: Rows | None = None) -> Any:
     """The penalty with its weights divided by `abs(b) ** power`, or unchanged if `power` is None.
 
     b is ridge regression on standardised columns at alpha = features / rows. That prior expects as much
@@ -33,11 +35,9 @@ def adapt(problem: Problem, penalty: Penalty | None, power: float | None, rows: 
     if power is None:
         return penalty
     power = number_in(power, "The adaptive power", 0, _LARGEST_POWER)
-    penalty = L1() if penalty is None else penalty
-    if not isinstance(penalty, Penalty):
-        return penalty  # for `path` to refuse
+    penalty = problem.resolve(penalty)
     n_rows = sum(weights.sum() for weights in problem.weights(rows))
-    alpha = sum(x.shape[1] for x in problem.X) / max(n_rows, 1)
+    alpha = sum(problem.n_features) / max(n_rows, 1)
     ridge = problem.path(L1L2(0.0), rows, alphas=[alpha], standardize=True, solver="auto", max_iter=None, warn=False)
     size = abs(ridge.coef).toarray()[0]
     if not size.any():
@@ -66,14 +66,13 @@ def refit(
         raise ValueError(f"relax must be the share of alpha that the refit keeps, not {list(shares)}.")
     shares = [number_in(share, "relax", 0, 1) for share in shares]
     selected = np.concatenate(fit.task_coef(entries[0]), axis=None) != 0
-    narrow, X, kept = copy.copy(problem), [], []
-    for x, blocks in zip(problem.X, problem.task_blocks(np.arange(len(selected))), strict=True):
+    features, kept = [], []
+    for blocks in problem.task_blocks(np.arange(len(selected))):
         # A column that any response uses comes along, and bounds shut it out of the others.
         columns = np.flatnonzero(selected[blocks].any(axis=0))
-        columns = columns if len(columns) else np.arange(1)
-        X.append(x[:, columns])
-        kept.append(blocks[:, columns].ravel())
-    narrow.X, places = X, np.concatenate(kept)
+        features.append(columns if len(columns) else np.arange(1))
+        kept.append(blocks[:, features[-1]].ravel())
+    narrow, places = problem.training(rows).narrowed(features), np.concatenate(kept)
     lower, upper = problem.options.get("bounds") or (None, None)
     bounds = None
     if lower is not None or upper is not None or not selected[places].all():
@@ -81,7 +80,7 @@ def refit(
         bounds = tuple(np.where(selected, limit, 0.0)[places] for limit in limits)
     penalty = _with_weights(fit.penalty, problem.feature_weights(fit.penalty)[places])
     alphas = np.outer(fit.alphas[list(entries)], shares).ravel()
-    result = narrow.path(penalty, rows, alphas=alphas, bounds=bounds, warn=warn)
+    result = narrow.path(penalty, alphas=alphas, bounds=bounds, warn=warn)
     coef = (result.coef.data, places[result.coef.indices], result.coef.indptr)
     return dataclasses.replace(
         result,
@@ -92,20 +91,28 @@ def refit(
     )
 
 
-def staged_paths(
-    problem: Problem, penalty: Any, rows: Rows, *, adaptive: float | None, relax: Any, **grid: Any
-) -> list[PathResult]:
-    """A fold's path, or one for each value of `relax`."""
-    fit = problem.path(adapt(problem, penalty, adaptive, rows), rows, warn=False, **grid)
-    if relax is None:
-        return [fit]
-    shares = np.atleast_1d(relax).tolist()
-    supports = np.split(fit.coef.indices, fit.coef.indptr[1:-1])
-    runs = itertools.groupby(range(len(supports)), key=lambda entry: frozenset(supports[entry].tolist()))
-    refits = [refit(problem, fit, list(entries), shares, rows, warn=False) for _, entries in runs]
-    tables: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in refits]) for name in _PER_ALPHA}
-    tables["coef"] = sparse.vstack([part.coef for part in refits], format="csr")
-    return [
-        dataclasses.replace(fit, **{name: table[k :: len(shares)] for name, table in tables.items()})
-        for k in range(len(shares))
-    ]
+@dataclasses.dataclass(frozen=True, eq=False)
+class StagedCandidate(Candidate):
+    """A penalty with adaptive weights of this power, or a variant for each share in `relax`, or both."""
+
+    adaptive: float | None
+    relax: Sequence[float] | None
+
+    def jumps(self, problem: Problem) -> bool:
+        return super().jumps(problem) or 0 in (self.relax or ())
+
+    def paths(self, problem: Problem, rows: Rows | None) -> list[PathResult]:
+        penalty = adapt(problem, self.penalty, self.adaptive, rows)
+        fit = problem.path(penalty, rows, warn=False, **self.grid_options(problem))
+        if self.relax is None:
+            return [fit]
+        supports = np.split(fit.coef.indices, fit.coef.indptr[1:-1])
+        runs = itertools.groupby(range(len(supports)), key=lambda entry: frozenset(supports[entry].tolist()))
+        refits = [refit(problem, fit, list(entries), self.relax, rows, warn=False) for _, entries in runs]
+        tables: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in refits]) for name in _PER_ALPHA}
+        tables["coef"] = sparse.vstack([part.coef for part in refits], format="csr")
+        count = len(self.relax)
+        return [
+            dataclasses.replace(fit, **{name: table[variant::count] for name, table in tables.items()})
+            for variant in range(count)
+        ]

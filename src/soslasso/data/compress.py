@@ -1,10 +1,12 @@
 """A tall least-squares task as an equivalent one with about as many rows as columns."""
 
+from typing import TypeGuard
+
 import numpy as np
 import scipy.linalg
 
-from soslasso.data import Design
-from soslasso.data.dense import DenseDesign
+from soslasso.data.dense import DenseDesign, DenseStorage
+from soslasso.data.storage import Design
 from soslasso.runtime.arrays import Floats
 
 # Forming X'X squares the condition number, so its factor is trusted only while pivots keep this share.
@@ -12,10 +14,10 @@ _LEAST_PIVOT = 1e-5
 _WORK_PER_CALL = 2e10  # multiplications before Python can see an interrupt
 
 
-def worth_compressing(design: Design, n_outputs: int, n_alphas: int) -> bool:
+def worth_compressing(design: Design, n_outputs: int, n_alphas: int) -> TypeGuard[DenseDesign]:
     """Whether one X'X costs less than the passes over X that these alphas would take."""
     n, p = len(design.rows), design.n_features + n_outputs
-    return n > 2 * p and p < 60 * n_alphas and n * (p + 20) * n_alphas > 2e6
+    return isinstance(design, DenseDesign) and n > 2 * p and p < 60 * n_alphas and n * (p + 20) * n_alphas > 2e6
 
 
 def _gram(design: DenseDesign, y: Floats) -> Floats:
@@ -56,10 +58,10 @@ def _triangle(design: DenseDesign, y: Floats) -> Floats:
     return R
 
 
-def compress(design: DenseDesign, y: Floats) -> tuple[Design, Floats]:
+def compress(design: DenseDesign, y: Floats) -> tuple[DenseDesign, Floats]:
     """A design and responses with the same squared loss at every w. Its columns are already scaled."""
     R = _triangle(design, y)
     R *= np.sqrt(len(R) * design.weight.max())
     p, weight = design.n_features, np.full(len(R), 1 / len(R))
     X = np.asfortranarray(R[:, :p] * design.factor)
-    return DenseDesign(X, weight, centre=False, standardize=False, name="X"), R[:, p:].T
+    return DenseStorage(X).design(weight, centre=False, standardize=False, name="X"), R[:, p:].T

@@ -1,0 +1,105 @@
+"""How well rows were predicted: the held-out loss that tunes a model, and the scores that report on it."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from soslasso.data import Dataset, Predictor, Rows
+from soslasso.losses import Loss, class_loss
+from soslasso.runtime.arrays import Floats, Ints
+
+# With balanced classes the empty model's margin is zero, give or take rounding.
+UNDECIDED = 1e-9
+
+
+def task_losses(training: Dataset, fit: Any, rows: Rows, weights: Sequence[Floats]) -> Floats:
+    """Half the deviance of each task's `rows`, summed under their `weights`: tasks x alphas.
+
+    `training` is the view of the data that `fit` was fitted to.
+    """
+    predictor = Predictor(fit.coef, fit.intercept, training.n_features)
+    losses = np.zeros((len(rows), fit.coef.shape[0]))
+    for task, (own, weight) in enumerate(zip(rows, weights, strict=True)):
+        if (counted := weight > 0).any():
+            margins_of = functools.partial(predictor.margins, task, training.storages[task], training.offset[task])
+            y, fitted_with = training.targets[task], training.sample_weight[task]
+            losses[task] = training.loss.held_out(y, own[counted], weight[counted], margins_of, fitted_with)
+    return losses
+
+
+def mean_weights(data: Dataset, rows: Rows) -> list[Floats]:
+    """Weights for `rows` that give a mean within each task, and then a mean over the tasks that have any."""
+    weights = [data.weights_within(task, own) for task, own in enumerate(rows)]
+    n_tasks = sum(own.any() for own in weights)
+    return [own / (own.sum() * n_tasks) if own.any() else own for own in weights]
+
+
+def _summed_loss(loss: Loss, y: Any, margins: Floats, weights: Floats) -> Floats:
+    """Of some rows' `margins`, rows x models x outputs."""
+    rows = weights.nonzero()[0]
+    return loss.held_out(y, rows, weights[rows], margins.__getitem__, None)
+
+
+def held_out_loss(problem: Dataset, rows: Rows, margins: Sequence[np.ndarray]) -> Floats:
+    """The loss at each alpha: a weighted mean over each task's `rows`, then a mean over the tasks.
+
+    It is measured from the saturated model, so it is half the mean deviance. The rows may pool several
+    folds. Tasks with no weighted row are left out, and the result is NaN if that is all of them.
+    """
+    tasks = zip(problem.targets, rows, margins, mean_weights(problem, rows), strict=True)
+    losses = [_summed_loss(problem.loss, y[own], m, weights) for y, own, m, weights in tasks if weights.any()]
+    return np.sum(losses, axis=0) if losses else np.full(margins[0].shape[1], np.nan)
+
+
+def null_loss(loss: Loss, y: Any, n_outputs: int, weights: Floats) -> float:
+    """Half the mean deviance of these rows about the best constant. Their `weights` sum to 1."""
+    coded = loss.coded(y, n_outputs)
+    with np.errstate(divide="ignore"):
+        constant = np.nan_to_num(loss.intercept(coded @ weights, np.zeros(coded.shape), weights), neginf=-1e3)
+    return float(_summed_loss(loss, y, np.broadcast_to(constant, (len(weights), 1, n_outputs)), weights)[0])
+
+
+def deviance_explained(loss: Loss, y: Any, margins: Floats, weights: Floats | None = None) -> float:
+    """R², or its like for another loss: NaN if y is constant. `margins` is rows x outputs."""
+    weights = np.full(len(margins), 1 / len(margins)) if weights is None else weights / weights.sum()
+    n_outputs = margins.shape[1]
+    if not np.ptp(loss.coded(y, n_outputs)[:, weights > 0], axis=1).any():
+        return np.nan
+    return 1 - float(_summed_loss(loss, y, margins[:, None], weights)[0]) / null_loss(loss, y, n_outputs, weights)
+
+
+def class_margins(margins: Floats) -> Floats:
+    """A column for each class, also for two, whose `margins` are one column of log odds."""
+    return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
+
+
+def predicted_classes(margins: Floats) -> Ints:
+    """The number of each row's likeliest class. A tie between two goes to the first."""
+    return (margins[:, 0] > UNDECIDED).astype(np.int64) if margins.shape[1] == 1 else margins.argmax(axis=1)
+
+
+def score(name: str, loss: Loss, y: Any, margins: Floats, weights: Floats | None = None) -> float:
+    """One score of one task's pooled predictions, rows x outputs. Classes are given by number.
+
+    The names are "r2", "deviance_explained", "rmse", "accuracy", "balanced_accuracy", "auc" and "log_loss".
+    """
+    if name in ("r2", "deviance_explained"):
+        return deviance_explained(loss, y, margins, weights)
+    if name == "log_loss":  # from the margins, since probabilities round to 0
+        weights = np.ones(len(y)) if weights is None else weights
+        own = class_loss(max(margins.shape[1], 2))
+        return float(_summed_loss(own, y, margins[:, None], weights / weights.sum())[0])
+    import sklearn.metrics
+
+    with sklearn.config_context(skip_parameter_validation=True, assume_finite=True), np.errstate(over="ignore"):
+        if name == "rmse":
+            return float(sklearn.metrics.root_mean_squared_error(y, loss.mean(margins[:, 0]), sample_weight=weights))
+        if name == "auc":
+            return float(sklearn.metrics.roc_auc_score(y, margins[:, 0], sample_weight=weights))
+        if name == "accuracy":
+            return float(sklearn.metrics.accuracy_score(y, predicted_classes(margins), sample_weight=weights))
+        if name == "balanced_accuracy":
+            return float(sklearn.metrics.balanced_accuracy_score(y, predicted_classes(margins), sample_weight=weights))
+    raise ValueError(f"There is no score called {name!r}.")
