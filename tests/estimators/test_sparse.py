@@ -225,7 +225,7 @@ def test_falling_short_gives_one_warning():
         (sl.RelaxedLasso(relax=2), "relax must be"),
         (sl.SparseRegressorCV(relax=True), "relax must be"),
         (sl.SparseRegressorCV(relax=[]), "relax must be"),
-        (sl.SparseRegressorCV("lasso", adaptive=1), "penalty must be"),
+        (sl.SparseRegressorCV("lasoo", adaptive=1), "penalty must be"),
         (sl.ElasticNetCV(l1_ratio=[]), "l1_ratio, is empty"),
         (sl.LassoCV(cv=[([0, 99], [1])]), "split in cv"),
         (sl.SparseRegressor(positive=True, bounds=3), "bounds must be a pair"),

@@ -194,7 +194,7 @@ LABELS = np.arange(8) % 2
         ({"coef_init": [1.0]}, "coef_init has 1 values, but there are 6"),
         ({"loss": "hinge"}, "loss must be one of"),
         ({"solver": "cd"}, "solver must be"),
-        ({"penalty": "l1"}, "penalty must be one of"),
+        ({"penalty": "l3"}, "penalty must be one of"),
     ],
 )
 def test_bad_input_is_named_with_its_task_and_place(changes, message):

@@ -138,7 +138,7 @@ class _CrossValidated(AlongPath, GroupAware):
 
 
 def _describe(penalty: Penalty, share: float | None) -> str:
-    settings = penalty.get_params() | {"relax": share}
+    settings = penalty.with_defaults().get_params() | {"relax": share}
     numbers = [f"{name}={value:g}" for name, value in settings.items() if isinstance(value, int | float)]
     return " ".join([type(penalty).__name__, *numbers])
 

@@ -80,6 +80,17 @@ def predicted_classes(margins: Floats) -> Ints:
     return (margins[:, 0] > UNDECIDED).astype(np.int64) if margins.shape[1] == 1 else margins.argmax(axis=1)
 
 
+def _auc(y: Ints, margins: Floats, weights: Floats | None) -> float:
+    """With more than two classes, the mean of each class's against the rest."""
+    from scipy.special import log_softmax
+    from sklearn.metrics import roc_auc_score
+
+    if margins.shape[1] == 1:
+        return float(roc_auc_score(y, margins[:, 0], sample_weight=weights))
+    chances = log_softmax(margins, axis=1)
+    return float(np.mean([roc_auc_score(y == own, chances[:, own], sample_weight=weights) for own in np.unique(y)]))
+
+
 def score(name: str, loss: Loss, y: Any, margins: Floats, weights: Floats | None = None) -> float:
     """One score of one task's pooled predictions, rows x outputs. Classes are given by number.
 
@@ -97,7 +108,7 @@ def score(name: str, loss: Loss, y: Any, margins: Floats, weights: Floats | None
         if name == "rmse":
             return float(sklearn.metrics.root_mean_squared_error(y, loss.mean(margins[:, 0]), sample_weight=weights))
         if name == "auc":
-            return float(sklearn.metrics.roc_auc_score(y, margins[:, 0], sample_weight=weights))
+            return _auc(y, margins, weights)
         if name == "accuracy":
             return float(sklearn.metrics.accuracy_score(y, predicted_classes(margins), sample_weight=weights))
         if name == "balanced_accuracy":
