@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,9 @@ def shared():
     if "SOSLASSO_DATA" not in os.environ:
         pytest.skip("SOSLASSO_DATA is not set")
     return Path(os.environ["SOSLASSO_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _hear_ctrl_c():
+    """A shell starts background jobs with SIGINT ignored, and their child processes would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

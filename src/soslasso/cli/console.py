@@ -25,7 +25,13 @@ def _stop(message: str, code: int = FAILED) -> NoReturn:
     raise typer.Exit(code)
 
 
-def _describe(error: OSError) -> str:
+def _describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"not enough memory. {error}"
+    if isinstance(error, EOFError):
+        return f"a file ends too soon, and may be damaged. {error}"
+    if not isinstance(error, OSError):
+        return str(error)
     place = f"{error.filename}: " if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"{place}the disk is full. Free some space and run the same command again."
@@ -47,12 +53,10 @@ def plain_messages() -> Iterator[None]:
             _stop("Interrupted.", INTERRUPTED)
         except BrokenPipeError:
             raise  # Typer leaves quietly, as `| head` expects
-        except (ValueError, OSError, ImportError, MemoryError) as error:
+        except (ValueError, OSError, EOFError, ImportError, MemoryError) as error:
             if os.environ.get("SOSLASSO_TRACEBACK"):
                 raise
-            if isinstance(error, MemoryError):
-                _stop(f"Error: not enough memory. {error}".strip())
-            _stop(f"Error: {_describe(error) if isinstance(error, OSError) else error}")
+            _stop(f"Error: {_describe(error)}".strip())
 
 
 def announces_compiling(command: Callable[..., None]) -> Callable[..., None]:

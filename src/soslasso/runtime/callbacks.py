@@ -6,21 +6,33 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
+
+from soslasso.runtime.compiling import FAST_MATH
+from soslasso.runtime.disk_cache import keep_on_disk
 
 
 @functools.cache
-def _compiled(function: Callable[..., Any]) -> Any:
-    signature = numba.float64(*[numba.float64] * function.__code__.co_argcount)
-    try:
-        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
-    except RuntimeError:  # no writable folder, or a function typed at a prompt
-        return numba.cfunc(signature, error_model="numpy")(function)
+def _compiled(function: Callable[..., Any], signature: Any = None) -> Any:
+    fastmath = False if signature is None else FAST_MATH
+    if signature is None:
+        signature = numba.float64(*[numba.float64] * function.__code__.co_argcount)
+    # numba.cfunc would compile before the cache could be chosen.
+    callback = CFunc(
+        function, (signature.args, signature.return_type), {}, {"error_model": "numpy", "fastmath": fastmath}
+    )
+    keep_on_disk(callback, signature.return_type, fastmath)
+    callback.compile()
+    return callback
 
 
-def address_of(function: Callable[..., Any]) -> int:
-    """Compile a function of floats, and return where it lives for the rest of this process."""
-    return _compiled(function).address
+def address_of(function: Callable[..., Any], signature: Any = None) -> int:
+    """Compile a function, and return where it lives for the rest of this process.
+
+    With no numba `signature` it is a function of floats, whose arithmetic happens exactly as written.
+    """
+    return _compiled(function, signature).address
 
 
 def _call(typing_context: Any, address: Any, values: Any) -> Any:

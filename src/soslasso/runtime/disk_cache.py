@@ -1,0 +1,84 @@
+"""Machine code on disk, in place of numba's own cache.
+
+That one misses edits to a kernel's callees, fails on a damaged file, and numbers its files in a shared index, so
+that processes which write at once can leave one processor's code under another's name. Here a file's name is a
+hash of all that decides its code, and the file begins with its own checksum.
+"""
+
+import contextlib
+import functools
+import hashlib
+import pickle
+import secrets
+import sys
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching, serialize
+
+import soslasso
+from soslasso.runtime.fingerprint import fingerprint
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+# The one file whose code is in kernels that do not name it.
+_RETURNING = hashlib.sha256(Path(__file__).with_name("returning.py").read_bytes()).hexdigest()
+_VERSIONS = (soslasso.__version__, numba.__version__, sys.version, _RETURNING)
+
+
+def keep_on_disk(compiled: Any, *settings: Any) -> None:
+    """Give this cache to a numba dispatcher, or to a C callback with the `settings` that it is compiled with."""
+    compiled._cache = _DiskCache(compiled, settings)
+
+
+class _DiskCache(caching.NullCache):
+    def __init__(self, compiled: Any, settings: tuple[Any, ...]) -> None:
+        self._compiled = compiled
+        self._settings = settings
+
+    @functools.cached_property
+    def _storage(self) -> Any:
+        """numba's choice of folder, and its way to take machine code apart."""
+        try:
+            return caching.CompileResultCacheImpl(self._compiled.__wrapped__)
+        except RuntimeError:  # no writable folder, or a function typed at a prompt: compile in each process
+            return None
+
+    def _file(self, signature: Any, context: Any) -> Path:
+        arguments = tuple(getattr(signature, "args", signature))
+        processor = context.codegen().magic_tuple()
+        key = fingerprint(self._compiled, arguments, self._settings, processor, _VERSIONS)
+        name = f"{self._compiled.__name__.strip('<>')}-{key}.nbc"
+        return Path(self._storage.locator.get_cache_path(), name)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        if self._storage is None:
+            return None
+        file = self._file(signature, context)
+        try:
+            content = file.read_bytes()
+        except OSError:
+            return None
+        checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        if checksum != _checksum(file, pickled):
+            return None
+        return self._storage.rebuild(context, pickle.loads(pickled))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if self._storage is None or not self._storage.check_cachable(result):
+            return
+        file = self._file(signature, result.target_context)
+        pickled = serialize.dumps(self._storage.reduce(result))
+        partial = file.with_suffix(f".partial-{secrets.token_hex(4)}")
+        # A full disk costs only the time to compile again.
+        with contextlib.suppress(OSError):
+            try:
+                partial.write_bytes(_checksum(file, pickled) + pickled)
+                partial.replace(file)
+            finally:
+                partial.unlink(missing_ok=True)
+
+
+def _checksum(file: Path, pickled: bytes) -> bytes:
+    return hashlib.sha256(file.name.encode() + pickled).digest()
