@@ -1,6 +1,6 @@
 """False selections against their bound, and the coverage of intervals, on simulated correlated designs.
 
-python -m benchmarks.error_control [selection|coverage] [--repeats N]
+python -m benchmarks.error_control [selection|coverage|skewed] [--repeats N]
 """
 
 import argparse
@@ -85,12 +85,33 @@ def coverage(repeats):
         row(design, n_true, *(mean_and_error(rate, 3) for rate in rates), f"{power.mean():.2f}")
 
 
+def skewed(repeats):
+    """The share of data sets with any false discovery, when no feature has an effect."""
+    outcomes = {
+        "normal": lambda rng, n: rng.normal(size=n),
+        "rare counts": lambda rng, n: np.append(rng.poisson(0.1, n - 2), [1, 2]),
+        "92% zeros": lambda rng, n: (np.arange(n) < 0.08 * n) * rng.exponential(size=n),
+        "log-normal": lambda rng, n: rng.lognormal(size=n),
+        "t, 3 df": lambda rng, n: rng.standard_t(3, n),
+    }
+    header("rows x columns", *outcomes)
+    for n, p in (1000, 100), (200, 95), (100, 150):
+        rates = []
+        for outcome in outcomes.values():
+            rng, errors = np.random.default_rng(0), []
+            for _ in range(repeats):
+                X = rng.binomial(2, np.geomspace(0.002, 0.3, p), (n, p))
+                errors.append(sl.DebiasedLasso().fit(X, outcome(rng, n)).get_support().any())
+            rates.append(mean_and_error(errors, 3))
+        row(f"{n} x {p}", *rates)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["selection", "coverage"])
+    parser.add_argument("part", nargs="?", choices=["selection", "coverage", "skewed"])
     parser.add_argument("--repeats", type=int, default=100)
     arguments = parser.parse_args()
-    for part in (selection, coverage):
+    for part in (selection, coverage, skewed):
         if arguments.part in (None, part.__name__):
             part(arguments.repeats)
             print()

@@ -180,6 +180,12 @@ def test_diagnostics_match_arviz():
         assert ess == pytest.approx(float(arviz.ess(draws)), rel=0.03)
 
 
+def test_one_chain_that_drifts_is_caught():
+    """ArviZ gives NaN for a single chain, though its two halves can be compared."""
+    noise = np.random.default_rng(0).normal(size=(1, 1000))
+    assert diagnose(noise)[0] < 1.01 < 1.2 < diagnose(noise + np.linspace(0, 3, 1000))[0]
+
+
 @arviz_warns_on_import
 def test_export_table_and_plot_carry_the_names():
     arviz = pytest.importorskip("arviz")

@@ -2,28 +2,27 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from soslasso.estimators.posterior import PARAMETERS, PosteriorRegressor
-from soslasso.inference import gibbs
-from soslasso.inference.arguments import SEED, generator
-from soslasso.inference.chains import Chains
+from soslasso.estimators.base import LinearRegressor, linear_predictor
+from soslasso.inference.arguments import check_flags, check_level, feature_names, generator
 from soslasso.inference.diagnostics import diagnose
-from soslasso.linalg.centred import Centred
+from soslasso.inference.posterior import Draws, Prior, draw_posterior, mixture_quantile
+from soslasso.linalg.centred import CentredSystem, blocks
+from soslasso.runtime.arrays import number_in, one_of, whole_number
+from soslasso.runtime.extras import import_extra
 
 _WORST_R_HAT = 1.01
 _LEAST_ESS = 400
-_EPS = np.finfo(float).eps
+_BLOCK_CELLS = 2**20
 
 
 @dataclass(repr=False, eq=False)
-class BayesianLasso(PosteriorRegressor):
+class BayesianLasso(LinearRegressor):
     """Park and Casella's Bayesian lasso, and its Gaussian and elastic-net relatives, by Gibbs sampling.
 
     y is normal about `X @ w + b` with standard deviation sigma. The priors on b and log(sigma) are flat.
@@ -75,87 +74,57 @@ class BayesianLasso(PosteriorRegressor):
     random_state: Any = None
     n_jobs: int | None = None
 
-    _parameter_constraints: ClassVar[dict] = {
-        "lam": [StrOptions({"hyperprior", "marginal"}), Interval(Real, 0, None, closed="neither")],
-        "prior": [StrOptions({"laplace", "gaussian", "elastic-net"})],
-        "l1_ratio": [Interval(Real, 0, 1, closed="both")],
-        "hyperprior": [tuple, list],
-        "n_chains": [Interval(Integral, 1, None, closed="left")],
-        "n_draws": [Interval(Integral, 8, None, closed="left")],
-        "n_warmup": [Interval(Integral, 0, None, closed="left")],
-        "fit_intercept": ["boolean"],
-        "standardize": ["boolean"],
-        "random_state": SEED,
-    }
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Draw from the posterior. `sample_weight` says how many times each row was observed."""
-        self._validate_params()
+        check_flags(self, "fit_intercept", "standardize")
+        prior = self._checked_prior()
         X, y, counts = self._check_fit_data(X, y, sample_weight, finite=True)
         if counts is not None and (counts % 1).any():
             raise ValueError("sample_weight counts repeats of each row, so it must hold whole numbers.")
-        data = Centred(X.toarray() if sparse.issparse(X) else X, y, counts, self.fit_intercept)
-        if data.total < 2:
+        system = CentredSystem(X.toarray() if sparse.issparse(X) else X, y, counts, self.fit_intercept)
+        if system.total < 2:
             raise ValueError("BayesianLasso needs more than 1 sample.")
-        spread = np.sqrt(data.column_squares() / data.total)
-        # A constant column would only echo the prior, so it is held at zero.
-        varies = data.varying_columns()
-        scale = np.divide(1.0, spread if self.standardize else 1.0, out=np.zeros(len(spread)), where=varies)
-        y_scale = linalg.norm(data.y[:, 0]) * data.y_varies()
-        used = np.flatnonzero(varies) if varies.any() else np.arange(1)
-        # Near this lam, the prior expects as much signal as noise.
-        typical_lam = linalg.norm(spread * scale) * np.sqrt(2) or 1.0
-        model = self._model(data.matrix[:, used] * scale[used], data, y_scale, typical_lam)
-
-        rng = generator(self.random_state)
-        chains = Chains(model, typical_lam, rng.spawn(self.n_chains), self.n_jobs)
-        if self.lam == "marginal":
-            lam = chains.most_likely_lam(typical_lam, self.n_draws) if y_scale else typical_lam
-        else:
-            lam = None if self.lam == "hyperprior" else float(self.lam)
-        coef, trace = chains.sample(lam, self.n_warmup, self.n_draws)
-
-        coef *= y_scale * scale[used]
-        self.coef_draws_ = coef
-        if len(used) < len(scale):
-            self.coef_draws_ = np.zeros((*coef.shape[:2], len(scale)))
-            self.coef_draws_[:, :, used] = coef
-        self.sigma_draws_, self.lam_draws_ = y_scale * trace[:, :, gibbs.SIGMA], trace[:, :, gibbs.LAM].copy()
-        noise = self.fit_intercept * self.sigma_draws_ * rng.normal(0, data.total**-0.5, coef.shape[:2])
-        self.intercept_draws_ = data.y_mean[0] - self.coef_draws_ @ data.mean + noise
-        self.coef_ = self.coef_draws_.mean(axis=(0, 1))
-        self.intercept_ = float(data.y_mean[0] - self.coef_ @ data.mean)
-        self.lam_, self.sigma_ = float(np.median(self.lam_draws_)), float(np.median(self.sigma_draws_))
-        if self.sigma_ < 1e-10 * y_scale / np.sqrt(data.total):
-            warnings.warn(
-                "X fits y exactly with rows to spare, so the posterior has no noise. Are rows repeated?",
-                stacklevel=2,
-            )
-        self._check_mixing()
+        draws = draw_posterior(
+            system,
+            prior,
+            generator(self.random_state),
+            n_chains=whole_number(self.n_chains, "n_chains"),
+            n_warmup=whole_number(self.n_warmup, "n_warmup", least=0),
+            n_draws=whole_number(self.n_draws, "n_draws", least=8),
+            n_jobs=self.n_jobs,
+        )
+        self.coef_draws_, self.intercept_draws_, self.sigma_draws_, self.lam_draws_ = draws
+        self.coef_ = draws.coef.mean(axis=(0, 1))
+        self.intercept_ = float(system.intercept(self.coef_)[0])
+        self.lam_ = float(np.median(draws.lam))
+        self.sigma_ = float(np.median(draws.sigma))
+        self._check_mixing(draws)
         return self
 
-    def _model(self, X: np.ndarray, data: Centred, y_scale: float, typical_lam: float) -> gibbs.Model:
-        shape, rate = self.hyperprior if len(self.hyperprior) == 2 else (np.nan, None)
-        if not (0 < shape < np.inf and (rate is None or 0 < rate < np.inf)):
+    def _checked_prior(self) -> Prior:
+        if isinstance(self.lam, str):
+            lam = one_of(self.lam, "lam", ("hyperprior", "marginal"))
+        else:
+            lam = number_in(self.lam, "lam", 0, ends=False)
+        l1_ratios = {"laplace": 1.0, "gaussian": 0.0, "elastic-net": number_in(self.l1_ratio, "l1_ratio", 0, 1)}
+        if np.shape(self.hyperprior) != (2,):
             raise ValueError(f"hyperprior must be a positive shape and rate, not {self.hyperprior!r}.")
-        rate = shape / (10 * typical_lam**2) if rate is None else rate
-        left, values, right = linalg.svd(X, full_matrices=False, check_finite=False)
-        rank = max(int(np.sum(values > values[0] * _EPS * max(X.shape))), 1)
-        y, df = data.y[:, 0] / (y_scale or np.inf), data.total - self.fit_intercept
-        rotated = left[:, :rank].T @ y
-        # An exact fit would leave the posterior improper, so rounding error stands in for the noise.
-        rss = max(np.sum((y - left[:, :rank] @ rotated) ** 2), 1e4 * _EPS**2) if df > rank else 0.0
-        # Fixing the signs makes the draws independent of the order of the rows.
-        rows = np.ascontiguousarray(np.copysign(values[:rank], rotated)[:, None] * right[:rank])
-        l1_ratio = {"laplace": 1.0, "gaussian": 0.0}.get(self.prior, self.l1_ratio)
-        settings = (rss if y_scale else 1.0, df, l1_ratio, shape, rate)
-        return gibbs.Model(rows, np.abs(rotated), *map(float, settings))
+        shape, rate = self.hyperprior
+        return Prior(
+            lam=lam,
+            l1_ratio=l1_ratios[one_of(self.prior, "prior", l1_ratios)],
+            shape=number_in(shape, "The hyperprior's shape", 0, ends=False),
+            rate=None if rate is None else number_in(rate, "The hyperprior's rate", 0, ends=False),
+            standardize=self.standardize,
+        )
 
-    def _check_mixing(self) -> None:
-        self.r_hat_, self.ess_ = {}, {}
-        for name in PARAMETERS:
-            self.r_hat_[name], self.ess_[name] = diagnose(getattr(self, f"{name}_draws_"))
-        r_hat, ess = np.hstack([*self.r_hat_.values()]).max(), np.hstack([*self.ess_.values()]).min()
+    def _check_mixing(self, draws: Draws) -> None:
+        self.r_hat_: dict[str, Any] = {}
+        self.ess_: dict[str, Any] = {}
+        for name, values in draws._asdict().items():
+            self.r_hat_[name], self.ess_[name] = diagnose(values)
+        r_hat = np.hstack([*self.r_hat_.values()]).max()
+        ess = np.hstack([*self.ess_.values()]).min()
         self.converged_ = bool(r_hat <= _WORST_R_HAT and ess >= _LEAST_ESS)
         if not self.converged_:
             warnings.warn(
@@ -165,3 +134,51 @@ class BayesianLasso(PosteriorRegressor):
                 ConvergenceWarning,
                 stacklevel=3,
             )
+
+    def credible_interval(self, level: float = 0.95) -> np.ndarray:
+        """Equal-tailed posterior intervals of the coefficients, as features x (lower, upper)."""
+        self._check_fitted()
+        tail = (1 - check_level(level)) / 2
+        return np.quantile(self.coef_draws_, [tail, 1 - tail], axis=(0, 1)).T
+
+    def predictive_interval(self, X: Any, level: float = 0.95) -> np.ndarray:
+        """Equal-tailed intervals for a new y at each row, noise included, as rows x (lower, upper)."""
+        X = self._check_predict_data(X)
+        tail = (1 - check_level(level)) / 2
+        coef = self.coef_draws_.reshape(-1, self.n_features_in_)
+        sigma = self.sigma_draws_.ravel()
+        interval = np.empty((X.shape[0], 2))
+        for rows in blocks(len(interval), _BLOCK_CELLS // len(sigma)):
+            means = linear_predictor(X[rows], coef, self.intercept_draws_.ravel())
+            interval[rows] = np.column_stack([mixture_quantile(means, sigma, q) for q in (tail, 1 - tail)])
+        return interval
+
+    def summary(self, level: float = 0.95) -> Any:
+        """A data frame with a row per feature: coefficient, sd, lower, upper, r_hat and ess."""
+        import pandas as pd
+
+        lower, upper = self.credible_interval(level).T
+        columns = {"coefficient": self.coef_, "sd": self.coef_draws_.std(axis=(0, 1), ddof=1)}
+        columns |= {"lower": lower, "upper": upper, "r_hat": self.r_hat_["coef"], "ess": self.ess_["coef"]}
+        return pd.DataFrame(columns, index=feature_names(self))
+
+    def to_arviz(self) -> Any:
+        """The draws as ArviZ's InferenceData, or from ArviZ 1.0 its DataTree. Needs the `bayes` extra.
+
+        Parameters that the model holds constant are left out.
+        """
+        self._check_fitted()
+        arviz = import_extra("arviz", "bayes")
+        draws = {name: getattr(self, f"{name}_draws_") for name in Draws._fields}
+        groups = {"posterior": {name: d for name, d in draws.items() if name == "coef" or np.ptp(d) > 0}}
+        labels = {"coords": {"feature": feature_names(self)}, "dims": {"coef": ["feature"]}}
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(**groups, **labels)
+        return arviz.from_dict(groups, **labels)
+
+    def plot(self, ax: Any = None, level: float = 0.95) -> Any:
+        """Draw the posterior means and credible intervals, and return the axes."""
+        from soslasso.plots import plot_intervals
+
+        lower, upper = self.credible_interval(level).T
+        return plot_intervals(self.coef_, lower, upper, feature_names(self), ax)

@@ -1,23 +1,16 @@
 """Confidence intervals and p-values with more features than rows."""
 
-import functools
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from scipy import optimize, sparse, special
-from sklearn.utils._param_validation import Interval
+from scipy import sparse, special
 
 from soslasso.estimators.base import LinearRegressor, linear_predictor
-from soslasso.inference.arguments import check_level, feature_names
-from soslasso.inference.nodewise import LEAST_RESIDUAL, scaled_lassos
-from soslasso.linalg.centred import Centred
-from soslasso.linalg.least_squares import solve
-from soslasso.resampling.executors.threads import parallel_map
-
-# Nodewise regressions are grouped until one product of their residuals with X costs about this much.
-_OPERATIONS_PER_GROUP = 2e7
+from soslasso.inference.arguments import check_flags, check_level, feature_names
+from soslasso.inference.debiasing import adjust_p_values, debias
+from soslasso.linalg.centred import CentredSystem
+from soslasso.runtime.arrays import number_in
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -27,6 +20,9 @@ class DebiasedLasso(LinearRegressor):
     This is Zhang and Zhang's estimator with Bellec and Zhang's correction for degrees of freedom. It assumes
     independent rows, noise of one variance, and few true features beside the number of rows. With over twice
     as many rows as columns it is least squares, whose intervals are exact and need no sparsity.
+
+    Where a feature rests on a few rows and the noise is skewed or heavy-tailed, its test uses the residuals' own
+    distribution, and its standard error is raised to match. An outcome with two values is refused.
 
     Columns are standardised inside, and results are in the caller's units. Nothing is random.
 
@@ -61,70 +57,31 @@ class DebiasedLasso(LinearRegressor):
     fit_intercept: bool = True
     n_jobs: int | None = None
 
-    _parameter_constraints: ClassVar[dict] = {
-        "penalty_level": [Interval(Real, 0, None, closed="neither"), None],
-        "nodewise_level": [Interval(Real, 0, None, closed="neither"), None],
-        "fit_intercept": ["boolean"],
-    }
-
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate every coefficient and its standard error."""
-        self._validate_params()
+        check_flags(self, "fit_intercept")
+        for name in ("penalty_level", "nodewise_level"):
+            if getattr(self, name) is not None:
+                number_in(getattr(self, name), name, 0, ends=False)
         X, y, _ = self._check_fit_data(X, y, finite=True)
         if len(y) < 3:
             raise ValueError(f"DebiasedLasso needs at least 3 rows, but X has {len(y)} sample(s).")
-        data = Centred(X.toarray() if sparse.issparse(X) else X, y, None, self.fit_intercept)
-        varies = np.count_nonzero(data.varying_columns())
-        if len(y) > 2 * varies:
-            self._fit_least_squares(data)
-        else:
-            self._fit_wide(data)
-        self.intercept_ = float(data.intercept(self.lasso_coef_)[0])
-        self.unidentified_ = np.flatnonzero(np.isinf(self.standard_error_))
-        tested = (self.standard_error_ > 0) & data.y_varies()
-        t = np.divide(np.abs(self.coef_), self.standard_error_, out=np.zeros(X.shape[1]), where=tested)
-        self.p_values_ = 2 * special.stdtr(self.residual_df_, -t)
-        return self
-
-    def _fit_least_squares(self, data: Centred) -> None:
-        fit = solve(data)
-        self.coef_ = self.lasso_coef_ = fit.coef[:, 0]
-        self.residual_df_ = int(data.shape[0] - self.fit_intercept - fit.rank)
-        # Without this floor, an exact fit would find rounding errors significant.
-        rounding = 1e-13 * np.linalg.norm(data.raw_y)
-        self.sigma_ = float(np.sqrt(max(fit.rss[0], rounding**2) / self.residual_df_))
-        self.standard_error_ = np.nan_to_num(self.sigma_ * fit.unit_errors[1:], nan=np.inf)
-
-    def _fit_wide(self, data: Centred) -> None:
-        used, y = np.flatnonzero(data.varying_columns()), data.y[:, 0]
-        norms, y_norm = np.sqrt(data.column_squares()[used]), np.linalg.norm(y) or 1.0
-        columns = np.ascontiguousarray((data.matrix[:, used] / norms).T)
-        (p, n), df = columns.shape, len(y) - self.fit_intercept
-
-        level = self.penalty_level or np.sqrt(np.log(p))
-        first = scaled_lassos(columns, y[None] / y_norm, level / np.sqrt(n))
-        lasso, residual = np.bincount(first.ids[0], first.coef[0] * y_norm, p), first.residuals[0] * y_norm
-        self.residual_df_ = int(df - np.count_nonzero(lasso))
-        if self.residual_df_ < 1:
+        if len(np.unique(y)) == 2:
             raise ValueError(
-                f"The lasso fits all {n} rows exactly, which leaves nothing to measure the noise by. "
-                f"Use more rows, or a penalty_level above {level:.3g}."
+                "y has only two values, so its tests need logistic regression, and DebiasedLasso fits a linear "
+                "model. To select features with a bound on false selections, use StabilitySelection."
             )
-        noise = max(np.linalg.norm(residual), LEAST_RESIDUAL * np.linalg.norm(y))
-        self.sigma_ = float(noise / np.sqrt(self.residual_df_))
-
-        level = self.nodewise_level or 0.75 * _quantile_level(p)
-        size = int(np.clip(_OPERATIONS_PER_GROUP / (n * (p + n * n / 4)), 8, 128))
-        work = functools.partial(_project, columns, residual, level / np.sqrt(n))
-        groups = np.split(np.arange(p), range(size, p, size))
-        bias, spread = np.hstack(parallel_map(work, groups, self.n_jobs, description="Debiasing"))
-        # The lasso's residuals are too small by the share of the degrees of freedom that it has used.
-        inflation = df / self.residual_df_
-        self.coef_, self.lasso_coef_ = np.zeros((2, data.shape[1]))
-        self.standard_error_ = np.full(data.shape[1], np.inf)
-        self.lasso_coef_[used], self.coef_[used] = lasso / norms, (lasso + inflation * bias) / norms
-        known = np.isfinite(spread)
-        self.standard_error_[used[known]] = self.sigma_ * np.sqrt(inflation) * (spread / norms)[known]
+        system = CentredSystem(X.toarray() if sparse.issparse(X) else X, y, None, self.fit_intercept)
+        fit = debias(system, self.penalty_level, self.nodewise_level, self.n_jobs)
+        self.coef_ = fit.coef
+        self.standard_error_ = fit.standard_error
+        self.p_values_ = fit.p_values() if system.y_varies() else np.ones(X.shape[1])
+        self.lasso_coef_ = fit.lasso_coef
+        self.intercept_ = float(system.intercept(fit.lasso_coef)[0])
+        self.sigma_ = fit.sigma
+        self.residual_df_ = fit.residual_df
+        self.unidentified_ = np.flatnonzero(np.isinf(fit.standard_error))
+        return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Return `X @ lasso_coef_ + intercept_`."""
@@ -139,15 +96,7 @@ class DebiasedLasso(LinearRegressor):
     def adjusted_p_values(self, method: str = "holm") -> np.ndarray:
         """Adjusted by "holm", for the chance of any false selection, or "bh", for their expected share."""
         self._check_fitted()
-        order, count = np.argsort(self.p_values_), len(self.p_values_)
-        ascending, adjusted = self.p_values_[order], np.empty(count)
-        if method == "holm":
-            adjusted[order] = np.maximum.accumulate(ascending * np.arange(count, 0, -1))
-        elif method == "bh":
-            adjusted[order] = np.minimum.accumulate((ascending * count / np.arange(1, count + 1))[::-1])[::-1]
-        else:
-            raise ValueError(f"method must be 'holm' or 'bh', not {method!r}.")
-        return np.minimum(adjusted, 1)
+        return adjust_p_values(self.p_values_, method)
 
     def get_support(self, level: float = 0.05, method: str = "holm", *, indices: bool = False) -> np.ndarray:
         """A mask of the features whose adjusted p-value is at most `level`, or their indices."""
@@ -170,18 +119,3 @@ class DebiasedLasso(LinearRegressor):
 
         lower, upper = self.confidence_interval(level).T
         return plot_intervals(self.coef_, lower, upper, feature_names(self), ax)
-
-
-def _quantile_level(p: int) -> float:
-    """Sun and Zhang's penalty level, which lets a few of p noise features through."""
-    return optimize.brentq(lambda level: level**4 + 2 * level**2 - p * special.ndtr(-level), 0, 10)
-
-
-def _project(columns: np.ndarray, residual: np.ndarray, level: float, nodes: np.ndarray) -> np.ndarray:
-    """For each node, the correction to its coefficient and the standard error of that at unit noise."""
-    fits = scaled_lassos(columns, columns[nodes], level, nodes)
-    scores, norms = fits.residuals, np.linalg.norm(fits.residuals, axis=1)
-    # Enough columns can reproduce anything, which does no harm. If a few do, they may hold its effect.
-    aliased = (norms < LEAST_RESIDUAL) & (np.count_nonzero(fits.coef, axis=1) <= len(residual) / 2)
-    gain = np.einsum("ij,ij->i", scores, columns[nodes])
-    return np.array([np.where(aliased, 0, scores @ residual / gain), np.where(aliased, np.inf, norms / gain)])

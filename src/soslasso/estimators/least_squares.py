@@ -1,18 +1,18 @@
 """Ordinary least squares."""
 
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 
 from soslasso.estimators.base import LinearRegressor
-from soslasso.inference.arguments import feature_names
+from soslasso.inference.arguments import check_flags, feature_names
 from soslasso.inference.least_squares_summary import FitStatistics, Summary, summarise
-from soslasso.linalg.centred import Centred
-from soslasso.linalg.least_squares import solve
+from soslasso.linalg.centred import CentredSystem
+from soslasso.linalg.least_squares import solve_least_squares, solve_nonnegative
+from soslasso.linalg.ridge import solve_ridge
+from soslasso.runtime.arrays import number_in
 
 
 class DirectRegressor(LinearRegressor):
@@ -20,7 +20,10 @@ class DirectRegressor(LinearRegressor):
 
     def _store(self, coef: np.ndarray, intercept: np.ndarray, X: Any, y: np.ndarray) -> None:
         """Set `coef_` from features x responses, and `intercept_`, in scikit-learn's shapes and types."""
-        self.coef_, self.intercept_ = (coef[:, 0], intercept[0]) if y.ndim == 1 else (coef.T, intercept)
+        if y.ndim == 1:
+            self.coef_, self.intercept_ = coef[:, 0], intercept[0]
+        else:
+            self.coef_, self.intercept_ = coef.T, intercept
         self._match_scikit_learn(X)
 
     def __sklearn_tags__(self) -> Tags:
@@ -52,7 +55,7 @@ class LinearRegression(DirectRegressor):
     coef_ : ndarray of shape (features,) or (responses, features)
     intercept_ : float or ndarray of shape (responses,)
     rank_ : int
-        Rank of the centred X. This and the next two are absent after a positive or iterative fit.
+        Rank of the centred X. This and the next two are absent after a positive fit, or one to a large sparse X.
     singular_ : ndarray
         Singular values of the centred X.
     aliased_ : ndarray
@@ -65,15 +68,10 @@ class LinearRegression(DirectRegressor):
     n_jobs: int | None = None
     positive: bool = False
 
-    _parameter_constraints: ClassVar[dict] = {
-        "fit_intercept": ["boolean"],
-        "positive": ["boolean"],
-        "tol": [Interval(Real, 0, None, closed="left")],
-    }
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (rows x features) and y (rows, or rows x responses)."""
-        self._validate_params()
+        check_flags(self, "fit_intercept", "positive")
+        tol = number_in(self.tol, "tol", 0)
         X, y, weights = self._check_fit_data(X, y, sample_weight, multi_output=True, finite=True)
         if self.positive and not isinstance(X, np.ndarray):
             raise TypeError("positive=True needs a dense X, not a sparse one. Use X.toarray().")
@@ -81,26 +79,17 @@ class LinearRegression(DirectRegressor):
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         for name in ("rank_", "singular_", "aliased_", "statistics_"):
             self.__dict__.pop(name, None)
-        data = Centred(X, y, weights, self.fit_intercept)
-        if self.positive or data.is_sparse:
-            coef = _nonnegative(data) if self.positive else data.solve_iteratively(0.0, self.tol)[0]
-            self._store(coef, data.intercept(coef), X, y)
+        system = CentredSystem(X, y, weights, self.fit_intercept)
+        if self.positive or system.is_sparse:
+            coef = solve_nonnegative(system) if self.positive else solve_ridge(system, 0.0, tol).coef
+            self._store(coef, system.intercept(coef), X, y)
             return self
 
-        solution = solve(data)
-        self._store(solution.coef, solution.intercept, X, y)
-        self.rank_, self.aliased_ = int(solution.rank), solution.aliased
-        self.singular_ = np.zeros(min(X.shape))
-        self.singular_[: self.rank_] = solution.singular
-        self.statistics_ = FitStatistics(
-            n_rows=len(y),
-            rank=self.rank_,
-            has_intercept=bool(self.fit_intercept),
-            rss=solution.rss,
-            total_ss=np.einsum("ik,ik->k", data.y, data.y),
-            sum_log_weights=0.0 if weights is None else float(np.log(weights).sum()),
-            unit_errors=solution.unit_errors,
-        )
+        fit = solve_least_squares(system)
+        self._store(fit.coef, fit.intercept, X, y)
+        self.rank_, self.aliased_ = fit.rank, fit.aliased
+        self.singular_ = np.append(fit.singular, np.zeros(min(X.shape) - fit.rank))
+        self.statistics_ = FitStatistics.of(system, fit)
         return self
 
     def summary(self, level: float = 0.95, *, response: int | None = None) -> Summary:
@@ -129,9 +118,3 @@ class LinearRegression(DirectRegressor):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = not self.positive
         return tags
-
-
-def _nonnegative(data: Centred) -> np.ndarray:
-    from scipy.optimize import nnls
-
-    return np.column_stack([nnls(data.matrix, y)[0] for y in data.y.T])

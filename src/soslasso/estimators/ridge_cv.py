@@ -1,16 +1,17 @@
 """Ridge regression with alpha chosen by exact leave-one-out."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils._param_validation import StrOptions
 
 from soslasso.estimators.least_squares import DirectRegressor
 from soslasso.estimators.ridge import Ridge, store_ridge
-from soslasso.linalg.centred import Centred
-from soslasso.linalg.ridge_spectrum import spectrum
+from soslasso.inference.arguments import check_flags
+from soslasso.linalg.centred import CentredSystem
+from soslasso.linalg.ridge_spectrum import ridge_spectrum
+from soslasso.runtime.arrays import one_of
 
 # Leave-one-out residuals are held for this many cells at a time, however many alphas there are.
 _RESIDUAL_CELLS = 2**23
@@ -63,17 +64,10 @@ class RidgeCV(DirectRegressor):
     store_cv_results: bool = False
     alpha_per_target: bool = False
 
-    _parameter_constraints: ClassVar[dict] = {
-        "fit_intercept": ["boolean"],
-        "scoring": [str, callable, None],
-        "gcv_mode": [StrOptions({"auto", "svd", "eigen"}), None],
-        "store_cv_results": ["boolean"],
-        "alpha_per_target": ["boolean"],
-    }
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha and fit. `groups` goes to the splitter given as `cv`."""
-        self._validate_params()
+        check_flags(self, "fit_intercept", "store_cv_results", "alpha_per_target")
+        one_of(self.gcv_mode, "gcv_mode", (None, "auto", "svd", "eigen"))
         X, y, weights = self._check_fit_data(X, y, sample_weight, multi_output=True, finite=True)
         alphas = np.asarray(self.alphas, dtype=float).ravel()
         allowed = alphas > 0 if self.cv is None else alphas >= 0
@@ -91,9 +85,9 @@ class RidgeCV(DirectRegressor):
     def _leave_one_out(self, X: Any, y: np.ndarray, weights: Any, alphas: np.ndarray) -> None:
         if self.fit_intercept and (len(y) if weights is None else np.count_nonzero(weights)) < 2:
             raise ValueError("Leave-one-out with an intercept needs more than 1 sample.")
-        data = Centred(X, y, weights, self.fit_intercept)
-        decomposition = spectrum(data, alphas.min())
-        step = max(_RESIDUAL_CELLS // data.y.size, 1)
+        system = CentredSystem(X, y, weights, self.fit_intercept)
+        decomposition = ridge_spectrum(system, alphas.min())
+        step = max(_RESIDUAL_CELLS // system.y.size, 1)
         scores, kept = [], []
         for start in range(0, len(alphas), step):
             results = decomposition.left_out(alphas[start : start + step])
@@ -101,8 +95,8 @@ class RidgeCV(DirectRegressor):
                 results **= 2
                 scores.append(-results.mean(axis=2).T)
             else:
-                results = data.raw_y.T - results / np.where(data.root, data.root, np.nan)
-                scores.append(self._score(results, data, y.ndim))
+                results = system.raw_y.T - results / np.where(system.root, system.root, np.nan)
+                scores.append(self._score(results, system, y.ndim))
             if self.store_cv_results:
                 kept.append(results)
         table = np.hstack(scores)
@@ -115,17 +109,17 @@ class RidgeCV(DirectRegressor):
             self.alpha_, self.best_score_ = float(alphas[best]), float(table[:, best].mean())
         if self.store_cv_results:
             self.cv_results_ = np.concatenate(kept).T.reshape(*y.shape, len(alphas))
-        store_ridge(self, decomposition.coef(self.alpha_), data, X, y)
+        store_ridge(self, decomposition.coef(self.alpha_), system, X, y)
 
-    def _score(self, predictions: np.ndarray, data: Centred, y_ndim: int) -> np.ndarray:
+    def _score(self, predictions: np.ndarray, system: CentredSystem, y_ndim: int) -> np.ndarray:
         """Scores with one column per alpha, in one row, or in one per response if each is tuned apart."""
         from sklearn.metrics import get_scorer
 
-        scorer, rows = get_scorer(self.scoring), data.root > 0
-        options = {} if data.weights is None else {"sample_weight": data.weights[rows]}
+        scorer, rows = get_scorer(self.scoring), system.root > 0
+        options = {} if system.weights is None else {"sample_weight": system.weights[rows]}
         apart = self.alpha_per_target or y_ndim == 1
-        parts: list[Any] = list(range(data.y.shape[1])) if apart else [slice(None)]
-        truth, by_alpha = data.raw_y[rows], predictions[:, :, rows].swapaxes(1, 2)
+        parts: list[Any] = list(range(system.y.shape[1])) if apart else [slice(None)]
+        truth, by_alpha = system.raw_y[rows], predictions[:, :, rows].swapaxes(1, 2)
         return np.array(
             [[scorer(_Predictions(), made[:, k], truth[:, k], **options) for made in by_alpha] for k in parts]
         )

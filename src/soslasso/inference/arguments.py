@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from soslasso.runtime.arrays import number_in
-
-SEED = ["random_state", np.random.Generator]
+from soslasso.runtime.arrays import number_in, one_of
 
 
 def feature_names(model: Any) -> list[str]:
@@ -14,6 +12,12 @@ def feature_names(model: Any) -> list[str]:
     if hasattr(model, "feature_names_in_"):
         return [str(name) for name in model.feature_names_in_]
     return [f"x{index}" for index in range(model.n_features_in_)]
+
+
+def check_flags(model: Any, *names: str) -> None:
+    """Refuse any of these parameters that is not True or False."""
+    for name in names:
+        one_of(getattr(model, name), name, (True, False))
 
 
 def check_level(level: float) -> float:

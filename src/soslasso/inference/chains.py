@@ -17,19 +17,27 @@ from soslasso.runtime.progress import progress
 _OPERATIONS_PER_CALL = 2e9
 _WALK_SPREAD = 0.7
 _SEARCH_DRAWS = 200
-_SEARCH_DECADES = 3
+_SEARCH_WARMUP = 20
+# The search for lam steps by half a decade, at most this many times. Nearly noise-free data belong far down.
+_SEARCH_STEPS, _SEARCH_STEPS_DOWN = 6, 36
+# In log lam: the rough search's tolerance, then the offset of the two longer runs that correct it, and by how much.
+_ROUGH_TOL, _FINE_OFFSET, _MOST_CORRECTION = 0.03, 0.05, 0.5
+_LEAST_DRAWS_FOR_PROPOSAL = 50
 
 
 class Chains:
     """Chains started far apart, each with a random stream of its own."""
 
-    def __init__(self, model: gibbs.Model, lam: float, rngs: list[np.random.Generator], n_jobs: int | None) -> None:
+    def __init__(
+        self, model: gibbs.RotatedModel, lam: float, rngs: list[np.random.Generator], n_jobs: int | None
+    ) -> None:
         self.model, self.n_jobs = model, n_jobs
         p = model.X.shape[1]
         self.chains = []
         for rng in rngs:
-            v, start = np.exp(rng.normal(size=p) * model.l1_ratio), lam * np.exp(rng.normal())
-            self.chains.append((gibbs.State(v, np.zeros(p), np.array([start, 0.0])), rng))
+            variances = np.exp(rng.normal(size=p) * model.l1_ratio)
+            scales = np.array([lam * np.exp(rng.normal()), 0.0])
+            self.chains.append((gibbs.ChainState(variances, np.zeros(p), scales), rng))
 
     def run(
         self,
@@ -42,11 +50,13 @@ class Chains:
     ) -> np.ndarray:
         """Take `count` sweeps. Returns the trace (chains x sweeps x 3), and fills `coef` if given."""
         n, p = self.model.X.shape
-        step = int(_OPERATIONS_PER_CALL / (p * (n * n + 50 * n + 2000) + 50_000)) + 1
+        operations_per_sweep = p * (n * n + 50 * n + 2000) + 50_000
+        step = int(_OPERATIONS_PER_CALL / operations_per_sweep) + 1
         trace = np.zeros((len(self.chains), count, 3))
 
         def continue_chain(span: slice, index: int) -> None:
-            (state, rng), rows = self.chains[index], trace[index, span]
+            state, rng = self.chains[index]
+            rows = trace[index, span]
             draws = np.empty((len(rows), p)) if coef is None else coef[index, span]
             gibbs.sweep(SYRK, POTRF, self.model, state, mode, *proposal, draws, rows, rng)
 
@@ -70,8 +80,9 @@ class Chains:
                 self.hold(lam)
                 self.run(n_warmup, gibbs.FIXED, advance)
                 return coef, self.run(n_draws, gibbs.FIXED, advance, coef=coef)
-            settled = np.log(self.run(n_warmup, gibbs.WALK, advance)[:, n_warmup // 3 :, gibbs.LAM])
-            if settled.size < 50:
+            warmup = self.run(n_warmup, gibbs.WALK, advance)
+            settled = np.log(warmup[:, n_warmup // 3 :, gibbs.LAM])
+            if settled.size < _LEAST_DRAWS_FOR_PROPOSAL:
                 return coef, self.run(n_draws, gibbs.WALK, advance, coef=coef)
             proposal = float(settled.mean()), float(settled.std())
             return coef, self.run(n_draws, gibbs.JUMP, advance, proposal=proposal, coef=coef)
@@ -88,14 +99,14 @@ class Chains:
             replay = copy.copy(self)
             replay.chains = copy.deepcopy(self.chains)
             replay.hold(np.exp(log_lam))
-            with progress("Choosing lam", count) as advance:
-                return replay.run(count, gibbs.SLOPE, advance)[:, 20:, gibbs.LIKELIHOOD_SLOPE].mean()
+            with progress("Choosing lam", _SEARCH_WARMUP + count) as advance:
+                trace = replay.run(_SEARCH_WARMUP + count, gibbs.SLOPE, advance)
+            return trace[:, _SEARCH_WARMUP:, gibbs.LIKELIHOOD_SLOPE].mean()
 
-        rough = functools.cache(functools.partial(slope, count=20 + _SEARCH_DRAWS // len(self.chains) + 1))
+        rough = functools.cache(functools.partial(slope, count=_SEARCH_DRAWS // len(self.chains) + 1))
         near = np.log(start)
         direction = 1 if rough(near) > 0 else -1
-        # Downwards the search goes on to rounding level, since nearly noise-free data do belong there.
-        for _ in range(2 * _SEARCH_DECADES * (6 if direction < 0 and self.model.rss > 0 else 1)):
+        for _ in range(_SEARCH_STEPS_DOWN if direction < 0 and self.model.rss > 0 else _SEARCH_STEPS):
             far = near + direction * np.log(10) / 2
             if direction * rough(far) < 0:
                 break
@@ -108,7 +119,9 @@ class Chains:
                 stacklevel=4,
             )
             return float(np.exp(near))
-        guess = brentq(rough, near, far, xtol=0.03)
-        below, above = (slope(guess + shift, 20 + n_draws) for shift in (-0.05, 0.05))
-        correction = 0.05 * (below + above) / (below - above) if below > above else 0.0
-        return float(np.exp(guess + np.clip(correction, -0.5, 0.5)))
+        guess = brentq(rough, near, far, xtol=_ROUGH_TOL)
+        below, above = slope(guess - _FINE_OFFSET, n_draws), slope(guess + _FINE_OFFSET, n_draws)
+        if below > above:
+            secant_step = _FINE_OFFSET * (below + above) / (below - above)
+            guess += np.clip(secant_step, -_MOST_CORRECTION, _MOST_CORRECTION)
+        return float(np.exp(guess))

@@ -1,7 +1,13 @@
-"""Rank-normalised split R-hat and bulk effective sample size (Vehtari and others, 2021)."""
+"""Rank-normalised split R-hat and bulk effective sample size (Vehtari and others, 2021).
+
+ArviZ computes the same, and the tests compare the two. It gives no R-hat for a single chain, and its loop over
+parameters takes as long as the sampling.
+"""
 
 import numpy as np
 from scipy import fft, special
+
+from soslasso.linalg.centred import blocks
 
 _BLOCK_CELLS = 2**18
 
@@ -45,16 +51,18 @@ def diagnose(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     A parameter that is held constant has R-hat 1, and counts every draw.
     """
-    shape, (chains, count) = draws.shape[2:], draws.shape[:2]
-    draws, half = draws.reshape(chains, count, -1), count // 2
-    r_hat, size = np.ones(draws.shape[2]), np.full(draws.shape[2], float(chains * count))
+    chains, count, *shape = draws.shape
+    draws = draws.reshape(chains, count, -1)
+    half = count // 2
+    r_hat = np.ones(draws.shape[2])
+    size = np.full(draws.shape[2], float(chains * count))
     varying = np.flatnonzero((draws[0, 0] != draws[-1, -1]) | (draws[0, 0] != draws[0, 1]))
-    step = _BLOCK_CELLS // (chains * count) + 1
-    for start in range(0, len(varying), step):
-        block = varying[start : start + step]
+    for some in blocks(len(varying), _BLOCK_CELLS // (chains * count)):
+        block = varying[some]
         values = np.moveaxis(draws[:, :, block], 2, 0)
         split = np.ascontiguousarray(np.concatenate([values[:, :, :half], values[:, :, -half:]], axis=1))
         bulk = _normal_scores(split)
         folded = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
-        r_hat[block], size[block] = np.maximum(_r_hat(bulk), _r_hat(folded)), _effective_size(bulk)
+        r_hat[block] = np.maximum(_r_hat(bulk), _r_hat(folded))
+        size[block] = _effective_size(bulk)
     return r_hat.reshape(shape)[()], size.reshape(shape)[()]

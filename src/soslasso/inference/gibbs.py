@@ -25,7 +25,7 @@ _SLOPE_STEP = 1e-3
 _RELAXATION = -0.5
 
 
-class Model(NamedTuple):
+class RotatedModel(NamedTuple):
     """A regression rotated to as many rows as its rank, and its prior."""
 
     X: np.ndarray
@@ -37,7 +37,7 @@ class Model(NamedTuple):
     rate: float
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     """Where a chain is. `scales` holds lam and sigma, which is 0 until the first draw."""
 
     v: np.ndarray
@@ -46,7 +46,9 @@ class State(NamedTuple):
 
 
 @kernel
-def _collapse(potrf: Any, model: Model, covariance: np.ndarray, lam: float, lower: np.ndarray) -> tuple[float, float]:
+def _collapse(
+    potrf: Any, model: RotatedModel, covariance: np.ndarray, lam: float, lower: np.ndarray
+) -> tuple[float, float]:
     """log p(y | v, lam) and the penalised RSS. `lower` becomes the factor of X diag(v) X' + lam^2 I."""
     shifted_cholesky(potrf, covariance, lam * lam, lower)
     whitened = model.y.copy()
@@ -59,7 +61,7 @@ def _collapse(potrf: Any, model: Model, covariance: np.ndarray, lam: float, lowe
 
 
 @kernel
-def _log_prior(model: Model, lam: float, mode: int, centre: float, spread: float) -> float:
+def _log_prior(model: RotatedModel, lam: float, mode: int, centre: float, spread: float) -> float:
     """The prior density of log lam, over that of an independent proposal."""
     density = 2 * model.shape * np.log(lam) - model.rate * lam * lam
     if mode == JUMP:
@@ -69,16 +71,19 @@ def _log_prior(model: Model, lam: float, mode: int, centre: float, spread: float
 
 @kernel
 def _draw_noise(
-    model: Model, state: State, lower: np.ndarray, rng: np.random.Generator
+    model: RotatedModel, state: ChainState, lower: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Noise for `_solve_coefficients`, negatively correlated with noise that would give the present draw.
 
     That noise is independent of lam and sigma, so it stays valid while they move.
     """
-    (n, p), lam, sigma = model.X.shape, state.scales[LAM], state.scales[SIGMA]
-    prior_noise, data_noise, memory = np.zeros(p), np.zeros(n), 0.0
+    n, p = model.X.shape
+    lam, sigma = state.scales[LAM], state.scales[SIGMA]
+    prior_noise, data_noise = np.zeros(p), np.zeros(n)
+    memory = 0.0
     if sigma > 0:
-        memory, dual = _RELAXATION, model.y.copy()
+        memory = _RELAXATION
+        dual = model.y.copy()
         forward(lower, dual)
         for i in range(n):
             dual[i] = dual[i] / sigma - rng.standard_normal() / lam
@@ -96,7 +101,7 @@ def _draw_noise(
 
 @kernel
 def _solve_coefficients(
-    model: Model, state: State, lower: np.ndarray, prior_noise: np.ndarray, data_noise: np.ndarray
+    model: RotatedModel, state: ChainState, lower: np.ndarray, prior_noise: np.ndarray, data_noise: np.ndarray
 ) -> None:
     """A prior draw moved towards the data (Bhattacharya, Chakraborty and Mallick, 2016)."""
     draw = state.scaled_coef
@@ -113,9 +118,10 @@ def _solve_coefficients(
 
 
 @kernel
-def _draw_lam(model: Model, scaled: np.ndarray, rng: np.random.Generator) -> float:
+def _draw_lam(model: RotatedModel, scaled: np.ndarray, rng: np.random.Generator) -> float:
     """From the density lam^power exp(-linear lam - square lam^2), under a gamma that touches at its mode."""
-    power, linear, square = len(scaled) + 2 * model.shape - 1, 0.0, model.rate
+    power = len(scaled) + 2 * model.shape - 1
+    linear, square = 0.0, model.rate
     for value in scaled:
         linear += model.l1_ratio * abs(value)
         square += (1 - model.l1_ratio) * value * value / 2
@@ -129,7 +135,8 @@ def _draw_lam(model: Model, scaled: np.ndarray, rng: np.random.Generator) -> flo
 @kernel
 def _draw_variance(z: float, l1_ratio: float, rng: np.random.Generator) -> float:
     """v given z. 1 / v - (1 - r) is inverse Gaussian, drawn in a form that holds as z goes to 0."""
-    size, half = abs(z) / l1_ratio, (rng.standard_normal() / l1_ratio) ** 2 / 2
+    size = abs(z) / l1_ratio
+    half = (rng.standard_normal() / l1_ratio) ** 2 / 2
     variance = size + half + np.sqrt(half * (half + 2 * size))
     if rng.random() * (variance + size) > variance:
         variance = size * size / variance
@@ -140,8 +147,8 @@ def _draw_variance(z: float, l1_ratio: float, rng: np.random.Generator) -> float
 def sweep(
     syrk: Any,
     potrf: Any,
-    model: Model,
-    state: State,
+    model: RotatedModel,
+    state: ChainState,
     mode: int,
     centre: float,
     spread: float,
@@ -150,7 +157,8 @@ def sweep(
     rng: np.random.Generator,
 ) -> None:
     """Move `state` on, filling each row of `coef` and `trace` with a draw."""
-    (n, p), (v, scaled, scales) = model.X.shape, state
+    n, p = model.X.shape
+    v, scaled, scales = state
     scaled_X, root = np.empty((n, p)), np.empty(p)
     covariance, lower, spare = np.empty((n, n)), np.empty((n, n)), np.empty((n, n))
     for step in range(len(trace)):
@@ -174,7 +182,8 @@ def sweep(
                 gain = trial_likelihood + _log_prior(model, trial, mode, centre, spread)
                 gain -= log_likelihood + _log_prior(model, lam, mode, centre, spread)
                 if gain > -rng.standard_exponential():
-                    scales[LAM], rss, lower, spare = trial, trial_rss, spare, lower
+                    scales[LAM], rss = trial, trial_rss
+                    lower, spare = spare, lower
         scales[SIGMA] = np.sqrt(rss / (2 * rng.standard_gamma(model.df / 2)))
         _solve_coefficients(model, state, lower, prior_noise, data_noise)
         if mode >= WALK:

@@ -1,12 +1,14 @@
 """The table of a least-squares fit."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from soslasso.inference.arguments import check_level
+from soslasso.linalg.centred import CentredSystem
+from soslasso.linalg.least_squares import LeastSquaresFit
 
 _NAMES_SHOWN = 20
 
@@ -22,6 +24,19 @@ class FitStatistics:
     total_ss: np.ndarray
     sum_log_weights: float
     unit_errors: np.ndarray
+
+    @classmethod
+    def of(cls, system: CentredSystem, fit: LeastSquaresFit) -> Self:
+        """From a system whose rows all have a positive weight."""
+        return cls(
+            n_rows=system.shape[0],
+            rank=fit.rank,
+            has_intercept=bool(system.fit_intercept),
+            rss=fit.rss,
+            total_ss=np.einsum("ik,ik->k", system.y, system.y),
+            sum_log_weights=0.0 if system.weights is None else float(np.log(system.weights).sum()),
+            unit_errors=fit.unit_errors,
+        )
 
 
 @dataclass(repr=False, eq=False)

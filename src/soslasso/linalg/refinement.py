@@ -6,12 +6,12 @@ any rounding, and a small remainder. That adds 20 bits or so, on any platform an
 
 import numpy as np
 
-from soslasso.linalg.centred import Centred
-from soslasso.linalg.rank import Factor
+from soslasso.linalg.centred import EPS, CentredSystem, blocks
+from soslasso.linalg.rank import RankFactor
 
 _MAX_STEPS = 10
 _BLOCK_CELLS = 2**15
-_EPS = np.finfo(float).eps
+_ENOUGH = 1e3 * EPS  # relative error in a term
 
 
 def _power_of_two_above(columns: np.ndarray) -> np.ndarray:
@@ -39,52 +39,56 @@ def _product(head: np.ndarray, tail: np.ndarray, right: np.ndarray, bits: int) -
     return head @ right_head, head @ right_tail + tail @ right
 
 
-def _gradient(data: Centred, columns: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _gradient(system: CentredSystem, columns: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A' diag(weights) r and r = y - A @ terms, where A is a column of ones beside the caller's columns."""
     step = max(_BLOCK_CELLS // len(terms), 256)
-    bits = (52 - max(min(step, data.shape[0]), len(terms)).bit_length()) // 2
-    total, carry, residuals = np.zeros_like(terms), np.zeros_like(terms), np.empty_like(data.raw_y)
-    for start in range(0, data.shape[0], step):
-        rows = slice(start, start + step)
+    bits = (52 - max(min(step, system.shape[0]), len(terms)).bit_length()) // 2
+    total, carry = np.zeros_like(terms), np.zeros_like(terms)
+    residuals = np.empty_like(system.raw_y)
+    for rows in blocks(system.shape[0], step):
+        block = system.X[rows, columns]
         A = np.ones((len(residuals[rows]), len(terms)), order="F")
-        A[:, 1:] = data.X[rows, columns]
+        A[:, 1:] = block.toarray() if system.is_sparse else block
         scale = _power_of_two_above(A)[:, None]
         A /= scale.T
         head, tail = _split(A, 1.0, bits)
         large, small = _product(head, tail, -terms * scale, bits)
-        residual, error = _two_sum(data.raw_y[rows], large)
+        residual, error = _two_sum(system.raw_y[rows], large)
         residual, error = _two_sum(residual, error + small)
         residuals[rows] = residual
-        if data.weights is not None:
-            residual, error = data.weights[rows, None] * residual, data.weights[rows, None] * error
+        if system.weights is not None:
+            residual, error = system.weights[rows, None] * residual, system.weights[rows, None] * error
         large, small = _product(head.T, tail.T, residual, bits)
         total, lost = _two_sum(total, large * scale)
         carry += lost + (small + A.T @ error) * scale
     return total + carry, residuals
 
 
-def refine(data: Centred, factor: Factor, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def refine(system: CentredSystem, factor: RankFactor, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the intercepts, the kept columns' coefficients and the residual sums of squares.
 
     The residuals are of the caller's own numbers, since centring has rounded them.
     """
     kept = factor.kept
-    terms = np.vstack([data.intercept(coef), coef[kept]])
-    norms = np.append(np.sqrt(data.total), factor.norms[kept])[:, None]
+    terms = np.vstack([system.intercept(coef), coef[kept]])
+    norms = np.append(np.sqrt(system.total), factor.norms[kept])[:, None]
     root = np.zeros((len(terms), len(terms)))
-    root[0, 0], root[0, 1:] = data.fit_intercept / norms[0, 0], -data.mean[kept] @ factor.root
+    root[0, 0] = system.fit_intercept / norms[0, 0]
+    root[0, 1:] = -system.mean[kept] @ factor.root
     root[1:, 1:] = factor.root
     # Each step leaves at most about this share of the error.
-    contraction = min(100 * _EPS * np.sum((root * norms) ** 2), 1.0)
+    contraction = min(100 * EPS * np.sum((root * norms) ** 2), 1.0)
     previous = np.inf
     for _ in range(_MAX_STEPS):
-        gradient, residuals = _gradient(data, kept, terms)
+        gradient, residuals = _gradient(system, kept, terms)
         change_in_fit = root.T @ gradient
         step = root @ change_in_fit
         terms += step
-        size, remaining = np.abs(change_in_fit).max(), contraction * np.abs(step * norms).max(axis=0)
-        if size >= previous / 4 or (remaining <= 1e3 * _EPS * np.abs(terms * norms)).all():
+        size = np.abs(change_in_fit).max()
+        remaining = contraction * np.abs(step * norms).max(axis=0)
+        stalled = size >= previous / 4
+        if stalled or (remaining <= _ENOUGH * np.abs(terms * norms)).all():
             break
         previous = size
-    rss = data.root**2 @ residuals**2 - np.sum(change_in_fit**2, axis=0)
+    rss = system.root**2 @ residuals**2 - np.sum(change_in_fit**2, axis=0)
     return terms[0], terms[1:], np.maximum(rss, 0)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg, sparse, special
 
 from soslasso.data import Storage
+from soslasso.linalg.rank import ColumnRank
 from soslasso.penalties import L1, L1L2
 from soslasso.resampling.candidates import Candidate
 from soslasso.resampling.driver import tuning_table
@@ -17,7 +18,6 @@ from soslasso.resampling.grids import Grid
 from soslasso.resampling.metrics import task_losses
 from soslasso.resampling.problem import Problem
 from soslasso.solvers import PathResult
-from soslasso.tuning.rank import ColumnRank
 
 # With fewer, the residual variance is too often far too small, and the fullest model wins.
 _LEAST_RESIDUAL_DF = 10
@@ -53,23 +53,14 @@ def information_criteria(
     margins = problem.margins(fit, problem.all_rows())
     ever_used = problem.task_blocks(np.bincount(fit.coef.indices, minlength=fit.coef.shape[1]) > 0)
     intercept = problem.options.get("fit_intercept", True)
-    ranks = [_Ranks(X, used.any(axis=0), intercept) for X, used in zip(problem.storages, ever_used, strict=True)]
+    ranks = [
+        ColumnRank(X.take, used.any(axis=0), intercept) for X, used in zip(problem.storages, ever_used, strict=True)
+    ]
     df = np.array([_degrees_of_freedom(problem, fit, index, margins, ranks) for index in range(len(fit.alphas))])
     size, total = np.diff(fit.coef.indptr), fit.coef.shape[1]
     log_models = -np.log(total + 1) - special.betaln(total - size + 1, size + 1)
     bic = misfit + np.log(n) * df
     return Criteria(misfit + 2 * df, bic, bic + 2 * ebic_gamma * log_models, df, noise_variance)
-
-
-class _Ranks:
-    """The rank of any of a task's columns that are in the mask `among`."""
-
-    def __init__(self, X: Storage, among: np.ndarray, centre: bool) -> None:
-        self._among = among
-        self._rank = ColumnRank(X.take(features=among.nonzero()[0]), np.ones(among.sum(), bool), centre)
-
-    def __call__(self, used: np.ndarray) -> int:
-        return self._rank(used[self._among])
 
 
 def _deviance(problem: Problem, fit: PathResult) -> np.ndarray:
@@ -101,7 +92,7 @@ def estimate_noise_variance(problem: Problem) -> float:
 
 def _residual_df(X: Storage, intercept: bool) -> int:
     (n, p), every = X.shape, np.ones(X.shape[1], bool)
-    return n - intercept - (_Ranks(X, every, intercept)(every) if p < n else p)
+    return n - intercept - (ColumnRank(X.take, every, intercept)(every) if p < n else p)
 
 
 def _least_held_out_error(problem: Problem) -> float:
@@ -117,7 +108,7 @@ def _least_held_out_error(problem: Problem) -> float:
 
 
 def _degrees_of_freedom(
-    problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray], ranks: list[_Ranks]
+    problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray], ranks: list[ColumnRank]
 ) -> float:
     """The rank of the columns whose coefficients are nonzero and off their bounds, or less under a ridge."""
     coef = np.concatenate(fit.task_coef(index), axis=None)
