@@ -27,6 +27,7 @@ class Loss(ABC):
     quadratic = False  # whether it is least squares, which sees the rows only through their moments
     couples_outputs = False
     curvature_bound: float | None = None  # of one row's loss, along one margin
+    usual_curvature = 1.0  # beside the squared loss's; it scales SCAD's and MCP's default gamma
     mean_range: tuple[float, float] = (-np.inf, np.inf)
 
     def read(self, values: Any, name: str, n_rows: int) -> Any:

@@ -30,6 +30,7 @@ def logistic_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, 
 class Logistic(Loss):
     name, code, curvature_bound = "logistic", LOGISTIC, 0.25
     classifies, mean_range = True, (0.0, 1.0)
+    usual_curvature = 0.25
 
     def output_shape(self, y: Any, n_classes: int) -> tuple[int, ...]:
         if n_classes > 2:

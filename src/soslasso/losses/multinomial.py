@@ -40,6 +40,7 @@ def multinomial_rows(
 class Multinomial(Loss):
     name, code, curvature_bound = "multinomial", MULTINOMIAL, 0.5
     classifies, couples_outputs, mean_range = True, True, (0.0, 1.0)
+    usual_curvature = 0.25
 
     def output_shape(self, y: Any, n_classes: int) -> tuple[int, ...]:
         return (n_classes,)

@@ -78,7 +78,7 @@ def assemble(
         training_loss=loss + saturated,
         null_objective=null_loss + saturated,
         alpha_max=alpha_max,
-        penalty=type(penalty)(**penalty.get_params()),
+        penalty=penalty,
         loss=problem.loss.name,
         n_features=data.n_features,
         n_outputs=data.n_outputs,

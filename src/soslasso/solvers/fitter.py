@@ -48,7 +48,7 @@ class Fitter:
             (100_000 if self._proximal else 2000) if max_iter is None else max_iter, "max_iter"
         )
         names = data.feature_names
-        self.penalty = penalty_by_name(get_penalty(penalty), names)
+        self.penalty = penalty_by_name(get_penalty(penalty), names).with_defaults(data.loss.usual_curvature)
         binding = Binding(self.penalty, bounds_by_name(bounds, names), data)
         self.problem = Problem.of(data, bool(fit_intercept), bool(standardize), binding.stretch, n_alphas)
         self.term, self._box = binding.term(self.problem), binding.box
