@@ -72,7 +72,8 @@ def autoencoders(seed, dispersed):
 def measure(subjects, settings, model, informative, shown):
     for penalty in ("sos", "lasso", "ridge"):
         with tempfile.TemporaryDirectory() as folder:
-            study = matrix_study(Path(folder), subjects, model=model | {"penalty": penalty}, **settings)
+            own = model if penalty == "sos" else {"penalty": penalty}
+            study = matrix_study(Path(folder), subjects, model=own, **settings)
             result = study.run(jobs=1)
             sizes = np.abs(np.concatenate(result.plan.work.as_fitted(result.findings.contrasts[0].weights)))
         found = {f"found: {name}": np.mean(sizes[features] > 0) for name, features in shown.items()}

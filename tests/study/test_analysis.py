@@ -90,7 +90,8 @@ def test_each_pair_of_folds_is_fitted_once(lab, monkeypatch):
 
 @pytest.mark.parametrize("penalty", ["sos", "lasso", "elastic-net", "ridge"])
 def test_every_penalty_finds_the_informative_voxel(lab, penalty):
-    result = lab.run(model={"penalty": penalty, "n_alphas": 5, "l1_ratio": 0.5})
+    ratio = {"l1_ratio": 0.5} if penalty in ("sos", "elastic-net") else {}
+    result = lab.run(model={"penalty": penalty, "n_alphas": 5} | ratio)
     assert result.summary["test_score"] > (0.65 if penalty == "ridge" else 0.75)  # ridge keeps 59 noisy voxels
     for name, voxel in SIGNAL.items():
         weights = result.weights["house"][name]
@@ -120,7 +121,7 @@ def test_three_classes_are_each_set_against_the_rest(tmp_path):
 
 
 def test_ties_go_to_the_sparser_model_and_an_empty_one_scores_chance(lab):
-    result = lab.run(model=MODEL | {"alphas": [50, 100, 20]})
+    result = lab.run(model={"l1_ratio": MODEL["l1_ratio"], "alphas": [50, 100, 20]})
     assert result.summary["contrasts"]["house"]["final_model"]["alpha"] == 100
     assert result.summary["test_score"] == 0.5
     assert "weights are all 0" in result.notes[-1]

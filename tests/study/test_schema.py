@@ -34,6 +34,49 @@ def test_a_wrong_setting_is_refused_with_its_place(change, message):
         parse_settings(SMALLEST | change)
 
 
+RAW = {"id": "s1", "images": "*_bold.nii", "events": "*_events.tsv", "mask": "mask.nii"}
+
+
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [
+        ("confounds", {"glm": {"confounds": ["rt"]}}),
+        ("tr", {"glm": {"tr": 2}, "subjects": [{"id": "s1", **IMAGES}]}),
+        ("hrf", {"glm": {"hrf": "glover"}}),
+        ("estimates", {"glm": {"estimates": "block"}}),
+        ("confounds", {"glm": {"confounds": "csf"}, "subjects": [RAW | {"confounds": "*.txt"}, RAW | {"id": "s2"}]}),
+        ("blocks", {"glm": {"estimates": "condition"}, "blocks": "block", "subjects": [RAW]}),
+        ("l1_ratio", {"model": {"penalty": "lasso", "l1_ratio": 0.5}}),
+        ("l1_ratio", {"model": {"penalty": "ridge", "l1_ratio": 0.5}}),
+        ("sets", {"model": {"penalty": "elastic-net", "sets": {"diameter": 9}}}),
+        ("n_alphas", {"model": {"alphas": [0.1], "n_alphas": 5}}),
+        ("alpha_min_ratio", {"model": {"alphas": [0.1], "alpha_min_ratio": 0.5}}),
+        ("n_folds", {"folds": "fold", "n_folds": 5}),
+        ("seed", {"folds": "fold", "seed": 5}),
+        ("file", {"permutations": {"file": "orders.mat"}}),
+        ("seed", {"permutations": {"file": "orders.mat", "maps": 20, "seed": 1}}),
+        ("variable", {"permutations": {"maps": 20, "variable": "P"}}),
+        ("permutation_id", {"subjects": [{"id": "s1", "permutation_id": 3, **MATRIX}]}),
+        ("level", {"maps": {"level": 0.01}}),
+        ("stability_pairs", {"maps": {"stability_pairs": 10}}),
+        ("fwhm", {"maps": {"fwhm": 6}, "subjects": [{"id": "s1", "matrix": "X.npy", "samples": "a.tsv"}]}),
+        ("matrix_variable", {"subjects": [{"id": "s1", "matrix_variable": "X", **IMAGES}]}),
+        ("coordinates_variable", {"subjects": [{"id": "s1", "coordinates_variable": "xyz", **IMAGES}]}),
+        ("decimal", {"matrices": {"decimal": ","}}),
+        ("keep_case", {"matrices": {"keep_case": True}, "model": {"sets": {"atlas": "regions.csv"}}}),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(key, change):
+    with pytest.raises(ValueError, match=f"'{key}' cannot apply"):
+        parse_settings(SMALLEST | change)
+
+
+def test_a_setting_applies_if_any_subject_uses_it():
+    subjects = [RAW, {"id": "s2", **MATRIX, "coordinates": "xyz.csv"}]
+    settings = parse_settings(SMALLEST | {"subjects": subjects, "glm": {"tr": 2}, "matrices": {"decimal": ","}})
+    assert (settings.glm.tr, settings.matrices.decimal) == (2, ",")
+
+
 def test_a_file_from_windows_is_read_and_a_broken_one_named(tmp_path):
     file = tmp_path / "study.toml"
     write_starter(file)

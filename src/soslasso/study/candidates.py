@@ -11,7 +11,7 @@ from soslasso.formats.set_files import read_set_file
 from soslasso.penalties import L1, L1L2, SOS
 from soslasso.sets import Sets
 from soslasso.study.reading.files import find_one, naming
-from soslasso.study.reading.images import IMAGE_SUFFIXES, atlas_labels
+from soslasso.study.reading.images import atlas_labels, image_format
 from soslasso.study.reading.tables import read_per_column
 from soslasso.study.schema import ModelSection, SetsSection, StudyFile, TablesSection
 from soslasso.study.spaces.choice import find_space
@@ -93,7 +93,7 @@ def _size(size: float | list[float]) -> str:
 
 def _regions(atlas: Path, subject: Subject, options: TablesSection) -> np.ndarray:
     """Each feature's region, and NaN for those in none."""
-    if atlas.name.lower().endswith(IMAGE_SUFFIXES):
+    if image_format(atlas):
         if subject.xyz is None or subject.xyz.shape[1] != 3:
             raise ValueError(f"the atlas {atlas} is an image, so the features need 3-D coordinates")
         labels = atlas_labels(atlas, subject.xyz)

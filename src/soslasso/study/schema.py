@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 MAX_FOLDS = 200
+_NOT_TABLES = (".npy", ".npz", ".mat", ".nii", ".nii.gz", ".img", ".hdr")
 
 Item = TypeVar("Item")
 Several = Annotated[
@@ -41,6 +42,12 @@ class Section(BaseModel):
                     hint = "it belongs at the top of the file, above the first [table]"
                 raise ValueError(f"unknown key '{key}'; {hint}")
         return table
+
+    def refuse(self, reason: str, *keys: str) -> None:
+        """Refuse these keys, or else all the table's, if they were given: they would be ignored."""
+        for key in keys or type(self).model_fields:
+            if key in self.model_fields_set and getattr(self, key) is not None:
+                raise ValueError(f"'{key}' cannot apply, since {reason}")
 
 
 class SetsSection(Section):
@@ -79,6 +86,16 @@ class ModelSection(Section):
     tol: Annotated[float, Field(gt=0, lt=1)] = 1e-6
     max_iter: Annotated[int, Field(ge=1)] | None = None
 
+    @model_validator(mode="after")
+    def _applicable(self) -> Self:
+        if self.penalty != "sos":
+            self.refuse(f"the {self.penalty} penalty has no sets", "sets")
+        if self.penalty in ("lasso", "ridge"):
+            self.refuse(f"the {self.penalty} penalty has only one part", "l1_ratio")
+        if self.alphas:
+            self.refuse("'alphas' lists the values", "n_alphas", "alpha_min_ratio")
+        return self
+
 
 class PermutationsSection(Section):
     """How many permutations to run, and where their orders come from."""
@@ -94,6 +111,16 @@ class PermutationsSection(Section):
         """The two tests draw on one sequence."""
         return max(self.maps, self.accuracy)
 
+    @model_validator(mode="after")
+    def _applicable(self) -> Self:
+        if not self.count:
+            self.refuse("'maps' and 'accuracy' ask for no permutations", "file")
+        if self.file:
+            self.refuse("'file' gives the orders", "seed")
+        else:
+            self.refuse("there is no 'file'", "variable")
+        return self
+
 
 class MapsSection(Section):
     """The group maps."""
@@ -106,14 +133,21 @@ class MapsSection(Section):
     stability_pairs: Annotated[int, Field(ge=2, le=10_000)] = 50
     stability_false_selections: Positive = 1
 
+    @model_validator(mode="after")
+    def _applicable(self) -> Self:
+        if not self.stability:
+            self.refuse("'stability' is not true", "stability_pairs", "stability_false_selections")
+        return self
+
 
 class GlmSection(Section):
-    """How raw runs become one estimate per trial."""
+    """How raw runs become estimates."""
 
-    tr: Positive | None = None  # from each image's header
+    estimates: Literal["trial", "block", "condition"] = "trial"  # a condition has one estimate in each run
+    tr: Positive | None = None  # from each run's sidecars or header
     hrf: Literal["glover", "spm"] = "glover"
     high_pass: Annotated[float, Field(ge=0)] = 0.01
-    slice_time_ref: Share = 0
+    slice_time_ref: Share | None = None  # from the sidecars, or else 0
     confounds: Several[str] | None = None  # names or patterns of the columns to use
 
 
@@ -161,6 +195,10 @@ class SubjectSection(Section):
             raise ValueError("'events' goes with 'images', one file of each per run")
         if self.confounds is not None and self.events is None:
             raise ValueError("'confounds' goes with 'events'")
+        if self.matrix is None:
+            self.refuse("there is no 'matrix'", "matrix_variable")
+        if self.coordinates is None:
+            self.refuse("there are no 'coordinates'", "coordinates_variable")
         return self
 
 
@@ -198,6 +236,39 @@ class StudyFile(Section):
             raise ValueError("'items' cannot apply to the orders of a permutation file, which are used as they are")
         if self.maps.stability and self.model.penalty == "ridge":
             raise ValueError("ridge selects every feature, so it has no stability map")
+        return self
+
+    @model_validator(mode="after")
+    def _applicable(self) -> Self:
+        if self.folds:
+            self.refuse("'folds' gives the folds", "n_folds")
+            if not self.maps.stability:
+                self.refuse("'folds' gives the folds; that of the permutations goes under [permutations]", "seed")
+        if not self.permutations.count:
+            self.maps.refuse("[permutations] asks for no test", "level")
+        if not self.permutations.file:
+            for entry in self.subjects:
+                entry.refuse("[permutations] has no 'file'", "permutation_id")
+        if any(entry.matrix and not entry.coordinates for entry in self.subjects):
+            self.maps.refuse("group maps need every subject's 'coordinates'", "fwhm", "voxel_size", "parameters")
+        return self
+
+    @model_validator(mode="after")
+    def _applicable_to_the_files(self) -> Self:
+        raw = [entry for entry in self.subjects if entry.events]
+        if not raw:
+            self.glm.refuse("[glm] is for raw runs, and no subject has 'events'")
+        if lacking := [entry.id[0] for entry in raw if not entry.confounds]:
+            self.glm.refuse(f"subject {lacking[0]} has no files of confounds under [[subjects]]", "confounds")
+        if self.glm.estimates == "condition" and self.blocks:
+            self.refuse("a condition's estimate spans its blocks", "blocks")
+        per_column = [
+            file for entry in self.subjects if entry.matrix for file in (entry.matrix, entry.coordinates, entry.mask)
+        ]
+        per_column += [sets.atlas for sets in self.model.sets]
+        if all(file is None or file.name.lower().endswith(_NOT_TABLES) for file in per_column):
+            self.matrices.refuse("[matrices] is for matrices, coordinates, masks and atlases that are saved as tables")
+        self.matrices.refuse("the tables of [matrices] hold no labels", "keep_case")
         return self
 
 

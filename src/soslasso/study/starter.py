@@ -18,11 +18,12 @@ runs = "run"                    # the column that says which run a row is from; 
 # folds = "fold"                # by default the runs or, without them, seeded stratified folds
 # blocks = "block"              # rows that are not independent trials; they stay together
 # average = "stimulus"          # repeats of one value are averaged into one row
+# items = "stimulus"            # rows with one value show the same item, in every subject
 # include = "good"              # rows where this column is 0 are left out
 
 [model]
 # penalty = "sos"               # or "lasso", "elastic-net", "ridge"
-# l1_ratio = [0.1, 0.3, 0.5, 0.7, 0.9]
+# l1_ratio = [0.1, 0.3, 0.5, 0.7, 0.9]   # for "sos" and "elastic-net"
 # n_alphas = 30
 # alpha_min_ratio = 0.03
 # sets = {{ shape = "sphere", diameter = 18, overlap = 9 }}   # mm; or "cube"; or {{ atlas = "atlas.nii.gz" }}
@@ -53,7 +54,8 @@ events = "{subject}/func/*_events.tsv"
 mask = "{subject}/mask.nii.gz"
 
 [glm]
-# tr = 2.0                           # seconds; by default from each run's sidecar or header
+# estimates = "trial"                # or "block", or "condition" for one in each run
+# tr = 2.0                           # seconds; by default from each run's sidecars or header
 # confounds = ["trans_?", "rot_?"]   # which columns to use
 """,
     "matrix": """\

@@ -161,7 +161,7 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
         notes.append("Before a permutation test, add each row's scanner run to the samples, and name it in 'runs'.")
     afni_axes = _has_afni_axes(subjects, notes)
     study["model"] = _model(jobs, file.parent, as_documented, notes)
-    if job.permutationtest and job.permutationindex:
+    if job.permutationtest and job.permutationindex and set(job.seeds) - {0}:
         source = {"file": _from(file.parent, job.permutationindex), "variable": job.perm_varname}
         study["permutations"] = {"maps": len(set(job.seeds) - {0}), **source}
     study["subjects"] = []
@@ -170,7 +170,7 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
         entry: dict[str, Any] = {"id": name, "matrix": _from(file.parent, subject.file)}
         if job.data_varname:
             entry["matrix_variable"] = job.data_varname
-        if job.permutationtest:
+        if "permutations" in study:
             entry["permutation_id"] = subject.id
         if "xyz" in subject.coords:
             entry["afni_axes"] = afni_axes

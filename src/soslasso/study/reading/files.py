@@ -5,28 +5,27 @@ import glob
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from soslasso.formats.tables import read_table
+from soslasso.study.reading.confounds import check_patterns
+from soslasso.study.reading.tables import advising_keys, read_options
 from soslasso.study.schema import StudyFile, SubjectSection
 
 _SINGLE = ("matrix", "coordinates", "mask", "samples")
 _PER_RUN = ("images", "events", "confounds")
-# The table reader words its advice for the command line.
-_TABLE_OPTION = re.compile(r"(?<=[ (])--(encoding|delimiter|decimal|sheet|header-row)\b")
+_PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::0(\d)d?)?\}")
+
+
+class SubjectFiles(SubjectSection):
+    """An entry with its paths found. Where the table's columns filled them, `row_images` has each row's."""
+
+    row_images: list[Path] | None = None
 
 
 def natural_order(text: object) -> list[str | int]:
     """A sort key that puts run2 before run10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(text)))]
-
-
-@contextlib.contextmanager
-def advising_keys(section: str) -> Iterator[None]:
-    """Where the table reader advises a flag, name the study file's key instead."""
-    try:
-        yield
-    except ValueError as error:
-        message = _TABLE_OPTION.sub(lambda flag: f"{flag[1].replace('-', '_')} under [{section}]", str(error))
-        raise ValueError(message) from None
 
 
 @contextlib.contextmanager
@@ -42,15 +41,20 @@ def naming(subject: str) -> Iterator[None]:
         raise type(error)(f"Subject {subject}: {cause}") from None
 
 
-def find_all(folder: Path, pattern: Path, subject: str = "") -> list[Path]:
-    """The files that a path from the study file stands for. It may hold `{subject}` and wildcards."""
-    name = Path(str(pattern).replace("{subject}", subject)).expanduser()
+def _matches(folder: Path, pattern: Path) -> list[Path]:
+    name = pattern.expanduser()
     if (folder / name).is_file():
         return [folder / name]
     matches = glob.glob(str(name), root_dir=folder)  # noqa: PTH207  Path.glob refuses absolute patterns
-    files = [folder / match for match in sorted(matches, key=natural_order) if (folder / match).is_file()]
-    if not files:
-        raise FileNotFoundError(f"there is no file {folder / name}")
+    # A link to nothing is kept, and refused when it is read: skipping it would lose a run.
+    return [folder / match for match in sorted(matches, key=natural_order) if not (folder / match).is_dir()]
+
+
+def find_all(folder: Path, pattern: Path, subject: str = "") -> list[Path]:
+    """The files that a path from the study file stands for. It may hold `{subject}` and wildcards."""
+    name = Path(str(pattern).replace("{subject}", subject))
+    if not (files := _matches(folder, name)):
+        raise FileNotFoundError(f"there is no file {folder / name.expanduser()}")
     return files
 
 
@@ -62,25 +66,52 @@ def find_one(folder: Path, pattern: Path, subject: str = "") -> Path:
     return first
 
 
-def subject_files(settings: StudyFile, folder: Path) -> list[SubjectSection]:
-    """One entry per subject, with every path leading to a file that exists."""
+def _fill_from_columns(pattern: str, samples: Path, folder: Path, settings: StudyFile) -> list[Path]:
+    """Each row's image, which need not exist. `{run:02}` pads a value with zeros."""
+    table = read_table(samples, read_options(settings.tables))
+    columns = {name: table.texts(name) for name, _ in _PLACEHOLDER.findall(pattern)}
+
+    def fill(row: int) -> Path:
+        return Path(
+            _PLACEHOLDER.sub(lambda field: glob.escape(columns[field[1]][row].zfill(int(field[2] or 0))), pattern)
+        )
+
+    names = [fill(row) for row in range(len(table))]
+    files = {name: find_one(folder, name) if _matches(folder, name) else folder / name for name in dict.fromkeys(names)}
+    return [files[name] for name in names]
+
+
+def _find_files(entry: SubjectSection, subject: str, folder: Path, settings: StudyFile) -> SubjectFiles:
+    found: dict[str, Any] = {"id": [subject]}
+    for key in _SINGLE:
+        if pattern := getattr(entry, key):
+            found[key] = find_one(folder, pattern, subject)
+    images = [str(pattern).replace("{subject}", subject) for pattern in entry.images or ()]
+    if entry.samples and len(images) == 1 and _PLACEHOLDER.search(images[0]) and not (folder / images[0]).is_file():
+        found["row_images"] = _fill_from_columns(images[0], found["samples"], folder, settings)
+        found["images"] = [file for file in dict.fromkeys(found["row_images"]) if file.is_file()]
+        if not found["images"]:
+            raise FileNotFoundError(f"there is no file {found['row_images'][0]}")
+    for key in _PER_RUN:
+        if key not in found and (patterns := getattr(entry, key)):
+            found[key] = [file for each in patterns for file in find_all(folder, each, subject)]
+    return SubjectFiles.model_construct(**(dict(entry) | found))
+
+
+def subject_files(settings: StudyFile, folder: Path) -> list[SubjectFiles]:
+    """One entry per subject, with every path leading to a file."""
     entries = []
     for entry in settings.subjects:
         for subject in entry.id:
-            found: dict[str, object] = {"id": [subject]}
             with naming(subject):
-                for key in _SINGLE:
-                    if pattern := getattr(entry, key):
-                        found[key] = find_one(folder, pattern, subject)
-                for key in _PER_RUN:
-                    if patterns := getattr(entry, key):
-                        found[key] = [file for each in patterns for file in find_all(folder, each, subject)]
-            entries.append(entry.model_copy(update=found))
+                entries.append(_find_files(entry, subject, folder, settings))
+    with advising_keys("tables"):
+        check_patterns((file for entry in entries for file in entry.confounds or ()), settings)
     _refuse_shared_data(entries)
     return entries
 
 
-def _refuse_shared_data(entries: list[SubjectSection]) -> None:
+def _refuse_shared_data(entries: list[SubjectFiles]) -> None:
     # A copy would count as independent evidence, and a repeated run would sit on both sides of a fold.
     owners: dict[tuple[object, ...], str] = {}
     for entry in entries:

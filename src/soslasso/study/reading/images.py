@@ -3,7 +3,7 @@
 import contextlib
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,23 @@ import nibabel as nib
 import numpy as np
 from nibabel.affines import apply_affine
 from nibabel.filebasedimages import ImageFileError
+from nibabel.filename_parser import splitext_addext
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 
-IMAGE_SUFFIXES = (".nii", ".nii.gz", ".img", ".hdr")
+_SUFFIXES = {
+    "NIfTI": (".nii", ".img", ".hdr"),
+    "MGH": (".mgh", ".mgz"),
+    "AFNI": (".head", ".brik", ".dset"),
+    "GIFTI": (".gii",),
+    "DICOM": (".dcm", ".ima", ".dicom"),
+    "MINC": (".mnc",),
+    "NRRD": (".nrrd", ".nhdr"),
+    "MetaImage": (".mha", ".mhd"),
+    "MRtrix": (".mif",),
+    "BrainVoyager": (".vtc", ".vmr", ".vmp"),
+    "FreeSurfer": (".annot", ".label"),
+}
+_DICOM_MARK = slice(128, 132)
 MAX_GRID_VOXELS = 2**29  # a head at 0.3 mm
 MAX_SUBJECT_VALUES = 2**33  # volumes times voxels in the mask: 32 GB
 _CHUNK_VALUES = 2**23
@@ -23,7 +37,7 @@ _FAINTEST_IN_MASK = 0.01
 # From the anterior commissure, a brain runs about 75 mm forward and 105 mm back.
 _PAST_THE_FOREHEAD_MM, _HEAD_MM = 82, 125
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
-_SECONDS = {"msec": 1e-3, "usec": 1e-6}
+_SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 _DAMAGE = (
     ImageFileError,
     HeaderDataError,
@@ -46,26 +60,52 @@ def _reading(file: Path) -> Iterator[None]:
         raise ValueError(f"{file} is damaged or is not a NIfTI image ({error})") from None
 
 
+def image_format(file: Path) -> str | None:
+    """The format of brain images that a file's name shows, if any."""
+    suffix = splitext_addext(file.name)[1].lower()
+    return next((name for name, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+
+
+def _load_nifti(file: Path) -> Any:
+    with file.open("rb") as stream:
+        start = stream.read(_DICOM_MARK.stop)
+    if not start:
+        raise ValueError(f"{file} is empty")
+    kind = "DICOM" if start[_DICOM_MARK] == b"DICM" else image_format(file)
+    if kind == "NIfTI":  # two other formats have its suffixes
+        with _reading(file):
+            image = nib.load(file)
+        if isinstance(image, nib.Nifti1Pair):
+            return image
+        kind = "CIFTI" if isinstance(image, nib.Cifti2Image) else "Analyze"
+    found = f"is in {kind} format" if kind else "is not named .nii or .nii.gz"
+    raise ValueError(
+        f"{file} {found}, and only NIfTI images are read. Convert it, or give its values as a 'matrix' "
+        "with 'coordinates'."
+    )
+
+
 @dataclass(frozen=True)
 class Image:
-    """A file whose header has been read and checked. `affine` leads to millimetres."""
+    """A file whose header has been read and checked. `affine` leads to millimetres.
+
+    A header without a unit of time holds only a placeholder, so its `seconds_apart` is None.
+    """
 
     file: Path
     nifti: Any
     affine: np.ndarray
     shape: tuple[int, ...]
     n_volumes: int
-    seconds_apart: float
+    seconds_apart: float | None
 
     @classmethod
     def open(cls, file: Path) -> "Image":
+        nifti = _load_nifti(file)
         with _reading(file):
-            nifti: Any = nib.load(file)
-            if not isinstance(nifti, nib.Nifti1Pair):
-                raise ValueError(f"it is a {type(nifti).__name__}")
             space, time = nifti.header.get_xyzt_units()
             real = nifti.get_data_dtype().kind in "iuf"
-            interval = float(nifti.header["pixdim"][4]) * _SECONDS.get(time, 1.0)
+            interval = float(nifti.header["pixdim"][4]) * _SECONDS[time] if time in _SECONDS else None
         shape, later = (*nifti.shape, 1, 1)[:3], nifti.shape[3:]
         if not real or min(nifti.shape, default=0) < 1 or sum(size > 1 for size in later) > 1:
             raise ValueError(f"{file} must be a 3-D or 4-D image of real numbers; its shape is {nifti.shape}")
@@ -167,22 +207,23 @@ def read_mask(file: Path, data: Image) -> Voxels:
     return Voxels(data.shape, data.affine, indices[order], data.space or 2)
 
 
-def read_volumes(images: Sequence[Image], voxels: Voxels, mask: Path) -> np.ndarray:
-    """All the images' volumes, one row each, at the masked voxels."""
-    shape = (sum(image.n_volumes for image in images), len(voxels.indices))
-    if math.prod(shape) > MAX_SUBJECT_VALUES:
+def blank_rows(count: int, voxels: Voxels, source: Path) -> np.ndarray:
+    """Rows of NaN, with a column for each voxel."""
+    if count * len(voxels.indices) > MAX_SUBJECT_VALUES:
         raise ValueError(
-            f"{images[0].file}: {shape[0]:,} volumes of {shape[1]:,} voxels are more than the limit of "
+            f"{source}: {count:,} rows of {len(voxels.indices):,} voxels are more than the limit of "
             f"{MAX_SUBJECT_VALUES:,} values for a subject"
         )
-    X, row = np.empty(shape, np.float32), 0
-    for image in images:
-        at = tuple(voxels.within(image, mask).T)
-        for chunk in image.chunks():
-            with np.errstate(over="ignore"):  # beyond float32 is infinite, which counts as missing
-                X[row : row + chunk.shape[3]] = chunk[at].T
-            row += chunk.shape[3]
-    return X
+    return np.full((count, len(voxels.indices)), np.nan, np.float32)
+
+
+def read_volumes(image: Image, voxels: Voxels, mask: Path, X: np.ndarray, rows: np.ndarray) -> None:
+    """Put an image's volumes, at the masked voxels, into these rows of `X`."""
+    at = tuple(voxels.within(image, mask).T)
+    for chunk in image.chunks():
+        filled, rows = np.split(rows, [chunk.shape[3]])
+        with np.errstate(over="ignore"):  # beyond float32 is infinite, which counts as missing
+            X[filled] = chunk[at].T
 
 
 def front_of_brain(xyz: np.ndarray) -> int:

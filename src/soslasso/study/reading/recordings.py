@@ -1,21 +1,32 @@
 """Reading one subject's files, with every row they hold."""
 
 import hashlib
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from soslasso.formats.arrays import read_matrix
-from soslasso.formats.tables import ReadOptions, Table, read_table
-from soslasso.study.reading import bids, events, trials
-from soslasso.study.reading.confounds import read_confounds
-from soslasso.study.reading.files import advising_keys
-from soslasso.study.reading.images import Image, Voxels, front_of_brain, read_mask, read_volumes
-from soslasso.study.reading.tables import read_per_column
-from soslasso.study.schema import StudyFile, SubjectSection, TablesSection
+from soslasso.formats.labels import listing
+from soslasso.formats.tables import Table, read_table
+from soslasso.study.reading.files import SubjectFiles
+from soslasso.study.reading.images import Image, Voxels, blank_rows, front_of_brain, read_mask, read_volumes
+from soslasso.study.reading.pairing import LEAVE_OUT, deal_rows, images_of_rows, pair_with_runs
+from soslasso.study.reading.runs import Design, design_runs
+from soslasso.study.reading.tables import (
+    ROLES,
+    read_labels,
+    read_numbers,
+    read_options,
+    read_per_column,
+    read_with_points,
+    rows_in_use,
+)
+from soslasso.study.reading.trials import apply_filters
+from soslasso.study.schema import StudyFile, TablesSection
 
-ROLES = ("target", "runs", "folds", "blocks", "average", "items", "include")
+# BIDS's columns for a stimulus, and then the name that most data sets use instead.
+_STIMULUS_COLUMNS = ("stim_file", "identifier", "stimulus")
 
 
 @dataclass
@@ -36,9 +47,9 @@ class Recording:
     voxels: Voxels | None = None
     columns: np.ndarray | None = None  # of a matrix, those that its mask keeps
     digest: str | None = None  # of the raw files, when X is computed from them
-    onsets: np.ndarray | None = None  # seconds into the run, for events
-    stimuli: np.ndarray | None = None
-    merged: bool = False
+    onsets: np.ndarray | None = None  # of events: seconds into each row's run, or NaN
+    stimuli: np.ndarray | None = None  # what each row showed, where a column of the usual names says so
+    merged: bool = False  # each row stands for a block or condition, and the tables hold its first event
     notes: list[str] = field(default_factory=list)
 
     def place(self, row: int) -> str:
@@ -50,21 +61,27 @@ class Recording:
         raise IndexError(row)
 
 
-def read_recording(entry: SubjectSection, settings: StudyFile) -> Recording:
+def read_recording(entry: SubjectFiles, settings: StudyFile) -> Recording:
     """Read the files of an entry from `subject_files`."""
-    options = ReadOptions(**settings.tables.model_dump())
-    tables = [read_table(file, options) for file in filter(None, [entry.samples, *(entry.events or ())])]
+    if entry.samples:
+        tables = [read_table(entry.samples, read_options(settings.tables))]
+    else:
+        events = pair_with_runs(entry.images or (), entry.events or (), "events")
+        tables = [read_with_points(file, settings.tables) for file in events]
     labels = {}
     for role in ROLES:
         column = getattr(settings, role)
         # Events come in a file per run, so they need no column that says which.
-        implied = entry.events and column and column.casefold() == "run"
-        if implied and not any(column in table for table in tables):
-            labels[role] = _file_numbers([len(table) for table in tables])
+        says_run = column.casefold() == "run" if column else role == "runs"
+        if entry.events and says_run and not (column and any(column in table for table in tables)):
+            labels[role] = np.repeat(np.arange(1, len(tables) + 1), [len(table) for table in tables]).astype(str)
         elif column:
-            labels[role] = np.concatenate([table.labels(column, allow_missing=True) for table in tables]).astype(str)
+            labels[role] = read_labels(tables, column)
     source = entry.matrix or (entry.images or [])[0]
     recording = Recording(entry.id[0], np.empty((0, 0)), source, tables, labels)
+    for column in _STIMULUS_COLUMNS:
+        if recording.stimuli is None and all(column in table for table in tables):
+            recording.stimuli = read_labels(tables, column)
     if entry.images:
         _read_images(recording, entry, settings)
     else:
@@ -74,74 +91,99 @@ def read_recording(entry: SubjectSection, settings: StudyFile) -> Recording:
     return recording
 
 
-def _file_numbers(lengths: list[int]) -> np.ndarray:
-    return np.repeat(np.arange(1, len(lengths) + 1), lengths).astype(str)
-
-
-def _read_images(recording: Recording, entry: SubjectSection, settings: StudyFile) -> None:
+def _read_images(recording: Recording, entry: SubjectFiles, settings: StudyFile) -> None:
     assert entry.images and entry.mask
     images = [Image.open(file) for file in entry.images]
     voxels = read_mask(entry.mask, images[0])
     recording.voxels, recording.xyz, recording.xyz_file = voxels, voxels.xyz, recording.file
     if not images[0].space:
         recording.notes.append("The images have no sform or qform, so left, right and the origin are guesses.")
-    rows_per_file = [image.n_volumes for image in images]
     if entry.events:
-        _estimate_trials(recording, entry, images, settings)
-        rows_per_file = [len(table) for table in recording.tables]
-    elif sum(rows_per_file) != len(recording.tables[0]):
-        named = f"{recording.file} has" if len(images) == 1 else f"{recording.file} and the other images have"
-        raise ValueError(
-            f"{entry.samples} has {len(recording.tables[0])} rows, but {named} {sum(rows_per_file)} volumes"
-        )
-    else:
-        recording.X = read_volumes(images, voxels, entry.mask)
-    if "runs" not in recording.labels and len(images) > 1 and min(rows_per_file) > 1:
-        recording.labels["runs"] = _file_numbers(rows_per_file)
+        _estimate(recording, entry, images, settings)
+        return
+    rows = _rows_of_images(recording, entry, {image.file: image.n_volumes for image in images}, settings)
+    recording.X = blank_rows(len(recording.tables[0]), voxels, recording.file)
+    runs = np.zeros(len(recording.X), int)
+    for run, image in enumerate(images, start=1):
+        read_volumes(image, voxels, entry.mask, recording.X, rows[image.file])
+        runs[rows[image.file]] = run
+    if len(images) > 1 and min(image.n_volumes for image in images) > 1:
+        recording.labels.setdefault("runs", runs.astype(str))
 
 
-def _estimate_trials(recording: Recording, entry: SubjectSection, images: list[Image], settings: StudyFile) -> None:
-    assert entry.events and entry.mask and recording.voxels
-    for kind, files in (("events", entry.events), ("confounds", entry.confounds)):
-        if files and len(files) != len(images):
-            raise ValueError(
-                f"there are {len(images)} runs ({images[0].file}...) but {len(files)} {kind} files ({files[0]}...)"
-            )
-        for image, file in zip(images, files or (), strict=False):
-            bids.check_pairing(image, file)
-    options = ReadOptions(**settings.tables.model_dump())
-    confounds, designs = [read_table(file, options) for file in entry.confounds or ()], []
-    for run, (image, table) in enumerate(zip(images, recording.tables, strict=True)):
-        nuisance = read_confounds(confounds[run], image, settings.glm) if confounds else None
-        designs.append(events.design_matrix(table, image, nuisance, settings.glm))
-    recording.X = np.vstack(
-        [
-            trials.trial_estimates(read_volumes([image], recording.voxels, entry.mask), design, seen)
-            for image, (design, seen) in zip(images, designs, strict=True)
-        ]
-    )
-    if unseen := sum(np.count_nonzero(~seen) for _, seen in designs):
-        recording.notes.append(f"Events too near their run's edge to be estimated, which get NaN: {unseen}.")
-    recording.onsets = np.concatenate([table.numbers("onset") for table in recording.tables])
-    times = [bids.repetition_time(image, settings.glm) for image in images]
-    # The estimates' last digits vary between machines, and a study should resume on any of them.
-    digest = hashlib.sha256(repr(times).encode())
-    for file in (
-        *(image.nifti.file_map["image"].filename for image in images),
-        *entry.events,
-        *(entry.confounds or ()),
-    ):
-        with Path(file).open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    recording.digest = digest.hexdigest()
-    recording.notes.append(
-        f"Trials were estimated with {', '.join(f'{tr:g}' for tr in sorted(set(times)))} s between volumes."
-    )
+def _rows_of_images(
+    recording: Recording, entry: SubjectFiles, volumes: dict[Path, int], settings: StudyFile
+) -> dict[Path, np.ndarray]:
+    (table,), needed = recording.tables, rows_in_use(recording.labels, settings)
+    if entry.row_images is None:
+        paired, columns = images_of_rows(table, volumes, needed)
+        if columns:
+            recording.notes.append(f"Images were paired with their rows by {listing(columns)}.")
+        elif len(volumes) > 1 and max(volumes.values()) == 1:
+            recording.notes.append("No column matches the images' names, so images and rows were paired in order.")
+        return paired
+    rows, paired = defaultdict(list), {}
+    for row, file in enumerate(entry.row_images):
+        if needed[row] and file not in volumes:
+            raise FileNotFoundError(f"{recording.place(row)}: there is no file {file}. {LEAVE_OUT}")
+        rows[file].append(row)
+    for file, count in volumes.items():
+        paired |= deal_rows(np.array(rows[file]), {file: count}, table.source, " for one image")
+    return paired
 
 
-def _read_matrix(recording: Recording, entry: SubjectSection, options: TablesSection) -> None:
-    with advising_keys("matrices"):
-        X = np.asarray(read_matrix(recording.file, entry.matrix_variable, **options.model_dump()))
+def _estimate(recording: Recording, entry: SubjectFiles, images: list[Image], settings: StudyFile) -> None:
+    assert entry.mask and recording.voxels
+    designs = design_runs(images, entry, recording.tables, recording.labels, settings, recording.notes)
+    recording.digest = _digest(images, designs)
+    _merge_rows(recording, designs, settings)
+    ends = np.cumsum([len(design.filters) for design in designs])
+    recording.X = blank_rows(ends[-1], recording.voxels, recording.file)
+    for image, design, estimates in zip(images, designs, np.split(recording.X, ends[:-1]), strict=True):
+        volumes = blank_rows(image.n_volumes, recording.voxels, image.file)
+        read_volumes(image, recording.voxels, entry.mask, volumes, np.arange(image.n_volumes))
+        estimates[:] = apply_filters(design.filters, volumes)
+
+
+def _digest(images: list[Image], designs: list[Design]) -> str:
+    """The estimates' last digits vary between machines, and a study should resume on any of them."""
+    digest = hashlib.sha256()
+    for image, design in zip(images, designs, strict=True):
+        digest.update(design.events.times.tobytes())
+        for file in filter(None, [image.nifti.file_map["image"].filename, design.events.source, design.confounds]):
+            with Path(file).open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _merge_rows(recording: Recording, designs: list[Design], settings: StudyFile) -> None:
+    """Keep a row for each estimate. What it showed is the set of things that its events showed."""
+    starts = np.cumsum([0, *map(len, recording.tables)])[:-1]
+    members = [start + rows for start, design in zip(starts, designs, strict=True) for rows in design.members]
+    first = [rows[0] for rows in members]
+    recording.onsets = np.concatenate([design.events.onsets for design in designs])[first]
+    recording.merged = settings.glm.estimates != "trial"
+    if not recording.merged:
+        return
+
+    def joined(labels: np.ndarray) -> np.ndarray:
+        return np.array(["+".join(sorted(set(labels[rows]) - {""})) for rows in members])
+
+    for role, labels in recording.labels.items():
+        recording.labels[role] = joined(labels) if role in ("average", "items") else labels[first]
+    if recording.stimuli is not None:
+        recording.stimuli = joined(recording.stimuli)
+    recording.tables = [
+        table.take(np.array([rows[0] for rows in design.members]))
+        for table, design in zip(recording.tables, designs, strict=True)
+    ]
+
+
+def _read_matrix(recording: Recording, entry: SubjectFiles, options: TablesSection) -> None:
+    X = read_numbers(recording.file, options, entry.matrix_variable)
+    if X.ndim not in (1, 2):
+        raise ValueError(f"{recording.file} must hold a matrix, but its array has shape {X.shape}.")
+    X = X.reshape(len(X), -1)
     n_samples, n_columns = len(recording.tables[0]), X.shape[1]
     if len(X) != n_samples:
         hint = ". It should be rows by features, so transpose it." if n_columns == n_samples else ""
