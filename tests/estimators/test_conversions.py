@@ -63,6 +63,28 @@ def test_other_packages(call):
     np.testing.assert_allclose(parameters(model), expected, atol=2e-5)
 
 
+WEIGHTS = 1 + ROW[:, 0] % 4 * 2 * (Y > 0)
+
+
+# From glmnet 5.0, at lambda = 0.3 and alpha = 0.4.
+@pytest.mark.parametrize(
+    ("weights", "intercept", "offset", "expected"),
+    [
+        (WEIGHTS, True, 0, [1.519468, 1.700359, -0.357729, 0, 0.118354, 0]),
+        (None, False, 0, [0, 3.885237, -0.333987, 0.069929, 0.211953, 0.032394]),
+        (WEIGHTS, False, 0, [0, 3.868718, -0.092093, 0.251416, 0.159523, 0.019313]),
+        (None, True, X[:, 2], [0.628764, 2.418028, -0.7058, -0.91588, 0.11861, 0]),
+    ],
+)
+def test_glmnet_with_weights_an_offset_or_no_intercept(weights, intercept, offset, expected):
+    data, y = (X, Y) if intercept else (X + 1, Y + 4)
+    centre = np.average(y - offset, weights=weights) if intercept else 0
+    sd = np.sqrt(np.average((y - offset - centre) ** 2, weights=weights))
+    alpha = 0.3 * (0.4 + 0.6 / sd)
+    model = sl.SparseRegressor(L1L2(0.3 * 0.4 / alpha), alpha, standardize=True, fit_intercept=intercept)
+    np.testing.assert_allclose(parameters(model.fit(data, y, weights, offset)), expected, atol=2e-6)
+
+
 def test_scikit_learn_logistic_regression():
     theirs = LogisticRegression(C=0.5, tol=1e-12).fit(X, Y > 0)
     ours = sl.SparseClassifier(L1L2(0), 1 / (0.5 * N)).fit(X, Y > 0)

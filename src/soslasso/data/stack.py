@@ -141,7 +141,7 @@ class Stack:
         sizes[: len(ids) - ones] = design.sizes(features[: len(ids) - ones])
         store = self._store
         starts = store.make_room(ids, sizes, design.dense)
-        design.gather(features[: len(ids) - ones], starts, store.values, store.rows)
+        design.gather(features[: len(ids) - ones], starts[: len(ids) - ones], store.values, store.rows)
         if isinstance(self.stretch, np.ndarray):
             _stretch(store.values, starts, sizes, self.stretch[ids])
         if ones:

@@ -4,7 +4,7 @@ import itertools
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,7 +14,8 @@ from soslasso.estimators.path_model import TaskClassifier, TaskRegressor
 from soslasso.estimators.scoring import NegativeScore
 from soslasso.estimators.sparse import Bounded
 from soslasso.penalties import Penalty, get_penalty
-from soslasso.resampling.choice import check_rule, mean_and_error
+from soslasso.resampling.candidates import gentler_penalties
+from soslasso.resampling.choice import Choice, CVResult, check_rule, mean_and_error
 from soslasso.resampling.condense import condense
 from soslasso.resampling.driver import tuning_table
 from soslasso.resampling.executors.threads import one_blas_thread
@@ -68,7 +69,24 @@ class AlongPath(Bounded):
                 f"The smallest alpha on the grid did best, so a lower alpha_min_ratio may do better.{advice}",
                 stacklevel=3,
             )
+        if self.alpha_ >= fit.alpha_max:  # where a nonconvex fit that is given a start could leap from it
+            return problem.path(fit.penalty, alphas=[self.alpha_])
         return problem.path(fit.penalty, alphas=[self.alpha_], coef_init=start)
+
+
+class _Search(NamedTuple):
+    """A table, and what it chooses: the `best` candidate, its penalty as `adapted` to all the rows, and `relax`."""
+
+    candidates: list[StagedCandidate]
+    table: CVResult
+    best: int
+    adapted: Penalty
+    relax: float | None
+    choice: Choice
+
+    @property
+    def loss(self) -> float:
+        return float(self.table.mean_and_error()[0][self.choice])
 
 
 @dataclass(repr=False, eq=False)
@@ -91,6 +109,31 @@ class _CrossValidated(AlongPath, GroupAware):
     def _shares(self) -> list[Any]:
         return [None] if self.relax is None else np.atleast_1d(self.relax).tolist()
 
+    def _search(self, problem: Problem, folds: list[Fold], penalties: list[Penalty]) -> _Search:
+        adapted = [adapt(problem, penalty, self.adaptive) for penalty in penalties]
+        relax = None if self.relax is None else self._shares()
+        candidates = [
+            StagedCandidate(penalty, self._grid(problem, on_all_rows), self.adaptive, relax)
+            for penalty, on_all_rows in zip(penalties, adapted, strict=True)
+        ]
+        measure = None if self.scoring is None else NegativeScore(self, self.scoring)
+        table = tuning_table(problem, folds, candidates, self.n_jobs, measure)
+        choice = table.choose(self.rule)
+        best, share = divmod(choice.candidate, len(self._shares()))
+        return _Search(candidates, table, best, adapted[best], self._shares()[share], choice)
+
+    def _best_search(self, problem: Problem, folds: list[Fold]) -> _Search:
+        """Search again at a larger gamma, if it was left open and separated classes cut the search short."""
+        penalties = self._penalties()
+        search = self._search(problem, folds, penalties)
+        place = search.best
+        for gentler in gentler_penalties(problem, penalties[place]):
+            if not search.table.cut_short(search.table.choose()):
+                break
+            penalties[place] = gentler
+            search = min(search, self._search(problem, folds, penalties), key=lambda own: own.loss)
+        return search
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None) -> Self:
         """Tune by cross-validation, then fit on all the rows.
 
@@ -99,34 +142,26 @@ class _CrossValidated(AlongPath, GroupAware):
         """
         check_rule(self.rule)
         problem = self._problem(X, y, sample_weight, offset)
-        penalties, shares = self._penalties(), self._shares()
         # One thread throughout, so that n_jobs alone says how many cores are used.
         with one_blas_thread():
             if self.scoring is None:
-                measure, (problem, folds) = None, folds_for(problem, self.cv, groups, self.n_jobs)
+                problem, folds = folds_for(problem, self.cv, groups, self.n_jobs)
             else:  # a scorer needs the real rows
-                measure, folds = NegativeScore(self, self.scoring), make_folds(problem, self.cv, groups)
-            adapted = [adapt(problem, penalty, self.adaptive) for penalty in penalties]
-            relax = None if self.relax is None else shares
-            candidates = [
-                StagedCandidate(penalty, self._grid(problem, on_all_rows), self.adaptive, relax)
-                for penalty, on_all_rows in zip(penalties, adapted, strict=True)
-            ]
-            table = tuning_table(problem, folds, candidates, self.n_jobs, measure)
-            table.warn_if_unconverged()
-            variant, index = table.choose(self.rule)
-            best, share = divmod(variant, len(shares))
-            fit = problem.path(adapted[best], warn=False, **candidates[best].grid.options(slice(index + 1)))
-            index = candidates[best].settle(problem, None, fit, index)
-            final = self._settle(problem, fit, index)
-            self._keep(final if self.relax is None else refit(problem, final, [0], [shares[share]]))
-        grids = [candidate.grid.values for candidate in candidates]
-        self.penalty_, self.relax_ = penalties[best], shares[share]
-        self.alphas_, self.cv_loss_ = np.repeat(grids, len(shares), axis=0), table.loss
+                folds = make_folds(problem, self.cv, groups)
+            search = self._best_search(problem, folds)
+            search.table.warn_if_unconverged()
+            candidate, index = search.candidates[search.best], search.choice.alpha
+            fit = problem.path(search.adapted, warn=False, **candidate.grid.options(slice(index + 1)))
+            if (settled := candidate.settle(problem, None, fit, index)) < index:
+                fit = problem.path(search.adapted, warn=False, alphas=fit.alphas[: settled + 1])
+            final = self._settle(problem, fit, settled)
+            self._keep(final if search.relax is None else refit(problem, final, [0], [search.relax]))
+        self.penalty_, self.relax_, self.tuning_loss_ = candidate.penalty, search.relax, search.loss
+        self.alphas_ = np.repeat([own.grid.values for own in search.candidates], len(self._shares()), axis=0)
+        self.cv_loss_ = search.table.loss
         if len(self.alphas_) == 1:
-            self.alphas_, self.cv_loss_ = self.alphas_[0], table.loss[:, 0]
-        self.cv_converged_ = table.converged.reshape(self.cv_loss_.shape)
-        self.tuning_loss_ = float(table.loss[:, variant, index].mean())
+            self.alphas_, self.cv_loss_ = self.alphas_[0], self.cv_loss_[:, 0]
+        self.cv_converged_ = search.table.converged.reshape(self.cv_loss_.shape)
         return self
 
     def plot_cv(self, ax: Any = None) -> Any:
@@ -184,4 +219,8 @@ class SparseRegressorCV(TaskRegressor, _CrossValidated):
 
 @dataclass(repr=False, eq=False)
 class SparseClassifierCV(TaskClassifier, _CrossValidated):
-    """`SparseClassifier`, tuned as in `SparseRegressorCV`. A number of folds is stratified by class."""
+    """`SparseClassifier`, tuned as in `SparseRegressorCV`. A number of folds is stratified by class.
+
+    Under SCAD, MCP, Lq or `relax=0`, a fit that has separated the classes is never chosen. If that cuts the
+    search short and `gamma` was not given, larger ones are tried, and `penalty_` has the best.
+    """

@@ -1,5 +1,6 @@
 """What tuning chooses among, and the model that a choice gives."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,14 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from soslasso.data import Rows
+from soslasso.penalties import Penalty, get_penalty
 from soslasso.resampling.grids import Grid
-from soslasso.resampling.metrics import mean_weights, null_loss, task_losses
+from soslasso.resampling.metrics import class_margins
 from soslasso.resampling.problem import Problem
 from soslasso.runtime.arrays import Bools, Floats
 from soslasso.solvers import PathResult
 
-# A task whose training loss is below this share of the empty model's has had its classes separated.
-_SEPARATED = 0.01
+# A fit has separated a task's classes when it is this sure, in log odds, of most training rows of each.
+_CERTAIN = np.log(1e4)
+# Multiples of the default gamma. Near to separation the log loss curves far less than at its start.
+_GENTLER = (16, 256)
 # A multiple of the largest alpha of all the rows, at which every fold's fit is empty.
 _SURELY_EMPTY = 1e30
 
@@ -86,10 +90,24 @@ class Candidate:
         return Model.at(fit, self.settle(problem, rows, fit, index))
 
 
+def gentler_penalties(problem: Problem, penalty: Any) -> list[Penalty]:
+    """SCAD or MCP at larger gammas, if none was given: what to try where the default separates the classes."""
+    penalty = get_penalty(penalty)
+    if not problem.loss.classifies or penalty.get_params().get("gamma", 0) is not None:
+        return []
+    gamma = penalty.with_defaults(problem.loss.usual_curvature).get_params()["gamma"]
+    return [copy.copy(penalty).set_params(gamma=multiple * gamma) for multiple in _GENTLER]
+
+
 def _separated(problem: Problem, rows: Rows | None, fit: PathResult) -> Bools:
     training = problem.training(rows)
     used = [weights.nonzero()[0] for weights in training.sample_weight]
-    weights = [own * len(used) for own in mean_weights(training, used)]
-    tasks = zip(training.targets, used, weights, strict=True)
-    empty = np.array([null_loss(training.loss, y[own], training.n_outputs, weight) for y, own, weight in tasks])
-    return (task_losses(training, fit, used, weights) < _SEPARATED * empty[:, None]).any(axis=0)
+    separated = np.zeros(len(fit.alphas), bool)
+    for y, own, margins in zip(training.targets, used, training.margins(fit, used), strict=True):
+        sure_of_all = np.ones(len(fit.alphas), bool)
+        for label in np.unique(y[own]):
+            scores = class_margins(margins[y[own] == label])
+            lead = scores[..., label] - np.delete(scores, label, axis=-1).max(axis=-1)
+            sure_of_all &= np.mean(lead > _CERTAIN, axis=0) > 0.5
+        separated |= sure_of_all
+    return separated

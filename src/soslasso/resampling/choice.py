@@ -11,6 +11,8 @@ from soslasso.runtime.arrays import one_of
 
 # Losses this close, relative to their size, differ by rounding alone.
 _TIE = 1e-12
+# A choice in the last this much of a candidate's eligible alphas may have been cut short.
+_NEAR_THE_END = 0.15
 
 
 class Choice(NamedTuple):
@@ -100,6 +102,11 @@ class CVResult:
     def choose(self, rule: str = "min") -> Choice:
         """The indices of the chosen penalty and alpha."""
         return choose(np.where(self.eligible.all(axis=0), self.loss, np.inf), self.support, rule, self.shares)
+
+    def cut_short(self, choice: Choice) -> bool:
+        """Whether a choice lies so near to fits that are not eligible that a better one may be among them."""
+        eligible = self.eligible[:, choice.candidate].all(axis=0)
+        return not eligible[-1] and choice.alpha + 2 >= (1 - _NEAR_THE_END) * eligible.sum()
 
     def warn_if_unconverged(self) -> None:
         """Give one `ConvergenceWarning` for all the folds."""

@@ -72,7 +72,7 @@ def deviance_explained(loss: Loss, y: Any, margins: Floats, weights: Floats | No
 
 def class_margins(margins: Floats) -> Floats:
     """A column for each class, also for two, whose `margins` are one column of log odds."""
-    return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
+    return np.concatenate([np.zeros_like(margins), margins], axis=-1) if margins.shape[-1] == 1 else margins
 
 
 def predicted_classes(margins: Floats) -> Ints:
