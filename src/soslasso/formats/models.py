@@ -38,11 +38,12 @@ class _NewerFormat(Exception):
 
 @functools.cache
 def _class_named(name: str) -> type | None:
-    """The only classes that a file can name: our records, penalties and estimators, and splitters."""
+    """The only classes that a file can name: our records, penalties, losses and estimators, and splitters."""
     if name in _RECORDS:
         return getattr(importlib.import_module(_RECORDS[name]), name)
     for module, methods in (
         ("soslasso.penalties", ("prox", "get_params")),
+        ("soslasso.losses", ("pointwise", "get_params")),
         ("soslasso", ("fit", "get_params")),
         ("sklearn.model_selection", ("split", "get_n_splits")),
     ):
