@@ -79,6 +79,13 @@ def test_a_splitter_that_repeats_another_comes_back(kind, tmp_path):
     assert_same(list(sl.load(tmp_path / "model").cv.split(X, LABELS)), list(splitter.split(X, LABELS)))
 
 
+@pytest.mark.parametrize("kind", [pd.Series, dict])
+def test_named_weights_keep_their_names(kind, tmp_path):
+    weights = kind({"d": 1.0, "c": 1.0, "b": 0.0, "a": 100.0})
+    sl.save(sl.SparseRegressor(sl.penalties.L1(weights), 0.5), tmp_path / "model")
+    assert sl.load(tmp_path / "model").fit(X, Y).coef_.nonzero()[0].tolist() == [1]
+
+
 def test_code_is_not_saved(tmp_path):
     with pytest.raises(ValueError, match=r"SparseRegressorCV\.scoring is a function"):
         sl.save(sl.SparseRegressorCV(scoring=lambda model, X, y: 0), tmp_path / "model")

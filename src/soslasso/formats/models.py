@@ -81,6 +81,8 @@ def _encode(value: Any, store: Callable[[np.ndarray], str], place: str) -> Any:
         return {"csr": each([rows.data, rows.indices, rows.indptr, rows.shape])}
     if isinstance(value, type) and _class_named(value.__name__) is value:  # such as what RepeatedKFold repeats
         return {"class": value.__name__}
+    if hasattr(value, "iloc") and value.ndim == 1:  # a Series is matched to features by its index
+        return {"series": each([value.to_numpy(), value.index.to_numpy()])}
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         if array.dtype.kind in _PLAIN_KINDS:
@@ -131,6 +133,10 @@ def _decode(node: Any, fetch: Callable[[str], np.ndarray]) -> Any:
         matrix = scipy.sparse.csr_array(tuple(body[:3]), shape=body[3])
         matrix.check_format(full_check=True)  # SciPy's products trust the indices
         return matrix
+    if tag == "series":
+        import pandas as pd
+
+        return pd.Series(*body)
     if tag == "objects":
         return np.fromiter(body[0], dtype=object).reshape(body[1])
     if tag == "random_state":
