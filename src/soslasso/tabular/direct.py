@@ -1,19 +1,27 @@
 """The methods that have nothing to tune: least squares, the lasso's other forms and the Bayesian lasso."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+import soslasso as sl
+from soslasso.data import Rows
 from soslasso.formats.labels import listing
+from soslasso.resampling.candidates import Candidate, Model
+from soslasso.resampling.grids import given_grid, grid_down_to
+from soslasso.resampling.problem import Problem
+from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.columns import feature_names
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.fitted import Fitted
-from soslasso.tabular.paths import alphas_down_to, make_problem
 from soslasso.tabular.settings import Settings
-from soslasso.tuning import parallel_map
+from soslasso.tabular.validation import validate
 
-NAMES = {
+_NAMES = {
     "constrained": "constrained lasso",
     "basis-pursuit": "basis pursuit",
     "least-squares": "least squares",
@@ -21,28 +29,41 @@ NAMES = {
 }
 # A held-out prediction needs only the posterior mean, which one short chain gives.
 _FOLD_SAMPLER: dict[str, Any] = {"n_chains": 1, "n_draws": 500}
+_SLACK_ABOVE_LEAST_RSS = 1e-6
+_DEEPEST_DRAWN = 1e-4  # of the largest alpha
 
 
-def _estimator(data: EncodedTable, settings: Settings, train: np.ndarray) -> Any:
-    """Fit the rows in the mask `train`."""
-    import soslasso as sl
-
-    X, y, weights = data.filled(train)[0][train], data.y[train], data.weights[train]
+def _estimator(problem: Problem, settings: Settings, rows: Rows | None) -> Any:
+    """Fit these rows, by default all."""
+    (kept,) = rows or problem.all_rows()
+    X, y, weights = problem.training(rows).storages[0].take(kept), problem.y[0][kept], problem.sample_weight[0][kept]
     common: dict[str, Any] = {"standardize": settings.standardize}
     if settings.penalty == "least-squares":
         model: Any = sl.LinearRegression()
     elif settings.penalty == "bayesian":
-        model = sl.BayesianLasso(random_state=settings.seed, **common, **({} if train.all() else _FOLD_SAMPLER))
+        model = sl.BayesianLasso(random_state=settings.seed, **common, **({} if rows is None else _FOLD_SAMPLER))
     elif settings.penalty == "constrained":
         model = sl.ConstrainedLasso(settings.radius or 0.0, **common)
     else:
-        bound = (settings.max_rss or 0.0) * weights.sum() / data.weights.sum()
-        if bound and not train.all():
+        bound = (settings.max_rss or 0.0) * weights.sum() / problem.sample_weight[0].sum()
+        if bound and rows is not None:
             # A fold gets its share of the bound, or as near to that as its rows allow.
             residuals = y - sl.LinearRegression().fit(X, y, weights).predict(X)
-            bound = max(bound, weights @ residuals**2 * (1 + 1e-6))
+            bound = max(bound, weights @ residuals**2 * (1 + _SLACK_ABOVE_LEAST_RSS))
         model = sl.BasisPursuit(bound, **common)
     return model.fit(X, y, sample_weight=weights if settings.weights else None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Direct(Candidate):
+    """An estimator in place of a penalty's path."""
+
+    settings: Settings
+
+    def model(self, problem: Problem, rows: Rows | None, index: int, fit: Any = None) -> Model:
+        fitted = _estimator(problem, self.settings, rows)
+        converged = self.settings.penalty == "bayesian" or getattr(fitted, "converged_", True)
+        return Model(sparse.csr_array(fitted.coef_[None]), np.array([[fitted.intercept_]]), converged=converged)
 
 
 def _intervals(model: Any, data: EncodedTable, settings: Settings) -> dict[str, np.ndarray]:
@@ -59,41 +80,31 @@ def _intervals(model: Any, data: EncodedTable, settings: Settings) -> dict[str, 
     return {name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")}
 
 
-def _describe(fit: Fitted, model: Any, data: EncodedTable, settings: Settings) -> None:
-    if settings.penalty == "least-squares":
-        fit.details = _intervals(model, data, settings)
-        if len(model.aliased_):
-            names = np.array(feature_names(data.columns), dtype=object)[model.aliased_].tolist()
-            warnings.warn(
-                f"The data cannot tell {listing(names)} from the other features, so the coefficients are not "
-                "unique. Drop some columns, or use a penalty.",
-                stacklevel=2,
-            )
-    elif settings.penalty == "bayesian":
-        fit.details = _intervals(model, data, settings)
-    else:
-        problem, fit.alpha = make_problem(data, settings, np.ones(len(data.y), bool)), model.alpha_
-        top = problem.alpha_grid(None, n_alphas=2)[0]
-        fit.path = problem.path(None, alphas=alphas_down_to(max(model.alpha_, 1e-4 * top), top), warn=False)
+def _warn_of_aliases(model: Any, data: EncodedTable) -> None:
+    if len(model.aliased_):
+        names = np.array(feature_names(data.columns), dtype=object)[model.aliased_].tolist()
+        warnings.warn(
+            f"The data cannot tell {listing(names)} from the other features, so the coefficients are not "
+            "unique. Drop some columns, or use a penalty.",
+            stacklevel=2,
+        )
 
 
-def fit_direct(data: EncodedTable, settings: Settings, repeats: list[np.ndarray]) -> Fitted:
+def fit_direct(data: EncodedTable, problem: Problem, settings: Settings, repeats: Sequence[LabelledFolds]) -> Fitted:
     from sklearn.exceptions import ConvergenceWarning
 
-    model = _estimator(data, settings, np.ones(len(data.y), bool))
-    margins = np.empty((len(repeats), len(data.y), 1))
-
-    def test(piece: tuple[int, int]) -> bool:
-        held = repeats[piece[0]] == piece[1]
-        fitted = _estimator(data, settings, ~held)
-        margins[piece[0], held, 0] = fitted.predict(data.filled(~held)[0][held])
-        return settings.penalty != "bayesian" and not getattr(fitted, "converged_", True)
-
-    pieces = [(repeat, fold) for repeat, labels in enumerate(repeats) for fold in range(labels.max() + 1)]
+    model, method = _estimator(problem, settings, None), str(settings.penalty)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # counted here, and reported once
-        short = sum(parallel_map(test, pieces, settings.jobs, description="Testing"))
+        warnings.simplefilter("ignore", ConvergenceWarning)  # they are counted, and reported once
+        validation = validate(data, problem, settings, repeats, [_Direct(None, given_grid([0]), settings)])
     converged = bool(getattr(model, "converged_", True))
-    fit = Fitted(model.coef_[None, None], np.array([[model.intercept_]]), margins, converged, short)
-    _describe(fit, model, data, settings)
+    fit = Fitted(_NAMES[method], model.coef_[None, None], np.array([[model.intercept_]]), validation, converged)
+    if method == "least-squares":
+        _warn_of_aliases(model, data)
+    if method in ("least-squares", "bayesian"):
+        fit.details = _intervals(model, data, settings)
+    else:
+        fit.alpha, largest = model.alpha_, problem.alpha_grid(None, n_alphas=1)[0]
+        grid = grid_down_to(problem, None, max(model.alpha_, _DEEPEST_DRAWN * largest))
+        fit.path = problem.path(None, warn=False, **grid.options())
     return fit

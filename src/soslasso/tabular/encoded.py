@@ -69,32 +69,13 @@ class EncodedTable:
         order = np.argsort(self.task.codes, kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.task.codes))[:-1])
 
-    @functools.cached_property
-    def has_gaps(self) -> bool:
-        return bool(np.isnan(self.X).any())
-
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """One array per task, from one with an entry per row."""
         return [values] if self.task is None else [values[rows] for rows in self.task_rows]
 
-    def means(self, train: np.ndarray) -> np.ndarray:
-        """Each task's weighted column means over the rows in the mask `train`: what fills its gaps."""
-        means = []
-        for X, weights in zip(self.split(self.X), self.split(self.weights * train), strict=True):
-            present = weights @ ~np.isnan(X)
-            # A column with no value to learn from becomes constant, and so gets no coefficient.
-            means.append(weights @ np.nan_to_num(X) / np.where(present > 0, present, 1))
-        return np.array(means)
-
-    def filled(self, train: np.ndarray) -> list[np.ndarray]:
-        """Each task's X, with its gaps filled from the training rows alone."""
-        if not self.has_gaps:
-            return self._task_matrices
-        return [np.where(np.isnan(X), m, X) for X, m in zip(self._task_matrices, self.means(train), strict=True)]
-
-    @functools.cached_property
-    def _task_matrices(self) -> list[np.ndarray]:
-        return self.split(self.X)
+    def join(self, parts: list[np.ndarray]) -> np.ndarray:
+        """The inverse of `split`."""
+        return np.concatenate(parts)[np.argsort(np.concatenate(self.task_rows))]
 
 
 def _complete_rows(

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import soslasso as sl
+from soslasso.resampling.problem import Problem
 from soslasso.tabular.columns import feature_names
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.paths import make_problem
 from soslasso.tabular.penalty import forced_features, sets_found
 from soslasso.tabular.settings import Settings
 
@@ -28,8 +28,7 @@ def _ranked(data: EncodedTable, chosen: np.ndarray, rank: np.ndarray) -> list[st
     return list(dict.fromkeys(names[place % len(names)] for place in places))
 
 
-def select_stably(data: EncodedTable, settings: Settings, penalty: Any) -> Evidence:
-    problem = make_problem(data, settings, np.ones(len(data.y), bool))
+def select_stably(data: EncodedTable, problem: Problem, settings: Settings, penalty: Any) -> Evidence:
     by_set = isinstance(penalty, sl.penalties.Group)
     selector = sl.StabilitySelection(
         penalty,
@@ -41,7 +40,7 @@ def select_stably(data: EncodedTable, settings: Settings, penalty: Any) -> Evide
         n_jobs=settings.jobs,
     )
     selector.fit(
-        problem.as_given(problem.X),
+        problem.as_given(problem.training().X),
         problem.as_given(problem.y),
         groups=None if data.groups is None else problem.as_given(data.split(data.groups.codes)),
         sample_weight=problem.as_given(problem.weights()),
@@ -69,8 +68,8 @@ def check_debiasing(data: EncodedTable) -> None:
         )
 
 
-def debias(data: EncodedTable, settings: Settings) -> Evidence:
-    model = sl.DebiasedLasso(n_jobs=settings.jobs).fit(data.filled(np.ones(len(data.y), bool))[0], data.y)
+def debias(data: EncodedTable, problem: Problem, settings: Settings) -> Evidence:
+    model = sl.DebiasedLasso(n_jobs=settings.jobs).fit(problem.training().X[0], data.y)
     lower, upper = model.confidence_interval(settings.level).T
     columns = {
         "debiased": model.coef_,

@@ -1,12 +1,14 @@
 """The tables that a fit gives."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.fitted import Fitted
+from soslasso.tabular.fitted import Validation
 from soslasso.tabular.model import TableModel, describe_margins
 from soslasso.tabular.penalty import forced_features
 
@@ -22,10 +24,11 @@ def _long_frame(model: TableModel, first: dict[str, Any], last: dict[str, Any]) 
     return pd.DataFrame(dict(zip(columns, map(np.ravel, np.broadcast_arrays(*columns.values())), strict=True)))
 
 
-def coefficients(data: EncodedTable, model: TableModel, details: dict[str, np.ndarray]) -> pd.DataFrame:
+def coefficients(
+    data: EncodedTable, model: TableModel, spreads: np.ndarray, details: dict[str, np.ndarray]
+) -> pd.DataFrame:
     """A row for each task, output and feature."""
-    tasks = zip(data.filled(np.ones(len(data.y), bool)), data.split(data.weights), strict=True)
-    spreads = np.array([np.sqrt(w @ (X - w @ X / w.sum()) ** 2 / w.sum()) for X, w in tasks])[:, None]
+    spreads = spreads[:, None]
     columns = {"coefficient": model.coef, "standardized": model.coef * spreads, "sd": spreads}
     columns |= {name: np.reshape(values, spreads.shape) for name, values in details.items()}
     columns["unpenalized"] = forced_features(data)
@@ -37,19 +40,19 @@ def intercepts(model: TableModel) -> pd.DataFrame:
     return _long_frame(model, {}, {"intercept": model.intercept[:, :, None]})
 
 
-def predictions(data: EncodedTable, repeats: list[np.ndarray], fit: Fitted) -> pd.DataFrame:
+def predictions(data: EncodedTable, repeats: Sequence[LabelledFolds], validation: Validation) -> pd.DataFrame:
     """A row for each repeat and row of the table."""
     frames = []
-    for repeat, labels in enumerate(repeats):
-        columns = dict(data.row_labels)
+    for repeat, splits in enumerate(repeats):
+        columns, labels = dict(data.row_labels), data.join(splits.labels)
         if data.task:
             columns["task"] = np.array(data.task.levels, dtype=object)[data.task.codes]
         if len(repeats) > 1:
             columns["repeat"] = repeat + 1
         columns["fold"] = np.array(data.folds.levels, dtype=object)[labels] if data.folds else labels + 1
         columns["truth"] = np.array(data.classes, dtype=object)[data.y] if data.classes else data.y
-        shift = 0.0 if fit.margin_shifts is None else fit.margin_shifts[repeat]
-        frames.append(pd.DataFrame(columns | describe_margins(fit.margins[repeat], data.loss, data.classes, shift)))
+        margins, shifts = validation.margins[repeat], validation.decision_shifts[repeat]
+        frames.append(pd.DataFrame(columns | describe_margins(margins, data.loss, data.classes, shifts)))
     return pd.concat(frames, ignore_index=True)
 
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LOSSES = ("squared", "poisson", "logistic", "multinomial")
+# An empty model of balanced classes favours none, give or take rounding.
+_DIGITS_OF_A_TIE = 9
 
 
 def _class_margins(margins: np.ndarray) -> np.ndarray:
@@ -33,7 +35,8 @@ def describe_margins(
     if classes is None:
         return {"prediction": np.exp(margins[:, 0]) if loss == "poisson" else margins[:, 0]}
     both = _class_margins(margins)
-    labels = np.array(classes, dtype=object)[_class_margins(margins + decision_shift).argmax(axis=1)]
+    decisions = _class_margins(margins + decision_shift).round(_DIGITS_OF_A_TIE)
+    labels = np.array(classes, dtype=object)[decisions.argmax(axis=1)]
     labels[np.isnan(both).any(axis=1)] = None
     chances = np.exp(both - both.max(axis=1, keepdims=True))
     chances /= chances.sum(axis=1, keepdims=True)

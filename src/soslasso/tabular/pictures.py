@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from soslasso import plots
 from soslasso.report import new_figure
+from soslasso.resampling.choice import mean_and_error
 from soslasso.tabular.findings import Findings
-from soslasso.tuning import mean_and_error
 
 _MOST_POINTS, _MOST_BARS, _LONGEST_LABEL = 5000, 25, 40
 
@@ -36,7 +36,7 @@ def tuning_figure(fit: Findings) -> Figure:
     assert fit.curve is not None
     figure, ratios = new_figure(height=3.4), fit.summary["settings"]["l1_ratio"]
     labels = [f"l1_ratio = {ratio:g}" for ratio in ratios] if len(ratios) > 1 else None
-    mean, error = mean_and_error(fit.curve.losses)
+    mean, error = mean_and_error(fit.curve.losses, fit.curve.shares)
     plots.plot_cv(fit.curve.alphas, mean, error, figure.subplots(), chosen=fit.summary["alpha"], labels=labels)
     return figure
 

@@ -7,31 +7,33 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from soslasso.formats.tables import ReadOptions
-from soslasso.tabular import direct, evidence, frames
+from soslasso.resampling.problem import Problem
+from soslasso.tabular import evidence, frames
 from soslasso.tabular.columns import feature_names
+from soslasso.tabular.direct import fit_direct
 from soslasso.tabular.encoded import EncodedTable, encode_table
 from soslasso.tabular.fitted import Fitted
 from soslasso.tabular.folder import check_output
 from soslasso.tabular.folds import assign_folds
 from soslasso.tabular.model import TableModel
 from soslasso.tabular.paths import fit_path
-from soslasso.tabular.penalty import build_penalties, forced_features, sets_found
+from soslasso.tabular.penalty import forced_features, sets_found
 from soslasso.tabular.result import TableFit
 from soslasso.tabular.scores import task_scores
 from soslasso.tabular.settings import PATH_METHODS, Settings
+from soslasso.tabular.validation import make_problem, means_and_spreads
 
 
-def _model(data: EncodedTable, settings: Settings, reading: ReadOptions, fit: Fitted) -> TableModel:
+def _model(data: EncodedTable, settings: Settings, reading: ReadOptions, fit: Fitted, means: np.ndarray) -> TableModel:
     return TableModel(
         target=data.target,
         loss=data.loss,
         columns=data.columns,
         coef=fit.coef + 0.0,  # no negative zeros
         intercept=fit.intercept,
-        means=data.means(np.ones(len(data.y), bool)),
+        means=means,
         classes=data.classes,
         tasks=data.task.levels if data.task else None,
         task_column=data.task.name if data.task else None,
@@ -48,15 +50,15 @@ def _warn_if_short(fit: Fitted, settings: Settings) -> None:
     from sklearn.exceptions import ConvergenceWarning
 
     places = [] if fit.converged or settings.penalty not in PATH_METHODS else ["the final fit"]
-    places += [f"{fit.unconverged_folds} of the folds"] if fit.unconverged_folds else []
+    places += [f"{fit.validation.n_unconverged} of the folds"] if fit.validation.n_unconverged else []
     if places:
         message = f"The solver did not converge in {' and '.join(places)}. A stronger penalty may help."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
-def _summary(data: EncodedTable, settings: Settings, fit: Fitted, method: str, n_folds: int) -> dict[str, Any]:
-    per_task = task_scores(data, fit.margins, fit.margin_shifts)
-    scores = {name: float(pd.Series(values).mean()) for name, values in per_task.items()}
+def _summary(data: EncodedTable, problem: Problem, settings: Settings, fit: Fitted, n_folds: int) -> dict[str, Any]:
+    per_task = task_scores(data, problem, fit.validation)
+    scores = per_task.mean().to_dict()
     metric, forced = next(iter(scores)), forced_features(data)
     summary = {
         "table": data.name,
@@ -69,7 +71,7 @@ def _summary(data: EncodedTable, settings: Settings, fit: Fitted, method: str, n
         "n_candidates": int(np.count_nonzero(~forced)),
         "unpenalized": list(itertools.compress(feature_names(data.columns), forced)),
         "left_out": data.left_out,
-        "method": method,
+        "method": fit.method,
         "alpha": fit.alpha,
         "l1_ratio": fit.penalty.l1_ratio if settings.penalty in ("sos", "elastic-net") else None,
         "tuned": settings.tuned,
@@ -79,14 +81,14 @@ def _summary(data: EncodedTable, settings: Settings, fit: Fitted, method: str, n
         "test_scores": scores,
         "n_folds": n_folds,
         "groups": data.groups.name if data.groups else None,
-        "converged": fit.converged and not fit.unconverged_folds,
+        "converged": fit.converged and not fit.validation.n_unconverged,
         "gap": float(fit.path.gap[fit.index]) if fit.curve else None,
     }
     if data.task:
         pairs = zip(data.task.levels, per_task[metric].tolist(), strict=True)
         summary["tasks"] = {task: {"test_score": score} for task, score in pairs}
-    if fit.covariate_margins is not None:
-        summary["covariates_score"] = float(pd.Series(task_scores(data, fit.covariate_margins)[metric]).mean())
+    if fit.covariates_alone:
+        summary["covariates_score"] = float(task_scores(data, problem, fit.covariates_alone)[metric].mean())
     if settings.sets and fit.penalty is not None:
         selected = fit.coef.any(axis=(0, 1)) & ~forced
         summary["active_sets"] = sets_found(fit.penalty.sets, fit.path.active_sets(fit.index), selected)
@@ -96,27 +98,27 @@ def _summary(data: EncodedTable, settings: Settings, fit: Fitted, method: str, n
 def _run(data: EncodedTable, settings: Settings, reading: ReadOptions) -> TableFit:
     if settings.debias:
         evidence.check_debiasing(data)
-    repeats = assign_folds(data, settings)
-    if settings.penalty in PATH_METHODS:
-        penalties, method = build_penalties(data, settings)
-        fit = fit_path(data, settings, repeats, penalties)
-    else:
-        fit, method = direct.fit_direct(data, settings, repeats), direct.NAMES[str(settings.penalty)]
+    problem = make_problem(data, settings)
+    repeats = assign_folds(data, problem, settings)
+    method = fit_path if settings.penalty in PATH_METHODS else fit_direct
+    fit = method(data, problem, settings, repeats)
     _warn_if_short(fit, settings)
     if settings.alpha is None and fit.curve and fit.index == len(fit.curve.alphas) - 1:
         data.notes.append("The weakest penalty on the grid did best, so a smaller --alpha may do better still.")
-    summary, details = _summary(data, settings, fit, method, int(repeats[0].max() + 1)), dict(fit.details)
+    summary, details = _summary(data, problem, settings, fit, repeats[0].n_outer), dict(fit.details)
     found = {}
     if settings.stability:
-        found["stability"] = evidence.select_stably(data, settings, fit.penalty)
+        found["stability"] = evidence.select_stably(data, problem, settings, fit.penalty)
     if settings.debias:
-        found["debiasing"] = evidence.debias(data, settings)
+        found["debiasing"] = evidence.debias(data, problem, settings)
     for name, part in found.items():
         details |= part.columns
         summary[name] = part.facts
     summary |= {"notes": data.notes, "settings": dataclasses.asdict(settings)}
-    model = _model(data, settings, reading, fit)
-    coefficients, predictions = frames.coefficients(data, model, details), frames.predictions(data, repeats, fit)
+    means, spreads = means_and_spreads(problem)
+    model = _model(data, settings, reading, fit, means)
+    coefficients = frames.coefficients(data, model, spreads, details)
+    predictions = frames.predictions(data, repeats, fit.validation)
     if data.classes:
         summary["calibration"] = frames.calibration(data, predictions)
     result = TableFit(model, coefficients, frames.intercepts(model), predictions, summary, fit.path, fit.curve)
