@@ -159,7 +159,7 @@ def test_debiasing_is_neither_run_nor_advised_for_other_than_amounts(frame, fit,
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 @pytest.mark.parametrize(
     ("method", "penalty"),
-    [("lasso", None), ("group", None), ("elastic-net", L1L2()), ("scad", SCAD(14)), ("mcp", MCP(14)), ("lq", Lq())],
+    [("lasso", None), ("group", None), ("elastic-net", L1L2()), ("scad", SCAD()), ("mcp", MCP()), ("lq", Lq())],
 )
 def test_a_given_alpha_gives_the_librarys_fit_in_any_order_of_columns(cohort, fit, method, penalty, loss):
     cohort["y"] += 2 * (cohort["clinic"] == "b")
@@ -169,7 +169,5 @@ def test_a_given_alpha_gives_the_librarys_fit_in_any_order_of_columns(cohort, fi
     penalty = penalty or Group([*range(13), 13, 13, 13])
     expected = sl.path(X, cohort["y"], penalty, loss, alphas=[0.03], standardize=True, tol=1e-13).task_coef()[0]
     for table in (cohort, cohort.iloc[:, ::-1]):
-        found = fit(table, penalty=method, alpha=0.03, gamma=getattr(penalty, "gamma", None)).coefficients.set_index(
-            "feature"
-        )["coefficient"]
+        found = fit(table, penalty=method, alpha=0.03).coefficients.set_index("feature")["coefficient"]
         np.testing.assert_allclose(found[X.columns], expected, rtol=0, atol=1e-6)

@@ -67,7 +67,7 @@ def test_classes_counts_and_weights(frame, fit):
 
 def test_gamma_suits_the_loss(frame, fit):
     assert fit(frame, penalty="mcp", alpha=0.1).path.penalty.gamma == 3
-    assert fit(frame.assign(y=frame["y"] > 0), penalty="mcp", alpha=0.1).path.penalty.gamma == 12
+    assert fit(frame.assign(y=frame["y"] > 0), penalty="mcp", alpha=0.1).summary["method"] == "MCP (gamma = 12)"
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import soslasso as sl
+from soslasso.inference.debiasing import adjust_p_values
 from soslasso.resampling.problem import Problem
 from soslasso.tabular.columns import feature_names
 from soslasso.tabular.encoded import EncodedTable
@@ -59,12 +60,12 @@ def select_stably(data: EncodedTable, problem: Problem, settings: Settings, pena
 
 
 def check_debiasing(data: EncodedTable) -> None:
-    """Refuse a target whose errors are far from normal with one variance, which the p-values assume."""
+    """Refuse a target that a linear model with errors of one variance does not suit."""
     if data.kind != "regression" or len(np.unique(data.y)) == 2:
         holds = "counts" if data.kind == "counts" else "classes" if data.classes else "only two values"
         raise ValueError(
-            f"--debias is for a continuous target, and {data.target!r} holds {holds}: its p-values would be "
-            "too small. Use --stability, which bounds the number of false selections."
+            f"--debias is for a continuous target, and {data.target!r} holds {holds}: its p-values could not "
+            "be trusted. Use --stability, which bounds the number of false selections."
         )
 
 
@@ -79,9 +80,8 @@ def debias(data: EncodedTable, problem: Problem, settings: Settings) -> Evidence
         "p_value": model.p_values_,
     }
     facts, tested = {}, ~forced_features(data)
-    p_values, model.p_values_ = model.p_values_, model.p_values_[tested]
     for method in ("holm", "bh"):
         adjusted = columns[f"p_{method}"] = np.full(len(tested), np.nan)
-        adjusted[tested] = model.adjusted_p_values(method)
-        facts[f"selected_{method}"] = _ranked(data, adjusted <= 1 - settings.level, p_values)
+        adjusted[tested] = adjust_p_values(model.p_values_[tested], method)
+        facts[f"selected_{method}"] = _ranked(data, adjusted <= 1 - settings.level, model.p_values_)
     return Evidence(columns, facts | {"noise_sd": float(model.sigma_)})

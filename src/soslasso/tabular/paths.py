@@ -42,6 +42,8 @@ def fit_path(data: EncodedTable, problem: Problem, settings: Settings, repeats: 
     chosen, tol = candidates[choice.candidate], _TOL if settings.alpha is None else _AIM_AT_GIVEN
     path = problem.path(chosen.penalty, warn=False, tol=tol, **chosen.grid.options())
     index = chosen.settle(problem, None, path, choice.alpha)
+    if hasattr(path.penalty, "gamma"):  # whose default depends on the loss
+        method += f" (gamma = {path.penalty.gamma:g})"
     model = Model.at(path, index)
     shift = risk_shift(problem, model, None)
     fit = Fitted(

@@ -10,7 +10,6 @@ import numpy as np
 from soslasso import penalties
 from soslasso.formats.labels import listing, name_key
 from soslasso.formats.tables import read_pairs
-from soslasso.losses import get_loss
 from soslasso.sets import Sets
 from soslasso.tabular.columns import column_of_feature
 from soslasso.tabular.encoded import EncodedTable
@@ -92,8 +91,7 @@ def build_penalties(data: EncodedTable, settings: Settings) -> tuple[list[Any], 
         return [penalties.L1L2(0.0, weights=weights)], "ridge"
     if method in ("scad", "mcp"):
         kind = penalties.SCAD if method == "scad" else penalties.MCP
-        penalty = kind(settings.gamma, weights).with_defaults(get_loss(data.loss).usual_curvature)
-        return [penalty], f"{kind.__name__} (gamma = {penalty.gamma:g})"
+        return [kind(settings.gamma, weights)], kind.__name__
     if method == "lq":
         q = penalties.Lq().q if settings.q is None else settings.q
         return [penalties.Lq(q, weights=weights)], f"Lq (q = {q:g})"
