@@ -80,7 +80,7 @@ def analyse(work: Workload, ledger: Ledger) -> Findings:
     contrasts = [map_contrast(work, ledger, contrast, own) for contrast, own in enumerate(tuned)]
     numbers = range(work.settings.permutations.accuracy)
     null_decisions = _test(work, ledger, numbers, tune(work, ledger, numbers))
-    null = [score(work, work.labels(number), own) for number, own in zip(numbers, null_decisions, strict=True)]
+    null = [_null_scores(work, work.labels(number), own) for number, own in zip(numbers, null_decisions, strict=True)]
     return Findings(decisions, score(work, work.y, decisions), null, contrasts)
 
 
@@ -179,3 +179,24 @@ def score(work: Workload, y: Sequence[np.ndarray], decisions: np.ndarray) -> Sco
         for contrast in range(decisions.shape[1])
     ]
     return Scores(overall, np.array(each))
+
+
+def _null_scores(work: Workload, y: Sequence[np.ndarray], decisions: np.ndarray) -> Scores:
+    """A permutation's scores, starting from the same empty model's score as the real labels do.
+
+    The training rows' mean scores an R² below 0, the more so the more the folds' means differ. Where items
+    carry numbers from fold to fold, that alone would put evenly spread real ones ahead of every permutation.
+    """
+    scores = score(work, y, decisions)
+    if work.target.classes or not (work.permutations.is_shared and work.settings.model.fit_intercept):
+        return scores
+    shift = _empty_model_scores(work, work.y) - _empty_model_scores(work, y)
+    return Scores(scores.subjects + shift, scores.contrasts + shift)
+
+
+def _empty_model_scores(work: Workload, y: Sequence[np.ndarray]) -> np.ndarray:
+    means = [
+        (own.sum() - np.bincount(folds, own))[folds] / (len(own) - np.bincount(folds))[folds]
+        for own, folds in zip(y, work.folds, strict=True)
+    ]
+    return score(work, y, np.concatenate(means)[:, None]).subjects
