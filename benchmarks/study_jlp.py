@@ -51,7 +51,7 @@ def prototype_seconds(file, work):
     """The mean time of a 30-alpha path, over the default values of l1_ratio."""
     prototype, sets = runpy.run_path(str(file)), work.candidates[0].penalty.sets
     members = sparse.csr_array((np.ones(len(sets.indices)), sets.indices, sets.indptr))
-    X = [(own - own.mean(axis=0)) / own.std(axis=0) for own in (own.astype(float) for own in work.X)]
+    X = [(own - own.mean(axis=0)) / own.std(axis=0) for own in (own.astype(float) for own in work.problem.X)]
     y = [work.target.response(own, 0).astype(float) for own in work.y]
     started = time.perf_counter()
     with threadpool_limits(1):
@@ -87,8 +87,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         study = jlp_study(Path(folder), arguments.maps)
         work = study.check().work
-        work.problem(0).path(work.candidates[0].penalty, fractions=[0.5])  # compiles
-        work.space.smooth(0, np.ones(work.X[0].shape[1]))
+        work.problem.path(work.candidates[0].penalty, fractions=[0.5])  # compiles
+        work.space.smooth(0, np.ones(work.problem.n_features[0]))
         started = time.perf_counter()
         result = study.run(arguments.out or Path(folder) / "out", jobs=arguments.jobs)
         seconds = time.perf_counter() - started

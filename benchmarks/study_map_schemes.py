@@ -14,9 +14,10 @@ import numpy as np
 
 from benchmarks.study_files import matrix_study
 from benchmarks.study_null import PERMUTATIONS, noise, rate, shuffled_within
-from soslasso.study.pieces import Choice, NullMap, Tuning
+from soslasso.resampling.driver import Driver
+from soslasso.resampling.executors.threads import Threads
 from soslasso.study.statistics.permutations import p_values
-from soslasso.tuning import choose
+from soslasso.study.work import Labelling, NullMap
 
 SIDE, SUBJECTS, RUNS = 12, 6, np.repeat(np.arange(8), 6)
 XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 4.0
@@ -24,17 +25,14 @@ MODEL = {"l1_ratio": [0.1, 0.5, 0.9], "n_alphas": 9, "alpha_min_ratio": 0.38}
 
 
 def tuned_choice(work):
-    singles = tuple((fold,) for fold in range(work.n_folds))
-    parts = [Tuning(0, None, index, singles).compute(work, lambda: None) for index in range(len(work.candidates))]
-    return Choice(*choose(*(np.array([[part[table][-1] for part in parts]]) for table in ("loss", "support"))))
+    return Driver(Threads(work)).table().choose()
 
 
 def map_p_value(work, choice):
     if choice.alpha == 0:  # the empty model
         return 1.0
-    real, *null = (
-        NullMap(0, number, choice, "").compute(work, lambda: None)["maximum"] for number in [None, *range(PERMUTATIONS)]
-    )
+    pieces = [NullMap(Labelling(0, number), choice, "") for number in [None, *range(PERMUTATIONS)]]
+    real, *null = (piece.compute(work, lambda: None)["maximum"] for piece in pieces)
     return float(p_values(real, np.array(null)))
 
 

@@ -24,7 +24,7 @@ def test_init_then_check_names_the_first_missing_file(tmp_path):
 def test_check_prints_the_work_and_run_prints_the_scores(tmp_path):
     file, out = Lab(tmp_path).write(permutations={"maps": 20}), tmp_path / "out"
     checked = call("run", file, "--check", "--out", out)
-    assert "20 for tuning; 6 for testing and the final models; 20 for map permutations" in checked.stdout
+    assert "20 for nested cross-validation; 2 for the final models; 20 for map permutations" in checked.stdout
     assert not out.exists()
     assert call("run", file).exit_code == 2
     ran = call("run", file, "--out", out, "--jobs", 1)

@@ -8,7 +8,7 @@ from sklearn.metrics import balanced_accuracy_score, log_loss, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 import soslasso as sl
-from soslasso.study import pieces
+from soslasso.resampling.problem import Problem
 from tests.study.lab import MODEL, SHAPE, SIGNAL, XYZ, Lab
 
 
@@ -81,11 +81,11 @@ def test_a_folds_labels_never_reach_its_predictions(tmp_path):
 
 
 def test_each_pair_of_folds_is_fitted_once(lab, monkeypatch):
-    calls, fit_fold = [], pieces.fit_fold
-    monkeypatch.setattr(pieces, "fit_fold", lambda *args, **grid: calls.append(1) or fit_fold(*args, **grid))
+    calls, path = [], Problem.path
+    monkeypatch.setattr(Problem, "path", lambda *args, **grid: calls.append(1) or path(*args, **grid))
     result = lab.run()
-    assert len(calls) == 2 * (6 + 4) + 4
-    assert result.n_fits == len(calls) + 2 == sum(result.plan.n_fits.values())
+    assert len(calls) == 2 * (6 + 4) + 2
+    assert result.n_fits == len(calls) == sum(result.plan.n_fits.values())
 
 
 @pytest.mark.parametrize("penalty", ["sos", "lasso", "elastic-net", "ridge"])

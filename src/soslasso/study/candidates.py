@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from soslasso.formats.set_files import read_set_file
 from soslasso.penalties import L1, L1L2, SOS
+from soslasso.resampling.candidates import Candidate
+from soslasso.resampling.grids import Grid, given_grid, relative_grid
+from soslasso.resampling.problem import Problem
 from soslasso.sets import Sets
 from soslasso.study.reading.files import find_one, naming
 from soslasso.study.reading.images import atlas_labels, image_format
@@ -17,51 +19,38 @@ from soslasso.study.schema import ModelSection, SetsSection, StudyFile, TablesSe
 from soslasso.study.spaces.choice import find_space
 from soslasso.study.subjects import Subject
 
-# Ridge shrinks slowly, so it needs a longer grid than the sparse penalties' default.
-_RIDGE_MIN_RATIO = 1e-4
 
+@dataclass(frozen=True, eq=False)
+class NamedCandidate(Candidate):
+    """A penalty and its alphas, with what sets it apart from the others."""
 
-@dataclass(frozen=True)
-class Candidate:
-    """A penalty, with what sets it apart from the others."""
-
-    penalty: Any
     l1_ratio: float
     sets_name: str | None = None
 
 
-@dataclass(frozen=True)
-class Grid:
-    """Falling `values`, which `path` takes as its argument `kind`: "fractions" or "alphas"."""
-
-    kind: str
-    values: np.ndarray
-
-    @classmethod
-    def of(cls, model: ModelSection) -> "Grid":
-        if model.alphas:
-            return cls("alphas", np.unique(model.alphas)[::-1].copy())
-        by_default = model.penalty == "ridge" and "alpha_min_ratio" not in model.model_fields_set
-        smallest = _RIDGE_MIN_RATIO if by_default else model.alpha_min_ratio
-        # Counted from the small end, so that a grid of one is not the empty model.
-        return cls("fractions", np.geomspace(smallest, 1, model.n_alphas)[::-1].copy())
-
-    def options(self, index: int | None = None) -> dict[str, Any]:
-        """The argument that asks for the whole grid, or for one value of it."""
-        return {self.kind: self.values if index is None else self.values[[index]]}
-
-
-def make_candidates(settings: StudyFile, subjects: Sequence[Subject], folder: Path) -> list[Candidate]:
-    """Every `l1_ratio` with every kind of sets."""
-    model, ratios = settings.model, sorted(set(settings.model.l1_ratio))
+def make_candidates(
+    settings: StudyFile, subjects: Sequence[Subject], problem: Problem, folder: Path
+) -> list[NamedCandidate]:
+    """Every `l1_ratio` with every kind of sets, all on one grid."""
+    model = settings.model
+    grid = _grid(model, problem)
+    ratios = [0.0] if model.penalty == "ridge" else sorted(set(model.l1_ratio))
     if model.penalty == "lasso":
-        return [Candidate(L1(), 1.0)]
+        return [NamedCandidate(L1(), grid, 1.0)]
     if model.penalty != "sos":
-        return [Candidate(L1L2(ratio), ratio) for ratio in ([0.0] if model.penalty == "ridge" else ratios)]
+        return [NamedCandidate(L1L2(ratio), grid, ratio) for ratio in ratios]
     named: dict[str, Sets] = {}
     for entry in model.sets:
         named |= _make_sets(entry, subjects, folder, settings)
-    return [Candidate(SOS(sets, ratio), ratio, name) for name, sets in named.items() for ratio in ratios]
+    return [NamedCandidate(SOS(sets, ratio), grid, ratio, name) for name, sets in named.items() for ratio in ratios]
+
+
+def _grid(model: ModelSection, problem: Problem) -> Grid:
+    if model.alphas:
+        return given_grid(np.unique(model.alphas))
+    if model.penalty == "ridge" and "alpha_min_ratio" not in model.model_fields_set:
+        return relative_grid(problem, L1L2(0.0), model.n_alphas)
+    return relative_grid(problem, L1(), model.n_alphas, model.alpha_min_ratio)
 
 
 def _make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path, settings: StudyFile) -> dict[str, Sets]:

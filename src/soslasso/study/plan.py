@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +10,14 @@ from typing import Any
 import numpy as np
 
 import soslasso
+from soslasso.data import Dataset
 from soslasso.formats.labels import listing
+from soslasso.losses import class_loss
+from soslasso.resampling.driver import count_fits
+from soslasso.resampling.problem import Problem
+from soslasso.resampling.splits import LabelledFolds
 from soslasso.runtime.progress import progress
-from soslasso.study.candidates import Grid, make_candidates
-from soslasso.study.pieces import Workload
+from soslasso.study.candidates import make_candidates
 from soslasso.study.reading.files import naming, subject_files
 from soslasso.study.reading.recordings import read_recording
 from soslasso.study.schema import StudyFile
@@ -25,7 +28,8 @@ from soslasso.study.statistics.folds import assign_folds
 from soslasso.study.statistics.items import named_items
 from soslasso.study.statistics.scheme import Scheme, choose_scheme
 from soslasso.study.subjects import Subject, make_subject
-from soslasso.study.target import find_target
+from soslasso.study.target import Target, find_target
+from soslasso.study.work import StudyWork
 
 # Of the checkpoints and the results. Raise it when either changes in meaning.
 FORMAT_VERSION = 1
@@ -50,7 +54,7 @@ def digest(*parts: object) -> str:
 class Plan:
     """Everything that is known before fitting. Print it for the sizes and the work ahead."""
 
-    work: Workload
+    work: StudyWork
     subjects: list[Subject]
     fold_names: list[str]
     fold_origin: str
@@ -82,7 +86,7 @@ class Plan:
         for each in filter(None, sets.values()):
             parts += [each.indptr, each.indices]
         model = work.settings.model.model_dump(exclude={"sets"})
-        context = [model, work.settings.glm, work.settings.seed, work.target.positives, work.grid.values]
+        context = [model, work.settings.glm, work.settings.seed, work.target.positives, work.grid.values.astype("f4")]
         return digest(FORMAT_VERSION, soslasso.__version__, *context, *parts)
 
     @property
@@ -94,7 +98,7 @@ class Plan:
 
     def identify(self, piece: Any) -> str:
         """What a piece's result depends on, besides its own fields."""
-        return self.fits_digest if piece.permutation is None else self.fits_digest + self.orders_digest
+        return self.fits_digest if piece.labelling.permutation is None else self.fits_digest + self.orders_digest
 
     @property
     def n_bytes(self) -> int:
@@ -105,12 +109,11 @@ class Plan:
     def n_fits(self) -> dict[str, int]:
         """How many paths or single fits each stage takes."""
         work, settings = self.work, self.work.settings
-        inner = math.comb(work.n_folds, 2) * len(work.candidates)
         per_contrast = {
-            "tuning": inner + work.n_folds * len(work.candidates),
-            "testing and the final models": work.n_folds + 1 + bool(work.space),
+            "nested cross-validation": count_fits(work),
+            "the final models": 1 + bool(work.space),
             "map permutations": settings.permutations.maps,
-            "accuracy permutations": settings.permutations.accuracy * (inner + work.n_folds),
+            "accuracy permutations": settings.permutations.accuracy * count_fits(work, permuted=True),
             "stability selection": settings.maps.stability * 2 * settings.maps.stability_pairs,
         }
         return {stage: count * len(work.target.contrasts) for stage, count in per_contrast.items() if count}
@@ -122,7 +125,7 @@ class Plan:
             rows, features = subject.X.shape
             lines.append(f"{subject.id:<{width}} {rows:>6,} {features:>10,} {len(set(subject.fold)):>6}")
         lines.append(f"Data in memory: {self.n_bytes / 1e6:,.1f} MB")
-        lines.append(f"Folds: {work.n_folds}, from {self.fold_origin}")
+        lines.append(f"Folds: {len(self.fold_names)}, from {self.fold_origin}")
         lines.append(f"Blocks: {self.blocks.statement}")
         if self.scheme.statement not in self.notes:
             lines.append(f"Items: {self.scheme.statement}")
@@ -131,7 +134,7 @@ class Plan:
             f"Sets: {len(each):,} ({name}), with {len(each.indices):,} memberships" for name, each in sets.items()
         ]
         lines.append(
-            f"Models: {work.settings.model.penalty}, {len(work.candidates)} penalties x {len(work.grid.values)} alphas"
+            f"Models: {work.settings.model.penalty}, {len(work.candidates)} penalties x {len(work.grid)} alphas"
         )
         lines.append("Fits ahead: " + "; ".join(f"{count:,} for {stage}" for stage, count in self.n_fits.items()))
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
@@ -155,21 +158,33 @@ def make_plan(settings: StudyFile, folder: Path) -> Plan:
     fold_names, fold_origin = assign_folds(subjects, target, settings, blocks, items)
     space = _mapped_space(subjects, settings, notes)
     scheme = choose_scheme(subjects, target, settings, blocks, items, folder)
-    work = Workload(
-        [subject.X for subject in subjects],
-        [subject.y for subject in subjects],
-        [subject.fold for subject in subjects],
-        [subject.block for subject in subjects],
-        len(fold_names),
-        target,
-        make_candidates(settings, subjects, folder),
-        Grid.of(settings.model),
-        settings,
-        scheme.permutations,
-        space,
+    X, y = [subject.X for subject in subjects], [subject.y for subject in subjects]
+    folds = [subject.fold for subject in subjects]
+    problem = _problem(X, [target.response(own, 0) for own in y], target, settings)
+    # Unweighted, so that they are the same under every permutation.
+    scales = Dataset(X, y).column_scales() if settings.model.standardize else np.ones(problem.n_coefficients)
+    work = StudyWork(
+        problem=problem,
+        candidates=make_candidates(settings, subjects, problem, folder),
+        splits=LabelledFolds(folds),
+        y=y,
+        folds=folds,
+        blocks=[subject.block for subject in subjects],
+        scales=scales,
+        target=target,
+        settings=settings,
+        permutations=scheme.permutations,
+        space=space,
     )
     notes += _test_notes(settings, blocks, scheme) + _subjects_notes(subjects)
     return Plan(work, subjects, fold_names, fold_origin, blocks, scheme, notes)
+
+
+def _problem(X: list[np.ndarray], y: list[np.ndarray], target: Target, settings: StudyFile) -> Problem:
+    options = settings.model.model_dump(include={"standardize", "fit_intercept", "tol", "max_iter"})
+    if target.classes:
+        return Problem(X, y, class_loss(2), class_weight="balanced", **options)
+    return Problem(X, y, **options)
 
 
 def _mapped_space(subjects: list[Subject], settings: StudyFile, notes: list[str]) -> Space | None:

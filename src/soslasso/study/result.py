@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 import soslasso
-from soslasso.study.analysis import ContrastFindings, Findings, outcomes
-from soslasso.study.pieces import Choice, Workload
+from soslasso.resampling.choice import Choice
+from soslasso.resampling.metrics import predicted_classes
+from soslasso.study.analysis import ContrastFindings, Findings
 from soslasso.study.plan import FORMAT_VERSION, Plan
 from soslasso.study.statistics.permutations import p_values
+from soslasso.study.work import StudyWork
 
 METRIC_NAMES = {"balanced_accuracy": "balanced accuracy", "r2": "R²"}
 
@@ -86,11 +88,12 @@ class StudyResult:
     def _contrast_summary(self, index: int) -> dict[str, Any]:
         work, found = self.plan.work, self.findings.contrasts[index]
         scores = self.findings.scores.contrasts[index]
-        *outer, final = (describe_choice(work, choice) for choice in found.tuned.choices)
-        per_subject = zip(self._ids, scores, found.weights, found.final["intercepts"], strict=True)
+        outer = [describe_choice(work, choice) for choice in found.nested.choices]
+        fitted = {"alpha": found.final.alpha, "duality_gap": found.final.gap}
+        per_subject = zip(self._ids, scores, found.weights, found.final.intercept[:, 0], strict=True)
         summary = {
             **_tested(scores.mean(), [each.contrasts[index].mean() for each in self.findings.null]),
-            "final_model": final | {"alpha": float(found.final["alpha"]), "duality_gap": float(found.final["gap"])},
+            "final_model": describe_choice(work, found.choice) | fitted,
             "fold_models": dict(zip(self.plan.fold_names, outer, strict=True)),
             "subjects": {
                 name: {"test_score": float(score), "nonzero": int(np.count_nonzero(w)), "intercept": float(b)}
@@ -98,7 +101,7 @@ class StudyResult:
             },
         }
         if found.maps:
-            summary["map_model"] = describe_choice(work, work.mapped_model(found.tuned.choices[-1]))
+            summary["map_model"] = describe_choice(work, work.mapped_model(found.choice))
         if found.maps and len(found.maps.null_maxima):
             summary["map_p_value"] = float(found.maps.volumes["p_corrected"].min())
             summary["clusters"] = len(found.maps.clusters)
@@ -115,19 +118,20 @@ class StudyResult:
         """What a reader of the results should know."""
         notes = list(self.plan.notes)
         for name, found in self.contrasts.items():
-            if not found.final["weights"].any():
+            if not found.final.coef.count_nonzero():
                 notes.append(f"No model of '{name}' predicted better than the empty one, so its weights are all 0.")
             else:
-                notes += [f"For '{name}', {edge}" for edge in _edges(self.plan.work, found.tuned.choices[-1])]
+                notes += [f"For '{name}', {edge}" for edge in _edges(self.plan.work, found.choice)]
         return notes
 
     @property
     def predictions(self) -> pd.DataFrame:
         """Each row's prediction, from the model that was tuned and fitted without its fold."""
         work, subjects, decisions = self.plan.work, self.plan.subjects, self.findings.decisions
-        truth, prediction = outcomes(work, np.concatenate(work.y), decisions)
+        truth, prediction = np.concatenate(work.y), decisions[:, 0]
         if work.target.classes:
-            truth, prediction = np.array(work.target.outcomes)[[truth, prediction]]
+            names = np.array(work.target.outcomes)
+            truth, prediction = names[work.target.outcome_codes(truth)], names[predicted_classes(decisions)]
         table = {
             "subject": np.repeat(self._ids, [len(subject.y) for subject in subjects]),
             "row": np.concatenate([subject.rows for subject in subjects]),
@@ -148,7 +152,7 @@ class StudyResult:
         rows = [
             {"contrast": name, **describe_choice(self.plan.work, Choice(*at)), "tuning_loss": loss}
             for name, found in self.contrasts.items()
-            for at, loss in np.ndenumerate(found.tuned.final_loss)
+            for at, loss in np.ndenumerate(found.tuning_loss)
         ]
         return pd.DataFrame(rows)
 
@@ -178,16 +182,16 @@ def _tested(score: float, null: list[float]) -> dict[str, float | None]:
     return {"test_score": float(score), "p_value": float(p_values(score, np.array(null))) if null else None}
 
 
-def describe_choice(work: Workload, choice: Choice) -> dict[str, Any]:
+def describe_choice(work: StudyWork, choice: Choice) -> dict[str, Any]:
     """A model's settings, by name."""
     candidate = work.candidates[choice.candidate]
     settings = {"l1_ratio": candidate.l1_ratio, work.grid.kind[:-1]: float(work.grid.values[choice.alpha])}
     return settings | ({"sets": candidate.sets_name} if candidate.sets_name else {})
 
 
-def _edges(work: Workload, choice: Choice) -> list[str]:
+def _edges(work: StudyWork, choice: Choice) -> list[str]:
     """The ways in which a choice lies on the edge of a grid that could be wider."""
-    edges, n_alphas = [], len(work.grid.values)
+    edges, n_alphas = [], len(work.grid)
     if n_alphas > 1 and choice.alpha == n_alphas - 1:
         remedy = "a smaller alpha" if work.grid.kind == "alphas" else "a lower alpha_min_ratio"
         edges.append(f"the best alpha is the smallest, on the grid's edge; {remedy} may do better.")

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from soslasso.resampling.driver import Driver
 from soslasso.resampling.executors.base import Executor
 from soslasso.resampling.executors.checkpointed import Checkpointed
 from soslasso.resampling.executors.processes import local_executor
 from soslasso.runtime.progress import progress
-from soslasso.study.analysis import Ledger, analyse
+from soslasso.study.analysis import analyse
 from soslasso.study.outputs import claim, publish
 from soslasso.study.plan import Plan, digest, make_plan
 from soslasso.study.result import StudyResult
@@ -87,10 +88,10 @@ def run_plan(
         if folder:
             executor = Checkpointed(executor, folder, plan.identify)
         with executor, progress("Fitting", sum(plan.n_fits.values())) as advance:
-            ledger = Ledger(executor, advance)
-            findings = analyse(plan.work, ledger)
+            driver = Driver(executor, advance)
+            findings = analyse(plan.work, driver)
         n_reused = executor.n_reused if isinstance(executor, Checkpointed) else 0
-        result = StudyResult(plan, findings, ledger.n_fits, ledger.n_unconverged, n_reused)
+        result = StudyResult(plan, findings, driver.n_fits, driver.n_unconverged, n_reused)
         if out is not None:
             publish(result, Path(out))
     if result.n_unconverged:

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from soslasso.plots import literal
 from soslasso.report import new_figure
-from soslasso.study.analysis import Tuned
-from soslasso.study.pieces import Workload
+from soslasso.study.analysis import ContrastFindings
 from soslasso.study.spaces.base import Space
+from soslasso.study.work import StudyWork
 
 _BLUE, _RED, _GREY = "#2b6cb0", "#c53030", "#a9b1c0"
 _SUBJECTS_PER_ROW, SUBJECTS_SHOWN = 5, 40
@@ -60,13 +60,13 @@ def null_figure(null: np.ndarray, observed: float, label: str) -> Figure:
     return figure
 
 
-def tuning_figure(work: Workload, tuned: Tuned) -> Figure:
+def tuning_figure(work: StudyWork, found: ContrastFindings) -> Figure:
     """The held-out loss of every model, with the final choice and the outer folds' choices."""
     n_candidates, values = len(work.candidates), work.grid.values
     figure = new_figure(8.5, min(12, 1.7 + 0.3 * n_candidates))
     ax = figure.subplots()
-    figure.colorbar(ax.imshow(tuned.final_loss, aspect="auto", cmap="viridis_r"), label="tuning loss", aspect=10)
-    *outer, final = np.array(tuned.choices)
+    figure.colorbar(ax.imshow(found.tuning_loss, aspect="auto", cmap="viridis_r"), label="tuning loss", aspect=10)
+    outer, final = found.nested.choices, found.choice
     ax.plot(*np.array(outer).T[::-1], "o", color="white", markeredgecolor="black", label="chosen in an outer fold")
     ax.plot(*final[::-1], "*", color=_RED, markeredgecolor="white", markersize=16, label="final model")
     several_sets = len({candidate.sets_name for candidate in work.candidates}) > 1

@@ -50,9 +50,9 @@ def _contrast(result: StudyResult, ids: list[str], found: ContrastFindings) -> d
     parts: dict[str, Any] = dict.fromkeys(("group_figure", "subjects_figure", "null_figure", "clusters"))
     if work.space and maps:
         parts["group_figure"] = work.space.draw_group(maps.volumes["weight"], maps.covered, maps.significant)
-        parts["subjects_figure"] = figures.subjects_figure(work.space, ids, work.as_fitted(found.weights))
+        parts["subjects_figure"] = figures.subjects_figure(work.space, ids, work.as_fitted(found.final))
         if len(maps.null_maxima):
             peak = maps.volumes["weight"].max()
             parts["null_figure"] = figures.null_figure(maps.null_maxima, peak, "largest weight in the group map")
             parts["clusters"] = maps.clusters.rename(columns=lambda name: name.replace("_", " "))
-    return parts | {"tuning_figure": figures.tuning_figure(work, found.tuned)}
+    return parts | {"tuning_figure": figures.tuning_figure(work, found)}

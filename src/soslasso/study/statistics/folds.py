@@ -4,7 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from soslasso.study.grouping import codes, first_rows, linked
+from soslasso.data import Dataset
+from soslasso.losses import get_loss
+from soslasso.resampling.folds import UntrainableFoldError, deal_folds
+from soslasso.resampling.splits import LabelledFolds
+from soslasso.study.grouping import first_rows, linked
 from soslasso.study.reading.files import naming
 from soslasso.study.schema import MAX_FOLDS, StudyFile
 from soslasso.study.statistics.blocks import BlockDecision, stretches_of_time
@@ -31,26 +35,23 @@ def assign_folds(
         names = vocabulary.names
         origin = f"column '{settings.folds}'" if settings.folds else "the runs"
     else:
-        turns, most_folds, origin = _turns(subjects, target, settings, blocks, items)
-        count = max(FEWEST_FOLDS, min(settings.n_folds, most_folds))
-        for subject, turn in zip(subjects, turns, strict=True):
-            subject.fold = turn % count
-        names = [str(number) for number in range(1, count + 1)]
+        folds, origin = _make_folds(subjects, target, settings, blocks, items)
+        for subject, own in zip(subjects, folds, strict=True):
+            subject.fold = own
+        names = [str(number + 1) for number in range(max(FEWEST_FOLDS, 1 + max(map(np.max, folds))))]
     if not FEWEST_FOLDS <= len(names) <= MAX_FOLDS:
         raise ValueError(
             f"Nested cross-validation takes {FEWEST_FOLDS} to {MAX_FOLDS} folds, but there are {len(names)} "
             f"in {origin} ({subjects[0].table_file}). Name a column of folds with 'folds'."
         )
-    for subject in subjects:
-        with naming(subject.id):
-            _check_training_rows(subject, target, names, blocks)
+    _check_training_rows(subjects, target, names, blocks)
     return names, origin
 
 
-def _turns(
+def _make_folds(
     subjects: Sequence[Subject], target: Target, settings: StudyFile, blocks: BlockDecision, items: Items | None
-) -> tuple[list[np.ndarray], int, str]:
-    """The order in which rows are dealt to the folds, the most folds that they can fill, and a name for it."""
+) -> tuple[list[np.ndarray], str]:
+    """Each subject's folds, where the tables give none, and words for how they were made."""
     stretches = []
     if blocks.kind == "time":
         stretches = [subject.block for subject in subjects]
@@ -60,52 +61,53 @@ def _turns(
             length = max(len(subject.y) // settings.n_folds, _FEWEST_TRIALS_TOGETHER)
             stretches.append(stretches_of_time(subject, length))
     if stretches:
-        return stretches, min(int(own.max()) + 1 for own in stretches), "stretches of time"
+        count = min(settings.n_folds, *(own.max() + 1 for own in stretches))
+        return [own % count for own in stretches], "stretches of time"
     origin = f"a {'stratified ' if target.classes else ''}shuffle with seed {settings.seed}"
+    groups = [subject.block for subject in subjects]
     if items:
         numbers = by_subject(subjects, items.numbers)
-        repeats = [linked(own, subject.block) for subject, own in zip(subjects, numbers, strict=True)]
-        turns, most_folds = _shuffle(subjects, repeats, target, settings.seed)
-        if most_folds >= FEWEST_FOLDS:
-            return turns, most_folds, f"{origin} that keeps each item in one fold"
-    return *_shuffle(subjects, [subject.block for subject in subjects], target, settings.seed), origin
-
-
-def _shuffle(
-    subjects: Sequence[Subject], groups: Sequence[np.ndarray], target: Target, seed: int
-) -> tuple[list[np.ndarray], int]:
-    """Each row's turn when whole groups are dealt out class by class, and the most folds that they can fill."""
-    turns, capacities = [], []
+        with_repeats = [linked(own, block) for own, block in zip(numbers, groups, strict=True)]
+        if _most_folds(subjects, with_repeats, target) >= FEWEST_FOLDS:
+            groups, origin = with_repeats, f"{origin} that keeps each item in one fold"
+    count = max(FEWEST_FOLDS, min(settings.n_folds, _most_folds(subjects, groups, target)))
+    folds = []
     for subject, group in zip(subjects, groups, strict=True):
         first = first_rows(group)
+        strata = subject.y[first] if target.classes else np.zeros(len(first))
         # One seed for all: subjects who saw the same items get the same folds.
-        # A child stream, since the seed's own is also that of the first permutation.
-        shuffle = np.random.default_rng(seed).spawn(1)[0].random(len(first))
-        if target.classes:
-            order = np.lexsort((shuffle, codes(subject.runs[first]), subject.y[first]))
-            capacities.append(np.bincount(target.outcome_codes(subject.y[first]), minlength=2).min())
-        else:
-            order = np.argsort(shuffle)
-            capacities.append(len(first) // 2)
-        turns.append(np.argsort(order)[group])
-    return turns, int(min(capacities))
+        folds.append(deal_folds(count, strata, None, np.random.RandomState(settings.seed))[group])
+    return folds, origin
 
 
-def _check_training_rows(subject: Subject, target: Target, names: list[str], blocks: BlockDecision) -> None:
+def _most_folds(subjects: Sequence[Subject], groups: Sequence[np.ndarray], target: Target) -> int:
+    """How many folds every subject can fill with a group of each class, or with two groups of numbers."""
+    labels = [subject.y[first_rows(group)] for subject, group in zip(subjects, groups, strict=True)]
     if target.classes:
-        outcomes = target.outcome_codes(subject.y)
-        groups = {f"rows of class {name!r}": outcomes == index for index, name in enumerate(target.outcomes)}
-    elif np.ptp(subject.y) == 0:
-        raise ValueError(f"{subject.table_file}: '{target.column}' has only one value")
-    else:
-        groups = {"rows": np.ones(len(subject.y), bool)}
-    for what, rows in groups.items():
-        folds = [names[fold] for fold in np.unique(subject.fold[rows])]
-        if not folds:
-            raise ValueError(f"{subject.table_file} has no {what}")
-        if len(folds) < FEWEST_FOLDS:
-            raise ValueError(
-                f"{subject.table_file} has {what} only in fold {' and '.join(folds)}. Nested "
-                f"cross-validation holds out two folds at once, so it needs them in at least {FEWEST_FOLDS}."
-                + blocks.advice
-            )
+        return min(np.bincount(target.outcome_codes(y), minlength=len(target.outcomes)).min() for y in labels)
+    return min(len(y) // 2 for y in labels)
+
+
+def _check_training_rows(subjects: Sequence[Subject], target: Target, names: list[str], blocks: BlockDecision) -> None:
+    y = [subject.y for subject in subjects]
+    if target.classes:
+        y = [np.array(target.outcomes)[target.outcome_codes(own)] for own in y]
+    for subject, own in zip(subjects, y, strict=True):
+        with naming(subject.id):
+            if target.classes and (absent := np.setdiff1d(target.outcomes, own).tolist()):
+                raise ValueError(f"{subject.table_file} has no rows of class {absent[0]!r}")
+            if np.ptp(subject.y) == 0:
+                raise ValueError(f"{subject.table_file}: '{target.column}' has only one value")
+    data = Dataset([subject.X for subject in subjects], y, None if target.classes else get_loss())
+    try:
+        LabelledFolds([subject.fold for subject in subjects]).check(data, names)
+    except UntrainableFoldError as error:
+        subject, what = subjects[error.task], "rows"
+        folds = subject.fold
+        if error.label is not None:
+            folds, what = folds[y[error.task] == error.label], f"rows of class {error.label!r}"
+        raise ValueError(
+            f"Subject {subject.id}: {subject.table_file} has {what} only in fold "
+            f"{' and '.join(names[fold] for fold in np.unique(folds))}. Nested cross-validation holds out a test "
+            f"fold and an inner fold at once, so it needs them in at least {FEWEST_FOLDS}.{blocks.advice}"
+        ) from None

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import gammaln
 
+from soslasso.resampling.splits import LabelledFolds
 from soslasso.study.grouping import codes, first_rows, is_split, linked
-from soslasso.study.statistics.folds import FEWEST_FOLDS
 from soslasso.study.subjects import Subject, by_subject
 from soslasso.study.target import Target
 
@@ -34,6 +34,8 @@ class Permutations:
         self._seed = seed
         self._y = [subject.y for subject in subjects]
         self._folds = [subject.fold for subject in subjects]
+        splits = LabelledFolds(self._folds, nested=items is not None)
+        self._trained_on = np.array([np.isin(range(splits.n_outer), own, invert=True) for own in splits.left_out])
         owner = np.repeat(np.arange(len(subjects)), [len(own) for own in self._y])
         block_rows = [subject.rows[first_rows(subject.block)][subject.block] for subject in subjects]
         unit = codes(owner, np.concatenate(block_rows))
@@ -68,13 +70,13 @@ class Permutations:
         return self._relabel(rng.random(len(self.stratum)))
 
     def can_be_fitted(self, labels: Sequence[np.ndarray]) -> bool:
-        """Whether each class is in enough of each subject's folds. Only items can take a label out of its fold."""
+        """Whether every fit has each class of each subject. Only items can take a label out of its fold."""
         if not (self.is_shared and self._target.classes):
             return True
         for y, folds in zip(labels, self._folds, strict=True):
-            present = np.zeros((len(self._target.outcomes), folds.max() + 1), bool)
+            present = np.zeros((len(self._target.outcomes), self._trained_on.shape[1]), bool)
             present[self._target.outcome_codes(y), folds] = True
-            if present.sum(axis=1).min() < FEWEST_FOLDS:
+            if not (present @ self._trained_on.T).all():
                 return False
         return True
 
