@@ -3,11 +3,15 @@ import json
 import numpy as np
 import pytest
 from scipy import sparse, stats
-from sklearn import linear_model
+from sklearn import config_context, linear_model
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.feature_selection import SelectFromModel
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score, cross_validate
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import soslasso
 from soslasso import LinearRegression, Ridge, RidgeCV
 from tests.estimators.test_least_squares import draw
 
@@ -108,6 +112,67 @@ def test_given_folds_and_groups():
     assert model.best_score_ == pytest.approx(scores.mean())
     with pytest.raises(ValueError, match="split the groups"):
         RidgeCV().fit(X, y, groups=groups)
+
+
+def shortest_model(model, X, y):
+    return model.score(X, y) - np.abs(model.coef_).sum()
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (20, 60)])
+@pytest.mark.parametrize("responses", [(), (1,), (2,)])
+@pytest.mark.parametrize("alphas", [[3, 0.5], [20, 0, 1, 0.1, 300]])
+def test_folds_give_scikit_learns_answers(shape, responses, alphas):
+    X, y = draw(*shape, responses=responses)
+    alphas = [alpha for alpha in alphas if alpha or shape[0] > shape[1]]
+    for options, weights in [
+        ({"cv": ShuffleSplit(3, test_size=0.3, random_state=0), "scoring": shortest_model}, None),
+        ({"cv": TimeSeriesSplit(2), "fit_intercept": False}, None),
+        ({"cv": 3, "scoring": "neg_mean_absolute_error"}, np.linspace(0, 3, len(y))),
+    ]:
+        fits = (kind(alphas, **options).fit(X, y, weights) for kind in (RidgeCV, linear_model.RidgeCV))
+        assert_same(*fits, "alpha_", "best_score_")
+
+
+def test_folds_of_sparse_x_and_scorers_that_take_no_weights():
+    rng = np.random.default_rng(0)
+    X, y = sparse.random_array((2000, 60), density=0.1, rng=rng).tocsc(), rng.normal(size=2000)
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
+        weighted = RidgeCV(ALPHAS, cv=3, scoring="neg_max_error").fit(X, y, np.ones(2000))
+    assert_same(weighted, RidgeCV(ALPHAS, cv=3, scoring="neg_max_error").fit(X.toarray(), y), "best_score_")
+
+
+@pytest.mark.parametrize("cv", [None, KFold(3), GroupKFold(3)])
+@pytest.mark.parametrize("weighted_score", [None, True, False])
+def test_metadata_routing_gives_scikit_learns_answers(cv, weighted_score):
+    X, y = draw(48, 10)
+    params = {"groups": np.arange(48) % 8, "sample_weight": np.linspace(0.2, 3, 48)}
+    with config_context(enable_metadata_routing=True):
+        scoring = None
+        if weighted_score is not None:
+            scoring = get_scorer("neg_mean_absolute_error").set_score_request(sample_weight=weighted_score)
+        searches = []
+        for kind in (RidgeCV, linear_model.RidgeCV):
+            model = kind(ALPHAS, cv=cv, scoring=scoring)
+            model.set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+            searches.append(cross_validate(model, X, y, cv=GroupKFold(2), params=params, return_estimator=True))
+    for fits in zip(*(search["estimator"] for search in searches), strict=True):
+        assert_same(*fits, "alpha_", "best_score_")
+
+
+def test_a_number_of_folds_keeps_routed_groups_whole():
+    X, y = draw(48, 10)
+    groups = np.arange(48) % 8
+    expected = RidgeCV(ALPHAS, cv=GroupKFold(4)).fit(X, y, groups=groups)
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(RidgeCV(ALPHAS, cv=4)).fit(X, y, groups=groups)
+    assert_same(pipeline[-1], expected, "best_score_")
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "RidgeCV"])
+def test_select_from_model_keeps_what_scikit_learn_does(name):
+    X, y = draw(40, 10)
+    ours, theirs = (SelectFromModel(getattr(home, name)()).fit(X, y) for home in (soslasso, linear_model))
+    np.testing.assert_array_equal(ours.get_support(), theirs.get_support())
 
 
 @pytest.mark.parametrize("model", [Ridge(-1), Ridge([1, 2]), Ridge([np.nan]), RidgeCV([0, 1]), RidgeCV([])])

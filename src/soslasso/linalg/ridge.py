@@ -1,6 +1,7 @@
 """Ridge regression at given alphas, with least squares at 0, by the method that suits the design."""
 
 import warnings
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from soslasso.linalg.ridge_spectrum import ridge_spectrum
 
 # Up to this shorter side, factorising a sparse X is about as quick as iterating.
 _QUICK_SIDE = 1000
+# An eigendecomposition costs about as much as this many Gram matrices of its size.
+_GRAMS_PER_SPECTRUM = 10
 # Least squares can factorise a wide X only as a dense one.
 _MOST_DENSE_CELLS = 2**26
 
@@ -54,6 +57,18 @@ def solve_ridge(
             stacklevel=3,
         )
     return RidgeFit(np.column_stack([fit.coef for fit in fits]), "iterative", np.array([fit.n_iter for fit in fits]))
+
+
+def ridge_at_each(system: CentredSystem, alphas: np.ndarray) -> Iterator[np.ndarray]:
+    """The coefficients at each of `alphas`, from one decomposition where that is quicker."""
+    short, long = sorted(system.shape)
+    positive = alphas[alphas > 0]
+    too_large = system.is_sparse and short > _QUICK_SIDE
+    spectrum = None
+    if not too_large and len(positive) > 1 and len(positive) * long >= _GRAMS_PER_SPECTRUM * short:
+        spectrum = ridge_spectrum(system, positive.min())
+    for alpha in alphas:
+        yield spectrum.coef(alpha) if spectrum and alpha else solve_ridge(system, alpha).coef
 
 
 def _by_factorising(system: CentredSystem, alphas: np.ndarray) -> RidgeFit:
