@@ -107,7 +107,7 @@ class BayesianLasso(LinearRegressor):
         else:
             lam = number_in(self.lam, "lam", 0, ends=False)
         l1_ratios = {"laplace": 1.0, "gaussian": 0.0, "elastic-net": number_in(self.l1_ratio, "l1_ratio", 0, 1)}
-        if np.shape(self.hyperprior) != (2,):
+        if not isinstance(self.hyperprior, tuple | list) or len(self.hyperprior) != 2:
             raise ValueError(f"hyperprior must be a positive shape and rate, not {self.hyperprior!r}.")
         shape, rate = self.hyperprior
         return Prior(

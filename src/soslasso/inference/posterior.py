@@ -87,7 +87,7 @@ def _rotate(
 ) -> gibbs.RotatedModel:
     left, values, right = linalg.svd(X, full_matrices=False, check_finite=False)
     # The prior acts in X's units, so a direction that is lost in their rounding carries no information.
-    n_rows = max(np.count_nonzero(values > values[0] * EPS * max(X.shape)), 1)
+    n_rows = max(int(np.count_nonzero(values > values[0] * EPS * max(X.shape))), 1)
     left, values, right = left[:, :n_rows], values[:n_rows], right[:n_rows]
     y = system.y[:, 0] / (y_scale or np.inf)
     rotated = left.T @ y

@@ -54,7 +54,7 @@ def information_criteria(
     ever_used = problem.task_blocks(np.bincount(fit.coef.indices, minlength=fit.coef.shape[1]) > 0)
     intercept = problem.options.get("fit_intercept", True)
     ranks = [
-        ColumnRank(X.take, used.any(axis=0), intercept) for X, used in zip(problem.storages, ever_used, strict=True)
+        ColumnRank(X.take, used.sum(axis=0) > 0, intercept) for X, used in zip(problem.storages, ever_used, strict=True)
     ]
     df = np.array([_degrees_of_freedom(problem, fit, index, margins, ranks) for index in range(len(fit.alphas))])
     size, total = np.diff(fit.coef.indptr), fit.coef.shape[1]
