@@ -9,7 +9,7 @@ from soslasso.wisc.documents import read_document
 from soslasso.wisc.parameters import Job
 
 # A sweep's jobs name their files as the stub did. This file, beside their folders, says where those were found.
-LOCATIONS = "locations.json"
+LOCATIONS = "soslasso_locations.json"
 _MAX_LOCATIONS_BYTES = 2**26
 _CONVERSION = re.compile(r"(.*?)%(\d{0,4})([dius])(.*)", re.DOTALL)
 

@@ -106,7 +106,7 @@ def run(
     files = [folder / f"results.{job.saveresultsas}" for folder, job in zip(folders, jobs, strict=True)]
     _check_outputs(files, overwrite)
     if is_sweep:
-        _check_outputs([out / LOCATIONS, *(folder / _PARAMS for folder in folders)], overwrite)
+        _check_outputs([folder / _PARAMS for folder in folders], overwrite)
         _refuse_leftovers(out, files)
     alike = defaultdict(list)  # jobs on the same rows and columns, which are read once
     for number, job in enumerate(jobs):
