@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soslasso.tuning import choose
+from soslasso.resampling.choice import choose
 from soslasso.wisc.parameters import Job
 from soslasso.wisc.results import SubjectFit
 
@@ -11,11 +11,11 @@ def _best(fits: np.ndarray) -> int:
     """Of penalties x holdouts x subjects, the penalty with the least mean test error, then the sparsest."""
     by_penalty = fits.reshape(len(fits), -1).T
     errors = np.array([[fit.scores["err1"] for fit in row] for row in by_penalty])
-    support = np.array([[fit.n_selected for fit in row] for row in by_penalty])
+    support = np.array([[np.count_nonzero(fit.weights()) for fit in row] for row in by_penalty])
     errors = errors[~np.isnan(errors[:, 0])]
     if not len(errors):
         raise ValueError("Hyperband cannot choose, since no cvholdout has both classes of a subject.")
-    return choose(errors[:, :, None], support[:, :, None])[0]
+    return choose(errors[:, :, None], support[:, :, None]).candidate
 
 
 def winners(job: Job, fits: list[SubjectFit]) -> list[SubjectFit]:

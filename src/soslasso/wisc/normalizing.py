@@ -2,39 +2,45 @@
 
 import numpy as np
 
-from soslasso.runtime.compiling import exact_kernel
+from soslasso.data import Preprocessed, as_storage
+from soslasso.runtime.arrays import Floats
+from soslasso.wisc.parameters import Job
 
 
-@exact_kernel
-def _scale(
-    columns: np.ndarray, rows: np.ndarray, centre: bool, by_deviation: bool, by_norm: bool, out: np.ndarray
-) -> None:
-    for j in range(len(columns)):
-        column = columns[j]
-        # Measured from one of its values, a constant column has a spread of exactly zero.
-        first, total, spread = np.float64(column[rows[0]]), 0.0, 0.0
-        for i in rows:
-            total += column[i] - first
-        mean = first + total / len(rows)
-        for i in rows:
-            spread += (column[i] - mean) ** 2
-        factor = 1.0
-        if spread == 0:
-            factor = 0.0
-        elif by_deviation:
-            factor = np.sqrt((len(rows) - 1) / spread)
-        elif by_norm:
-            factor = 1 / np.sqrt(spread + len(rows) * mean**2)
-        shift = mean if centre else 0.0
-        for i in range(len(column)):
-            out[j, i] = (column[i] - shift) * factor
+def _normalize(X: np.ndarray, weight: Floats, method: str) -> np.ndarray:
+    """Scale each column by its statistics over the weighted rows. One that is constant there becomes zeros."""
+    design = as_storage(X).design(weight / weight.sum(), centre=True, standardize=False, name="X")
+    mean, deviation, n_rows = design.shift, design.spread, len(design.rows)
+    if method == "center":
+        scale = np.ones_like(deviation)
+    elif method == "2norm":
+        scale = np.sqrt(n_rows) * np.hypot(mean, deviation)
+    else:
+        scale = deviation * np.sqrt(n_rows / (n_rows - 1))
+    factor = np.divide(1, scale, out=np.zeros_like(scale), where=deviation > 0)
+    normalized = np.subtract(X, 0 if method == "stdev" else mean, out=np.empty_like(X))
+    normalized *= factor.astype(X.dtype)
+    return normalized
 
 
-def normalize(X: np.ndarray, method: str, rows: np.ndarray) -> np.ndarray:
-    """Scale each column by its statistics over `rows`. One that is constant there becomes zeros."""
-    if method == "none":
+class _Normalizer:
+    """Of one matrix. It keeps its last result, since a fold's permutations all have the same training rows."""
+
+    def __init__(self, method: str) -> None:
+        self.method = method
+        self.last: tuple[Floats, np.ndarray] | None = None
+
+    def __call__(self, X: np.ndarray, weight: Floats) -> np.ndarray:
+        last = self.last  # read once, as threads share it
+        if last is None or not np.array_equal(last[0], weight):
+            last = self.last = weight, _normalize(X, weight, self.method)
+        return last[1]
+
+
+def normalized(X: np.ndarray, job: Job) -> np.ndarray | Preprocessed:
+    """A subject's X as the job's models see it."""
+    if job.normalize_data == "none":
         return X
-    columns = np.ascontiguousarray(X.T)
-    out = np.empty_like(columns)
-    _scale(columns, rows, method != "stdev", method in ("zscore", "stdev"), method == "2norm", out)
-    return out.T
+    if job.normalize_wrt == "all_examples":
+        return _normalize(X, np.ones(len(X)), job.normalize_data)
+    return Preprocessed(X, _Normalizer(job.normalize_data))

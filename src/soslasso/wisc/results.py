@@ -11,7 +11,7 @@ from soslasso.wisc.penalty import JobPenalty
 from soslasso.wisc.subjects import FilteredSubject
 
 if TYPE_CHECKING:
-    from soslasso.solvers import PathResult
+    from soslasso.resampling.candidates import Model
 
 FORMAT_VERSION = 2
 COUNTS = ("nt", "nd", "h", "f")  # positives, negatives, hits and false alarms
@@ -25,23 +25,23 @@ _FIELDS = """
 
 @dataclass(frozen=True)
 class SubjectFit:
-    """One subject's part of one model. `task` is its place in `data`, and `margins` cover all its kept rows."""
+    """One subject's part of one model. `task` is its place in `data`."""
 
     penalty: JobPenalty
     holdout: int
     seed: int
     task: int
-    model: "PathResult"
-    margins: np.ndarray
+    model: "Model"
+    columns: range  # the subject's, among the model's coefficients
     scores: dict[str, float]
 
-    @property
     def weights(self) -> np.ndarray:
-        return self.model.task_coef(0)[self.task]
-
-    @property
-    def n_selected(self) -> int:
-        return np.count_nonzero(self.weights)
+        """Made on demand, since Hyperband holds many fits that are never saved."""
+        coef, first = self.model.coef, self.columns.start
+        own = (first <= coef.indices) & (coef.indices < self.columns.stop)
+        weights = np.zeros(len(self.columns))
+        weights[coef.indices[own] - first] = coef.data[own]
+        return weights
 
 
 def count_outcomes(positive: np.ndarray, margins: np.ndarray, held_out: np.ndarray) -> dict[str, float]:
@@ -81,10 +81,10 @@ def record_of(job: Job, subject: FilteredSubject, fit: SubjectFit) -> dict[str, 
     record = {
         **job.model_dump(include={"finalholdout", "regularization", "target_label", "target_type", "metadata"}),
         **job.model_dump(include={"normalize_data", "normalize_target", "normalize_wrt", "cvscheme"}),
-        **_weights(subject, fit.weights),
+        **_weights(subject, fit.weights()),
         **fit.scores,
         **penalty.old,
-        "Yz": fit.margins,
+        "Yz": model.margins[fit.task][:, 0],
         "subject": stored_id if isinstance(stored_id, str) else stored_id.item(),
         "data": job.data[fit.task],
         "data_varname": job.data_varname or "",
@@ -92,11 +92,11 @@ def record_of(job: Job, subject: FilteredSubject, fit: SubjectFit) -> dict[str, 
         "cvholdout": fit.holdout,
         "RandomSeed": fit.seed,
         "bias": int(job.bias),
-        "iter": int(model.n_iter[0]),
-        "converged": bool(model.converged[0]),
-        "objective": float(model.objective[0]),
-        "gap": float(model.gap[0]),
-        "intercept": float(model.intercept[0, fit.task]),
+        "iter": model.n_iter,
+        "converged": model.converged,
+        "objective": model.objective,
+        "gap": model.gap,
+        "intercept": float(model.intercept[fit.task, 0]),
         "soslasso_alpha": penalty.alpha,
         "soslasso_l1_ratio": penalty.l1_ratio,
         "shape": penalty.layout.shape,

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from soslasso.formats.atomic import atomic_file, atomic_folder, check_writable
+from soslasso.resampling.executors.threads import parallel_map
 from soslasso.runtime.progress import progress
-from soslasso.tuning import parallel_map
 from soslasso.wisc.documents import is_yaml
 from soslasso.wisc.hyperband import winners
 from soslasso.wisc.locating import LOCATIONS, locate_files, with_paths
@@ -127,7 +127,7 @@ def run(
         if is_sweep and number == 0:
             with atomic_file(out / LOCATIONS) as partial:
                 _write_json(partial, paths)
-        return [file] * len({id(fit.model) for fit in fits if not fit.model.converged[0]})
+        return [file] * len({id(fit.model) for fit in fits if not fit.model.converged})
 
     def run_alike(numbers: list[int]) -> list[Path]:
         first = numbers[0]

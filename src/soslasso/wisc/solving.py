@@ -1,16 +1,21 @@
 """Fitting the models of one job."""
 
-import functools
 import itertools
-from typing import Any
-
-import numpy as np
 
 from soslasso.formats.set_files import read_set_file
-from soslasso.penalties import L1, L1L2, SOS
+from soslasso.losses import class_loss
+from soslasso.penalties import L1, L1L2, SOS, Penalty
+from soslasso.resampling.candidates import Candidate
+from soslasso.resampling.choice import Choice
+from soslasso.resampling.driver import Driver, threads_for
+from soslasso.resampling.folds import Fold, check_folds
+from soslasso.resampling.grids import given_grid
+from soslasso.resampling.pieces import Workload
+from soslasso.resampling.problem import Problem
+from soslasso.resampling.splits import GivenFolds
+from soslasso.runtime.progress import progress
 from soslasso.sets import Sets
-from soslasso.tuning import Fold, Problem, check_folds, parallel_map
-from soslasso.wisc.normalizing import normalize
+from soslasso.wisc.normalizing import normalized
 from soslasso.wisc.parameters import Job
 from soslasso.wisc.penalty import JobPenalty, SetLayout
 from soslasso.wisc.results import SubjectFit, count_outcomes
@@ -27,10 +32,16 @@ def _sets(job: Job, subjects: list[FilteredSubject], layout: SetLayout) -> Sets 
     return Sets.from_coordinates(xyz, diameter, overlap, layout.shape)
 
 
-def _penalty(job: Job, penalty: JobPenalty, sets: Sets | None) -> Any:
-    if job.regularization == "ridge":
-        return L1L2(l1_ratio=0)
-    return L1() if penalty.l1_ratio == 1 else SOS(sets, l1_ratio=penalty.l1_ratio)
+def _candidates(job: Job, subjects: list[FilteredSubject], penalties: list[JobPenalty]) -> list[Candidate]:
+    layouts = dict.fromkeys(penalty.layout for penalty in penalties)
+    sets = {layout: _sets(job, subjects, layout) for layout in layouts}
+
+    def converted(penalty: JobPenalty) -> Penalty:
+        if job.regularization == "ridge":
+            return L1L2(l1_ratio=0)
+        return L1() if penalty.l1_ratio == 1 else SOS(sets[penalty.layout], l1_ratio=penalty.l1_ratio)
+
+    return [Candidate(converted(penalty), given_grid([penalty.alpha])) for penalty in penalties]
 
 
 def solve_job(
@@ -38,34 +49,28 @@ def solve_job(
 ) -> list[SubjectFit]:
     """Fit every model. The subject varies fastest, then the seed, the holdout and the penalty."""
     check_holdouts(job, subjects)
-    sets = {layout: _sets(job, subjects, layout) for layout in dict.fromkeys(p.layout for p in penalties)}
-    labels = [subject.folds[subject.rows] for subject in subjects]
-    folds = {number: Fold.holding_out(labels, [number]) for number in job.cvholdout}
     targets = targets_by_seed(job, subjects)
+    labels = [subject.folds[subject.rows] for subject in subjects]
+    names = [f"subject {subject.id}" for subject in subjects]
+    X = [normalized(subject.X, job) for subject in subjects]
+    problem = Problem(X, targets[job.seeds[0]], class_loss(2), task_names=names, fit_intercept=job.bias, tol=tol)
+    # Yz covers the training rows too, so every row is predicted.
+    folds = [Fold(Fold.holding_out(labels, [holdout]).train, problem.all_rows()) for holdout in job.cvholdout]
     for seed, y in targets.items():
-        names = [f"subject {subject.id}" + f" (RandomSeed {seed})" * bool(seed) for subject in subjects]
-        check_folds(Problem([s.X for s in subjects], y, "logistic"), list(folds.values()), list(folds), names)
-
-    @functools.lru_cache(maxsize=2)
-    def normalized(holdout: int) -> list[np.ndarray]:
-        everywhere = job.normalize_wrt == "all_examples"
-        return [
-            normalize(subject.X, job.normalize_data, np.arange(len(subject.X)) if everywhere else train)
-            for subject, train in zip(subjects, folds[holdout].train, strict=True)
-        ]
-
-    def fit(request: tuple[int, int, int]) -> list[SubjectFit]:
-        holdout, seed, candidate = request
-        X, y, penalty = normalized(holdout), targets[seed], penalties[candidate]
-        problem = Problem(X, y, "logistic", fit_intercept=job.bias, tol=tol)
-        own = _penalty(job, penalty, sets[penalty.layout])
-        model = problem.path(own, folds[holdout].train, alphas=[penalty.alpha], warn=False)
-        fits = []
-        for task, margins in enumerate(model.predict(X)):
-            scores = count_outcomes(y[task], margins[:, 0], labels[task] == holdout)
-            fits.append(SubjectFit(penalty, holdout, seed, task, model, margins[:, 0], scores))
-        return fits
-
-    requests = list(itertools.product(folds, targets, range(len(penalties))))
-    fitted = dict(zip(requests, parallel_map(fit, requests, n_jobs), strict=True))
-    return [fit for request in sorted(requests, key=lambda request: request[2]) for fit in fitted[request]]
+        permuted_names = [f"{name} (RandomSeed {seed})" for name in names] if seed else None
+        check_folds(problem.relabelled(y), folds, job.cvholdout, permuted_names)
+    work = Workload(problem, _candidates(job, subjects, penalties), GivenFolds(folds), relabel=targets.__getitem__)
+    # Fits to the same rows follow one another, and share their normalised columns.
+    order = itertools.product(range(len(folds)), job.seeds, range(len(penalties)))
+    requests = [(seed, split, Choice(candidate, 0)) for split, seed, candidate in order]
+    starts = [0, *itertools.accumulate(problem.n_features)]
+    columns = list(itertools.starmap(range, itertools.pairwise(starts)))
+    fits_by_penalty: list[list[SubjectFit]] = [[] for _ in penalties]
+    with progress("Fitting", len(requests)) as advance, threads_for(work, n_jobs) as executor:
+        for (seed, split, choice), model in zip(requests, Driver(executor, advance).fit(requests), strict=True):
+            holdout, penalty = job.cvholdout[split], penalties[choice.candidate]
+            for task, own in enumerate(columns):
+                scores = count_outcomes(targets[seed][task], model.margins[task][:, 0], labels[task] == holdout)
+                fit = SubjectFit(penalty, holdout, seed, task, model, own, scores)
+                fits_by_penalty[choice.candidate].append(fit)
+    return [fit for fits in fits_by_penalty for fit in fits]
