@@ -6,7 +6,8 @@ import scipy.io
 from sklearn.exceptions import ConvergenceWarning
 
 from soslasso import wisc
-from soslasso.tuning import Problem
+from soslasso.formats import matlab
+from soslasso.resampling.problem import Problem
 from soslasso.wisc.locating import locate_files, with_paths
 from soslasso.wisc.subjects import load_subjects
 from tests.damage import count_refusals
@@ -34,6 +35,14 @@ def test_json_holds_what_mat_does(lab):
     changes = {"cvholdout": [0, 1], "lam": [0.2, 50]}
     np.testing.assert_equal(lab.run(SaveResultsAs="json", **changes), lab.run(**changes))
     assert json.loads((lab.folder / "out1/results.json").read_text())[0]["err1"] == "_NaN_"
+
+
+def test_results_too_large_for_v7_hold_the_same(lab, monkeypatch):
+    changes = {"cvholdout": [0, 1], "lam": [0.2, 50]}
+    small = lab.run(**changes)
+    monkeypatch.setattr(matlab, "_V5_BYTES", 0)
+    np.testing.assert_equal(lab.run(**changes), small)
+    assert scipy.io.matlab.matfile_version(lab.folder / "out2/results.mat") == (2, 0)
 
 
 def test_a_stub_gives_numbered_jobs_that_run_alone(lab):

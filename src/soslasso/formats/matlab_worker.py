@@ -16,7 +16,7 @@ _IDLE_SECONDS = 5  # long enough for one worker to read all of a study's files
 _GROWTH_IN_MEMORY = 32
 _SPARE_BYTES = 2**27
 _SPARE_SECONDS = 20
-_SLOWEST_BYTES_PER_SECOND = 20_000
+_SLOWEST_BYTES_PER_SECOND = 100_000
 
 
 @contextlib.contextmanager

@@ -123,7 +123,7 @@ def _has_afni_axes(subjects: list[FilteredSubject], notes: list[str]) -> bool:
 def _write_subject(subject: FilteredSubject, job: Job, name: str, has_runs: bool, files: Path) -> dict[str, str]:
     """Write what the study needs from the metadata, and return the names of the files."""
     written = {"samples": f"{name}_samples.tsv"}
-    columns = {
+    columns: dict[str, Any] = {
         "label": np.where(subject.positive, job.target_label, f"not {job.target_label}"),
         "fold": subject.folds,
         "include": subject.rows.astype(int),

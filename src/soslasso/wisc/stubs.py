@@ -72,7 +72,7 @@ def _axis(entry: Any) -> list[str]:
 def _steps(stub: dict[str, Any], axis: list[str]) -> int:
     lengths = set()
     for key in axis:
-        values = stub.get(key.removesuffix("_"))
+        values: Any = stub.get(key.removesuffix("_"))
         rows, kind = (listed(values), "list of equal lists") if key.endswith("_") else ([values], "list")
         if not all(isinstance(row, list) and row and len(row) == len(rows[0]) for row in rows):
             raise ValueError(f"EXPAND names {key}, which must be a {kind}")
