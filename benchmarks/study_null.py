@@ -1,6 +1,6 @@
 """Error rates of a study's two permutation tests, on studies with no signal at all.
 
-    python -m benchmarks.study_null [--studies 210] [--test both|maps|accuracy] [--seed 0]
+    python -m benchmarks.study_null [--studies 350] [--test both|maps|accuracy] [--seed 0]
 
 Each study goes through the whole workflow, from files. With 19 permutations a test rejects at 5% only when
 the real labels beat them all, which a valid test does in at most one study of 20.
@@ -60,7 +60,31 @@ def crossing(rng):
     return subjects, {"folds": "fold"}
 
 
-DESIGNS = (trials, blocks, crossing)
+def shared_items(rng, runs_differ):
+    labels, likeness = shuffled_within(rng, np.repeat(np.arange(3), 12)), rng.standard_normal((36, 5))
+    runs, subjects = np.repeat(np.arange(3), 12), []
+    for _ in range(6):
+        items = np.arange(36)
+        if runs_differ:  # each run still has as many of each class
+            for label in (0, 1):
+                items[labels == label] = rng.permutation(items[labels == label])
+            items = rng.permuted(items.reshape(3, 12), axis=1).ravel()
+        X = noise(rng, runs, 0) + 1.5 * likeness[items] @ rng.standard_normal((5, SIDE * SIDE))
+        subjects.append((X, {"label": labels[items], "run": runs, "item": items}))
+    return subjects
+
+
+def same_design(rng):
+    """6 subjects who saw the same items in the same order, which the study file does not say."""
+    return shared_items(rng, runs_differ=False), {}
+
+
+def same_items(rng):
+    """6 subjects who saw the same items in different runs, with `items`."""
+    return shared_items(rng, runs_differ=True), {"items": "item"}
+
+
+DESIGNS = (trials, blocks, crossing, same_design, same_items)
 
 
 def null_study(folder, seed, number, tests):
@@ -83,7 +107,7 @@ def rate(p_values):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=210)
+    parser.add_argument("--studies", type=int, default=350)
     parser.add_argument("--test", choices=["both", "maps", "accuracy"], default="both")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)

@@ -160,3 +160,14 @@ def test_folds_may_part_trials_only_if_their_responses_do_not_overlap(tmp_path):
     with pytest.raises(ValueError, match="responses overlap"):
         one_run(tmp_path, folds="fold").check()
     assert len(one_run(tmp_path, gap=14, folds="fold").check().fold_names) == 4
+
+
+def test_settings_for_a_shuffle_are_refused_where_there_is_none(lab):
+    for key in ("n_folds", "seed"):
+        with pytest.raises(ValueError, match=f"'{key}' cannot apply, since the folds come from the runs"):
+            lab.check(**{key: 3})
+        with pytest.raises(ValueError, match=f"'{key}' cannot apply, since the folds come from column 'run'"):
+            lab.check(folds="run", **{key: 3})
+    lab.check(seed=3, maps={"stability": True})
+    with pytest.raises(ValueError, match="'seed' cannot apply"):
+        one_run(lab.folder, seed=3).check()

@@ -139,3 +139,21 @@ def test_the_map_test_holds_its_level_only_if_subjects_share_permutations(lab):
             rejected[items] += result.summary["contrasts"]["1"]["map_p_value"] <= 0.05
     assert rejected["item"] <= 4
     assert rejected[False] >= 15
+
+
+@pytest.mark.parametrize("column", ["stim_file", "identifier"])
+def test_a_bids_column_of_stimuli_names_the_items(lab, column):
+    table = TABLE.assign(**{column: TABLE.item})
+    give(lab, table, table.sample(frac=1, random_state=0))
+    assert_shared(lab, lab.check())
+    # With one picture for each class, nothing can be said of other pictures.
+    lab.set_column(column, pd.Series(LABELS))
+    assert "too few distinct orders, so the permutation tests treat the items as fixed" in str(lab.check())
+
+
+def test_numbers_that_are_spread_evenly_over_the_runs_do_not_beat_their_permutations_for_that(lab):
+    rng = np.random.default_rng(0)
+    rated = TABLE.assign(label=rng.standard_normal(48))
+    give(lab, *(in_other_runs(rated, rng) for _ in range(4)))
+    empty = {"penalty": "lasso", "alphas": 100}
+    assert lab.run(items="item", model=empty, permutations={"accuracy": 19}).summary["p_value"] == 1

@@ -1,12 +1,14 @@
 """Long runs: other machines, interruptions, and folders that already hold something."""
 
 import errno
+import itertools
 import json
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import filelock
@@ -164,3 +166,22 @@ def test_a_cluster_gives_the_same_bytes(reference, tmp_path):
     with distributed.LocalCluster(n_workers=1, processes=False, local_directory=tmp_path, **local) as cluster:
         Study.from_toml(reference[0]).run(tmp_path / "out", scheduler=cluster.scheduler_address)
     assert results(tmp_path / "out") == reference[1]
+
+
+def test_an_interrupted_call_leaves_no_thread_fitting(lab, monkeypatch):
+    fits, begun = [], itertools.count()
+
+    def interrupt(piece, work, tick):
+        if next(begun):
+            wait_for(lambda: fits)
+            raise KeyboardInterrupt
+        while True:
+            fits.append(threading.current_thread())
+            time.sleep(0.001)
+            tick()
+
+    monkeypatch.setattr(processes, "_LEAST_SECONDS", np.inf)
+    monkeypatch.setattr("soslasso.resampling.pieces.Scoring.compute", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        lab.study().run(jobs=2)
+    wait_for(lambda: not any(thread.is_alive() for thread in set(fits)))

@@ -51,8 +51,6 @@ RAW = {"id": "s1", "images": "*_bold.nii", "events": "*_events.tsv", "mask": "ma
         ("sets", {"model": {"penalty": "elastic-net", "sets": {"diameter": 9}}}),
         ("n_alphas", {"model": {"alphas": [0.1], "n_alphas": 5}}),
         ("alpha_min_ratio", {"model": {"alphas": [0.1], "alpha_min_ratio": 0.5}}),
-        ("n_folds", {"folds": "fold", "n_folds": 5}),
-        ("seed", {"folds": "fold", "seed": 5}),
         ("file", {"permutations": {"file": "orders.mat"}}),
         ("seed", {"permutations": {"file": "orders.mat", "maps": 20, "seed": 1}}),
         ("variable", {"permutations": {"maps": 20, "variable": "P"}}),

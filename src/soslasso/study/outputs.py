@@ -17,7 +17,8 @@ from soslasso.study.analysis import ContrastFindings
 from soslasso.study.plan import Plan
 from soslasso.study.report.page import render_report
 from soslasso.study.result import StudyResult
-from soslasso.study.spaces.native import write_subject_map
+from soslasso.study.spaces.base import AXES
+from soslasso.study.subjects import Subject
 
 CHECKPOINTS = "checkpoints"
 # A copy that still says whose results these are if the summary is deleted.
@@ -43,7 +44,7 @@ def check_output(out: Path, plan: Plan, overwrite: bool) -> None:
         ) from None
     if difference and not overwrite:
         raise FileExistsError(
-            f"{out} holds the results of a study with {difference}. Choose another folder, or replace them "
+            f"{out} holds the results of a study {difference}. Choose another folder, or replace them "
             "with --overwrite (overwrite=True in Python)."
         )
 
@@ -53,9 +54,9 @@ def _difference(summary: dict, plan: Plan) -> str | None:
     asked, done = plan.work.settings.permutations, summary["permutations"]
     if summary["fingerprint"] != plan.fingerprint:
         release = summary["soslasso_version"]
-        return "other data or settings" if release == soslasso.__version__ else f"soslasso {release}"
+        return "with other data or settings" if release == soslasso.__version__ else f"made by soslasso {release}"
     if asked.maps < done["maps"] or asked.accuracy < done["accuracy"]:
-        return "more permutations"
+        return "with more permutations"
     return None
 
 
@@ -109,9 +110,18 @@ def _write_results(result: StudyResult, folder: Path) -> None:
 
 def _write_maps(plan: Plan, found: ContrastFindings, folder: Path) -> None:
     for subject, weights in zip(plan.subjects, found.weights, strict=True):
-        write_subject_map(folder, subject, "weights", "weight", weights)
+        _write_subject_map(folder, subject, "weights", "weight", weights)
     if found.stability:
         for subject, shares in zip(plan.subjects, plan.work.by_subject(found.stability["frequencies"]), strict=True):
-            write_subject_map(folder, subject, "stability", "frequency", shares)
+            _write_subject_map(folder, subject, "stability", "frequency", shares)
     if plan.work.space and found.maps:
         plan.work.space.write(folder, found.maps.volumes, found.maps.covered)
+
+
+def _write_subject_map(folder: Path, subject: Subject, name: str, column: str, values: np.ndarray) -> None:
+    """A subject's map needs no shared space: it goes back onto its own grid, or into the `column` of a table."""
+    if subject.voxels:
+        subject.voxels.image(values).to_filename(folder / f"{subject.id}_{name}.nii.gz")
+    else:
+        places = {} if subject.xyz is None else dict(zip(AXES, subject.xyz.T, strict=False))
+        write_table(folder / f"{subject.id}_{name}.tsv", {"feature": subject.columns, **places, column: values})

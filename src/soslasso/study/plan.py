@@ -10,14 +10,9 @@ from typing import Any
 import numpy as np
 
 import soslasso
-from soslasso.data import Dataset
 from soslasso.formats.labels import listing
-from soslasso.losses import class_loss
 from soslasso.resampling.driver import count_fits
-from soslasso.resampling.problem import Problem
-from soslasso.resampling.splits import LabelledFolds
 from soslasso.runtime.progress import progress
-from soslasso.study.candidates import make_candidates
 from soslasso.study.reading.files import naming, subject_files
 from soslasso.study.reading.recordings import read_recording
 from soslasso.study.schema import StudyFile
@@ -28,7 +23,7 @@ from soslasso.study.statistics.folds import assign_folds
 from soslasso.study.statistics.items import named_items
 from soslasso.study.statistics.scheme import Scheme, choose_scheme
 from soslasso.study.subjects import Subject, make_subject
-from soslasso.study.target import Target, find_target
+from soslasso.study.target import find_target
 from soslasso.study.work import StudyWork
 
 # Of the checkpoints and the results. Raise it when either changes in meaning.
@@ -74,14 +69,7 @@ class Plan:
         """Changes with anything that a fit on the real labels depends on."""
         work, parts = self.work, list[object]()
         for subject in self.subjects:
-            parts += [
-                subject.digest or subject.X,
-                subject.y,
-                subject.rows,
-                subject.fold,
-                subject.block,
-                subject.xyz,
-            ]
+            parts += [subject.digest or subject.X, subject.y, subject.rows, subject.fold, subject.block, subject.xyz]
         sets = {candidate.sets_name: getattr(candidate.penalty, "sets", None) for candidate in work.candidates}
         for each in filter(None, sets.values()):
             parts += [each.indptr, each.indices]
@@ -158,33 +146,9 @@ def make_plan(settings: StudyFile, folder: Path) -> Plan:
     fold_names, fold_origin = assign_folds(subjects, target, settings, blocks, items)
     space = _mapped_space(subjects, settings, notes)
     scheme = choose_scheme(subjects, target, settings, blocks, items, folder)
-    X, y = [subject.X for subject in subjects], [subject.y for subject in subjects]
-    folds = [subject.fold for subject in subjects]
-    problem = _problem(X, [target.response(own, 0) for own in y], target, settings)
-    # Unweighted, so that they are the same under every permutation.
-    scales = Dataset(X, y).column_scales() if settings.model.standardize else np.ones(problem.n_coefficients)
-    work = StudyWork(
-        problem=problem,
-        candidates=make_candidates(settings, subjects, problem, folder),
-        splits=LabelledFolds(folds),
-        y=y,
-        folds=folds,
-        blocks=[subject.block for subject in subjects],
-        scales=scales,
-        target=target,
-        settings=settings,
-        permutations=scheme.permutations,
-        space=space,
-    )
+    work = StudyWork(subjects, target, settings, scheme.permutations, space, folder)
     notes += _test_notes(settings, blocks, scheme) + _subjects_notes(subjects)
     return Plan(work, subjects, fold_names, fold_origin, blocks, scheme, notes)
-
-
-def _problem(X: list[np.ndarray], y: list[np.ndarray], target: Target, settings: StudyFile) -> Problem:
-    options = settings.model.model_dump(include={"standardize", "fit_intercept", "tol", "max_iter"})
-    if target.classes:
-        return Problem(X, y, class_loss(2), class_weight="balanced", **options)
-    return Problem(X, y, **options)
 
 
 def _mapped_space(subjects: list[Subject], settings: StudyFile, notes: list[str]) -> Space | None:

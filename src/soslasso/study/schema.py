@@ -240,10 +240,6 @@ class StudyFile(Section):
 
     @model_validator(mode="after")
     def _applicable(self) -> Self:
-        if self.folds:
-            self.refuse("'folds' gives the folds", "n_folds")
-            if not self.maps.stability:
-                self.refuse("'folds' gives the folds; that of the permutations goes under [permutations]", "seed")
         if not self.permutations.count:
             self.maps.refuse("[permutations] asks for no test", "level")
         if not self.permutations.file:

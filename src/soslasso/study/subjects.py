@@ -1,54 +1,42 @@
-"""From a subject's files to the rows that are fitted: selected, cleaned, averaged and grouped in blocks."""
+"""From a subject's files to the rows that are fitted: selected, cleaned and averaged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from soslasso.study.grouping import codes, is_split
-from soslasso.study.reading.images import Voxels
 from soslasso.study.reading.recordings import Recording
 from soslasso.study.schema import StudyFile
 from soslasso.study.target import Target, included
 
 _CHUNK_VALUES = 2**22
-_GROUPINGS = ("runs", "folds", "blocks", "average", "items")
+_GROUPINGS = ("runs", "folds", "blocks", "average", "items", "stimuli")
 
 # The run and the target of each row of a table that has a target, also if the row was then left out.
 Design = dict[int, tuple[str, float]]
 
 
-@dataclass
-class Subject:
-    """One subject's data, with one entry per row in `y`, `rows`, `onsets`, `block`, `fold` and each of `labels`.
+@dataclass(kw_only=True)
+class Subject(Recording):
+    """A recording's rows that are fitted, with an entry for each in `y`, `rows`, `block` and `fold`.
 
-    `rows` says where each row was in the samples table (the first of them, for an average), and `block`
-    numbers the rows that must stay together. An independent trial is a block of its own. Rows are `merged`
-    if each sums up several trials, and have `onsets` if they are single trials estimated from a run.
+    `rows` says where each was in the tables (the first of them, for an average), and `block` numbers those
+    that must stay together. An independent trial is a block of its own. Only single trials have `onsets`.
     """
 
-    id: str
-    X: np.ndarray
     y: np.ndarray
     rows: np.ndarray
-    labels: dict[str, np.ndarray]
-    n_table_rows: int
-    table_file: str
-    xyz: np.ndarray | None
-    xyz_file: Path | None
-    voxels: Voxels | None
-    columns: np.ndarray | None
-    digest: str | None
-    notes: list[str]
-    dropped_trials: int = 0
+    design: Design
+    dropped_trials: int
     dropped_features: int = 0
-    design: Design = field(default_factory=dict)
-    merged: bool = False
-    onsets: np.ndarray | None = None
     permutation_id: str | None = None
     block: np.ndarray = field(init=False)
     fold: np.ndarray = field(init=False)
+
+    @property
+    def table_file(self) -> str:
+        return self.tables[0].source
 
     @property
     def has_blocks(self) -> bool:
@@ -89,31 +77,25 @@ def make_subject(recording: Recording, target: Target, settings: StudyFile) -> S
                 "leave the row out with an 'include' column."
             )
     rows = np.flatnonzero(kept)
-    subject = Subject(
-        recording.id,
-        recording.X if kept.all() else recording.X[rows],
-        y[rows].astype(np.int64) if target.classes else y[rows],
-        rows,
-        {role: recording.labels[role][rows] for role in _GROUPINGS if role in recording.labels},
-        len(kept),
-        recording.tables[0].source,
-        recording.xyz,
-        recording.xyz_file,
-        recording.voxels,
-        recording.columns,
-        recording.digest,
-        list(recording.notes),
-        dropped_trials=int(np.count_nonzero(wanted & ~has_data)),
-        design=_design(recording, y),
-        merged=recording.merged or bool(settings.average),
+    labels = recording.labels if recording.stimuli is None else recording.labels | {"stimuli": recording.stimuli}
+    merged = recording.merged or bool(settings.average)
+    selected = replace(
+        recording,
+        X=recording.X if kept.all() else recording.X[rows],
+        labels={role: labels[role][rows] for role in _GROUPINGS if role in labels},
+        onsets=None if merged or recording.onsets is None else recording.onsets[rows],
+        merged=merged,
     )
-    if recording.stimuli is not None:
-        subject.labels["stimuli"] = recording.stimuli[rows]
-    if recording.onsets is not None and not subject.merged:
-        subject.onsets = recording.onsets[rows]
+    subject = Subject(
+        **vars(selected),
+        y=y[rows].astype(np.int64) if target.classes else y[rows],
+        rows=rows,
+        design=_design(recording, y),
+        dropped_trials=int(np.count_nonzero(wanted & ~has_data)),
+    )
     if subject.dropped_trials:
         subject.notes.append(f"Trials dropped for being all NaN: {subject.dropped_trials}.")
-    _blank_incomplete_features(subject, recording)
+    _blank_incomplete_features(subject)
     if not any((part != subject.X[0]).any() for part in _row_chunks(subject.X)):
         raise ValueError(f"every feature of {recording.file} is constant, or missing. Is the mask right?")
     if settings.average:
@@ -133,7 +115,7 @@ def _row_chunks(X: np.ndarray) -> list[np.ndarray]:
     return [X[start : start + step] for start in range(0, len(X), step)]
 
 
-def _blank_incomplete_features(subject: Subject, recording: Recording) -> None:
+def _blank_incomplete_features(subject: Subject) -> None:
     """Make each feature that lacks a value constant, so that it keeps its place and gets no weight."""
     present = sum(np.isfinite(part).sum(axis=0) for part in _row_chunks(subject.X))
     incomplete = np.asarray(present < len(subject.X))
@@ -143,8 +125,8 @@ def _blank_incomplete_features(subject: Subject, recording: Recording) -> None:
     if partly.sum() > (~incomplete).sum():
         worst = subject.rows[np.argmin(np.isfinite(subject.X).sum(axis=1))]
         raise ValueError(
-            f"most features of {recording.file} have NaN in some trial. The worst is that of "
-            f"{recording.place(worst)}; leave such trials out with an 'include' column."
+            f"most features of {subject.file} have NaN in some trial. The worst is that of "
+            f"{subject.place(worst)}; leave such trials out with an 'include' column."
         )
     subject.X = np.where(incomplete, 0, subject.X)
     subject.dropped_features = int(incomplete.sum())

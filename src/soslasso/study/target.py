@@ -9,6 +9,7 @@ import numpy as np
 from soslasso.formats.tables import label_key
 from soslasso.study.reading.files import naming, natural_order
 from soslasso.study.reading.recordings import Recording
+from soslasso.study.reading.tables import INCLUDED
 from soslasso.study.schema import StudyFile
 
 MAX_CLASSES = 100
@@ -95,7 +96,7 @@ def included(recording: Recording, settings: StudyFile) -> np.ndarray:
     if "include" not in recording.labels:
         return np.ones(len(recording.X), bool)
     flags = np.char.lower(recording.labels["include"])
-    kept = np.isin(flags, ["1", "true", "yes"])
+    kept = np.isin(flags, INCLUDED)
     labels = recording.labels["target"]
     in_use = Vocabulary(settings.classes, settings).codes(labels) >= 0 if settings.classes else labels != ""
     if len(unclear := np.flatnonzero(in_use & ~kept & ~np.isin(flags, ["0", "false", "no"]))):

@@ -1,20 +1,27 @@
 """What a study gives the resampler: its labellings, and the two kinds of piece that only a study has."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from soslasso.data import Dataset
+from soslasso.losses import class_loss
 from soslasso.resampling.candidates import Model
 from soslasso.resampling.choice import Choice
 from soslasso.resampling.executors.base import Arrays, Tick
 from soslasso.resampling.grids import Grid
 from soslasso.resampling.pieces import Workload
-from soslasso.study.candidates import NamedCandidate
+from soslasso.resampling.problem import Problem
+from soslasso.resampling.splits import LabelledFolds
+from soslasso.study.candidates import NamedCandidate, make_candidates
 from soslasso.study.schema import StudyFile
 from soslasso.study.spaces.base import Space
 from soslasso.study.statistics.maps import add_subjects
 from soslasso.study.statistics.permutations import Permutations
+from soslasso.study.subjects import Subject
 from soslasso.study.target import Target
 
 
@@ -25,22 +32,33 @@ class Labelling(NamedTuple):
     permutation: int | None = None
 
 
-@dataclass(eq=False, kw_only=True)
 class StudyWork(Workload):
     """What all the pieces of a study share. `scales` turns weights into those that the penalty saw."""
 
     candidates: list[NamedCandidate]
-    y: list[np.ndarray]
-    folds: list[np.ndarray]
-    blocks: list[np.ndarray]
-    scales: np.ndarray
-    target: Target
-    settings: StudyFile
-    permutations: Permutations
-    space: Space | None
 
-    def __post_init__(self) -> None:
-        self.relabel = self._responses
+    def __init__(
+        self,
+        subjects: Sequence[Subject],
+        target: Target,
+        settings: StudyFile,
+        permutations: Permutations,
+        space: Space | None,
+        folder: Path,
+    ) -> None:
+        self.target, self.settings, self.permutations, self.space = target, settings, permutations, space
+        self.y = [subject.y for subject in subjects]
+        self.folds = [subject.fold for subject in subjects]
+        self.blocks = [subject.block for subject in subjects]
+        X = [subject.X for subject in subjects]
+        options = settings.model.model_dump(include={"standardize", "fit_intercept", "tol", "max_iter"})
+        if target.classes:
+            options |= {"loss": class_loss(2), "class_weight": "balanced"}
+        problem = Problem(X, self._responses(Labelling(0)), **options)
+        # Without the class weights, so that they are the same under every permutation.
+        self.scales = Dataset(X, self.y).column_scales() if settings.model.standardize else 1.0
+        candidates = make_candidates(settings, subjects, problem, folder)
+        super().__init__(problem, candidates, LabelledFolds(self.folds), relabel=self._responses)
 
     def _responses(self, labelling: Labelling) -> list[np.ndarray]:
         return [self.target.response(own, labelling.contrast) for own in self.labels(labelling.permutation)]

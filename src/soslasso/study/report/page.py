@@ -7,6 +7,7 @@ import pandas as pd
 
 from soslasso.report import render_page, versions
 from soslasso.study.analysis import ContrastFindings
+from soslasso.study.reading.trials import AUTOCORRELATION
 from soslasso.study.report import figures
 from soslasso.study.result import METRIC_NAMES, StudyResult
 
@@ -41,6 +42,7 @@ def render_report(result: StudyResult) -> str:
         ],
         has_blocks=any(subject.has_blocks for subject in plan.subjects),
         has_events=any(entry.events for entry in work.settings.subjects),
+        autocorrelation=AUTOCORRELATION,
         versions=versions("nibabel", "nilearn"),
     )
 

@@ -34,6 +34,8 @@ def assign_folds(
             subject.fold = vocabulary.codes(subject.labels[role])
         names = vocabulary.names
         origin = f"column '{settings.folds}'" if settings.folds else "the runs"
+        settings.refuse(f"the folds come from {origin}", "n_folds")
+        _refuse_seed(settings, origin)
     else:
         folds, origin = _make_folds(subjects, target, settings, blocks, items)
         for subject, own in zip(subjects, folds, strict=True):
@@ -46,6 +48,11 @@ def assign_folds(
         )
     _check_training_rows(subjects, target, names, blocks)
     return names, origin
+
+
+def _refuse_seed(settings: StudyFile, origin: str) -> None:
+    if not settings.maps.stability:
+        settings.refuse(f"the folds come from {origin}; that of the permutations goes under [permutations]", "seed")
 
 
 def _make_folds(
@@ -61,6 +68,7 @@ def _make_folds(
             length = max(len(subject.y) // settings.n_folds, _FEWEST_TRIALS_TOGETHER)
             stretches.append(stretches_of_time(subject, length))
     if stretches:
+        _refuse_seed(settings, "stretches of time")
         count = min(settings.n_folds, *(own.max() + 1 for own in stretches))
         return [own % count for own in stretches], "stretches of time"
     origin = f"a {'stratified ' if target.classes else ''}shuffle with seed {settings.seed}"

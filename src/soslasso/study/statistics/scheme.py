@@ -134,7 +134,7 @@ def _read_orders(file: Path, variable: str, subjects: Sequence[Subject], count: 
             if len(stored[name]) < count:
                 raise ValueError(f"{file} holds {len(stored[name])} permutations, fewer than the {count} asked for")
             try:
-                orders.append(restrict_orders(stored[name][:count], np.ones(subject.n_table_rows, bool)))
+                orders.append(restrict_orders(stored[name][:count], np.ones(sum(map(len, subject.tables)), bool)))
             except ValueError as error:
                 raise ValueError(f"{file}: {error}") from None
     return orders
