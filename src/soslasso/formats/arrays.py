@@ -29,12 +29,6 @@ def _read_numpy(path: Path, variable: str | None) -> np.ndarray:
         raise ValueError(f"{path} is damaged or unreadable ({error}).") from None
 
 
-def _read_numbers_table(path: Path, options: dict[str, Any]) -> np.ndarray:
-    from . import tables  # it loads Arrow
-
-    return tables.read_matrix(path, tables.ReadOptions(**options))
-
-
 def read_array(path: str | PathLike[str], variable: str | None = None, **options: Any) -> np.ndarray:
     """Read an array of numbers.
 
@@ -58,8 +52,12 @@ def read_array(path: str | PathLike[str], variable: str | None = None, **options
         array = read_variable(path, variable)
     elif variable is not None and suffix != ".npz":
         raise ValueError(f"{path} is not a .npz or .mat file, so it has no variable {variable!r}.")
+    elif suffix in (".npy", ".npz"):
+        array = _read_numpy(path, variable)
     else:
-        array = _read_numpy(path, variable) if suffix in (".npy", ".npz") else _read_numbers_table(path, options)
+        from . import tables  # it loads Arrow
+
+        array = tables.read_matrix(path, tables.ReadOptions(**options))
     place = f"{path}: {variable}" if variable else str(path)
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
         raise ValueError(f"{place} must be an array of real numbers.")

@@ -161,7 +161,7 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
         notes.append("Before a permutation test, add each row's scanner run to the samples, and name it in 'runs'.")
     afni_axes = _has_afni_axes(subjects, notes)
     study["model"] = _model(jobs, file.parent, as_documented, notes)
-    if job.permutationtest and job.permutationindex and set(job.seeds) - {0}:
+    if job.permutationtest and job.permutationindex:
         source = {"file": _from(file.parent, job.permutationindex), "variable": job.perm_varname}
         study["permutations"] = {"maps": len(set(job.seeds) - {0}), **source}
     study["subjects"] = []

@@ -113,8 +113,8 @@ def run(
         _warn_about(job)
         alike[job.model_dump_json(exclude=MODEL_KEYS)].append(number)
 
-    def run_job(subjects: list[FilteredSubject], workers: int | None, number: int) -> list[Path]:
-        """Returns its file once for each model that fell short."""
+    def run_job(subjects: list[FilteredSubject], workers: int | None, number: int) -> bool:
+        """Fit and save a job, and say whether its models converged."""
         job, file = jobs[number], files[number]
         fits = solve_job(with_paths(job, paths), subjects, penalties[number], tol, workers)
         if job.searchwithhyperband:
@@ -127,26 +127,25 @@ def run(
         if is_sweep and number == 0:
             with atomic_file(out / LOCATIONS) as partial:
                 _write_json(partial, paths)
-        return [file] * len({id(fit.model) for fit in fits if not fit.model.converged})
+        return all(fit.model.converged for fit in fits)
 
-    def run_alike(numbers: list[int]) -> list[Path]:
+    def run_alike(numbers: list[int]) -> list[bool]:
         first = numbers[0]
         subjects = load_subjects(with_paths(jobs[first], paths))
         # The cores go to whichever there are more of: jobs, or models in a job.
         if len(numbers) > count_models(jobs[first], len(penalties[first])):
-            shortfalls = parallel_map(functools.partial(run_job, subjects, 1), numbers, n_jobs)
-        else:
-            shortfalls = [run_job(subjects, n_jobs, number) for number in numbers]
-        return [file for shortfall in shortfalls for file in shortfall]
+            return parallel_map(functools.partial(run_job, subjects, 1), numbers, n_jobs)
+        return [run_job(subjects, n_jobs, number) for number in numbers]
 
     unconverged = []
     with progress("Jobs", len(jobs)) if len(alike) > 1 else contextlib.nullcontext(lambda _: None) as advance:
         for numbers in alike.values():
-            unconverged += run_alike(numbers)
+            converged = run_alike(numbers)
+            unconverged += [files[number] for number, done in zip(numbers, converged, strict=True) if not done]
             advance(len(numbers))
     if unconverged:
         from sklearn.exceptions import ConvergenceWarning
 
-        message = f"{len(unconverged)} models fell short of tol; see `converged` and `gap` in {unconverged[0]}."
+        message = f"Models fell short of tol in {len(unconverged)} jobs; see `converged` and `gap` in {unconverged[0]}."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return files
