@@ -1,11 +1,14 @@
 """Which rows and columns are used, in `fit_table` and in predictions."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import soslasso as sl
 from soslasso.tabular import TableModel
+from soslasso.tabular.encoded import encode_table
 
 
 def test_identifiers_are_left_out_and_named(frame, fit):
@@ -187,39 +190,144 @@ def test_rows_of_statistics_are_refused(frame, fit, tmp_path, footer):
     assert fit(file, alpha=0.1).summary["n_rows"] == 60
 
 
-@pytest.fixture
-def visits():
-    """Thirty subjects of four nearly equal rows, whose classes are pure chance."""
-    random = np.random.default_rng(1)
-    X = random.normal(size=(30, 20)).repeat(4, axis=0) + 0.01 * random.normal(size=(120, 20))
-    return pd.DataFrame(X).add_prefix("x").assign(y=random.permutation(["ill", "well"] * 15).repeat(4))
+def encoded(table, target="y", **options):
+    return encode_table(
+        table, options.pop("samples", None), options.pop("reading", None), sl.tabular.Settings(target, **options)
+    )
 
 
-@pytest.mark.parametrize("name", ["Patient #", "subject_nr", "USUBJID", "RID", "record_id", "sub", "cell_line", "x_id"])
-def test_repeated_subjects_stay_together_under_any_name(visits, fit, name):
-    subjects = np.arange(30).repeat(4)
-    ids = [f"c{subject}" for subject in subjects] if name in ("sub", "cell_line") else subjects + 100
-    result = fit(visits.assign(**{name: ids}), alpha=0.02)
-    assert result.summary["groups"] == name and len(result.model.features) == 20
-    assert (result.predictions.groupby(subjects)["fold"].nunique() == 1).all()
-    assert result.summary["test_score"] < 0.8
+@pytest.mark.parametrize("spelling", ["%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%Y-%m-%d %H:%M", "%b-%y", None])
+@pytest.mark.parametrize("n_dates", [2, 6, 60])
+def test_dates_are_left_out(frame, spelling, n_dates):
+    days = pd.date_range("2021-01-04", periods=n_dates, freq="40D").repeat(60 // n_dates)
+    data = encoded(frame.assign(seen=days.strftime(spelling) if spelling else days))
+    assert [column.name for column in data.columns] == [*"abcde"]
+    assert "Left out as dates (--keep uses one, as a count of days): 'seen'." in data.notes
 
 
-def test_many_labels_that_do_not_fix_the_target_are_features(visits, fit):
-    result = fit(visits.assign(town=[f"t{row % 12}" for row in range(120)]), alpha=0.02)
-    assert result.summary["groups"] is None and "town=t3" in result.model.features
+def test_a_kept_date_is_a_count_of_days(frame, fit, tmp_path):
+    days = pd.date_range("2021-01-01", periods=60)
+    table = frame.assign(seen=days.strftime("%d/%m/%Y"), y=frame["y"] + 3.0 * np.arange(60))
+    fit(table, keep="seen", penalty="least-squares", out=tmp_path / "out")
+    model = sl.load(tmp_path / "out")
+    assert model.coef[0, 0, -1] == pytest.approx(3, abs=0.02)
+    later = model.predict(table.assign(seen=days + pd.Timedelta(days=100)))["prediction"]
+    np.testing.assert_allclose(later - model.predict(table)["prediction"], 100 * model.coef[0, 0, -1])
+    with pytest.raises(ValueError, match="'seen' holds dates"):
+        fit(table, "seen")
 
 
-@pytest.mark.parametrize("penalty", ["least-squares", "bayesian"])
-def test_grouped_rows_get_no_intervals(frame, fit, tmp_path, penalty):
-    with pytest.warns(UserWarning, match="need independent rows, and 'patient' repeats"):
-        result = fit(frame.assign(patient=np.arange(60) // 3), penalty=penalty, out=tmp_path / "out")
-    assert not {"lower", "p_value"} & set(result.coefficients)
+def test_categories_keep_their_order_and_options_change_it(frame, fit, tmp_path):
+    arm = pd.Categorical(np.resize(["placebo", "low", "high"], 60), ["placebo", "low", "high"])
+    state = pd.Categorical(np.where(frame["y"] > 0, "ill", "well"), ["well", "ill"])
+    table = frame.assign(arm=arm, y=state)
+    model = fit(table, alpha=0.05, unpenalized="arm").model
+    assert (model.classes, model.features[-2:]) == (("well", "ill"), ["arm=low", "arm=high"])
+    fit(table, alpha=0.05, unpenalized="arm", positive="Well", reference={"Arm": "high"}, out=tmp_path / "out")
+    turned = sl.load(tmp_path / "out")
+    assert (turned.classes, turned.features[-2:]) == (("ill", "well"), ["arm=placebo", "arm=low"])
+    assert model.coef[0, 0, 0] > 0
+    np.testing.assert_allclose(turned.coef[0, 0, :5], -model.coef[0, 0, :5], atol=1e-3)
+    plain = table.astype({"arm": str, "y": str})
+    np.testing.assert_allclose(
+        turned.predict(plain)["probability_ill"], model.predict(plain)["probability_ill"], atol=1e-3
+    )
 
 
-def test_own_folds_do_not_hide_repeated_subjects(frame, fit):
-    table = frame.assign(patient=np.arange(60) // 3, fold=np.arange(60) % 3)
-    with pytest.raises(ValueError, match="independent rows, but 'patient' repeats"):
-        fit(table, folds="fold", debias=True)
-    with pytest.warns(UserWarning, match="score is not that for a new patient"):
-        fit(table, folds="fold", alpha=0.1)
+def test_a_reference_makes_numbers_labels(frame):
+    table = frame.assign(dose=np.resize([0, 5, 10], 60), y=np.resize([0, 1], 60))
+    data = encoded(table, reference=["dose=5.0"], positive=0)
+    assert (data.columns[-1].features, data.classes) == (["dose=0", "dose=10"], ("1", "0"))
+    assert encoded(table, reference="y=1").classes == ("1", "0")
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "cause"),
+    [
+        ("two", {"positive": "maybe"}, "names 'maybe', but the labels of 'two' are 'no', 'yes'"),
+        ("three", {"positive": "p"}, "is for two classes"),
+        ("y", {"positive": "1"}, "is for classification"),
+        ("two", {"positive": "yes", "reference": "two=yes"}, "cannot be both"),
+        ("y", {"reference": "three=s"}, "--reference names 's'"),
+        ("y", {"reference": "three"}, "such as arm=placebo"),
+        ("y", {"reference": "three=p", "drop": "three"}, "cannot be a feature"),
+    ],
+)
+def test_a_class_or_reference_that_cannot_apply(frame, target, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        encoded(frame.assign(two=["no", "yes"] * 30, three=[*"pqr"] * 20), target, **options)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("form", ["frame", "csv", "parquet", "turned"])
+def test_dropped_columns_cannot_cause_a_refusal(frame, tmp_path, form):
+    frame = (frame.rank() / 7 + 1).map("{:.3f}".format)  # none of these shows its decimal mark
+    junk = {
+        "dirty": ["lost", "<5", *range(58)],
+        "ambiguous": ["1,234", "2,5", "3,5"] * 20,
+        "infinite": np.inf,
+        "gaps": [np.nan, 1] * 30,
+        "far": [-999, *range(59)],
+        "lists": [[1, 2]] * 60,
+        "records": [{"key": 1}] * 60,
+        "raw": [b"\xff"] * 60,
+    }
+    table = frame.assign(**junk).astype({"dirty": str})
+    if form != "parquet":
+        table = pd.concat([table, table[["gaps"]], table[["raw"]]], axis=1)
+    source = table if form == "frame" else tmp_path / "table"
+    if form == "parquet":
+        table.to_parquet(source)
+    elif form == "csv":
+        table.to_csv(source, index=False)
+    elif form == "turned":
+        table.rename("s{}".format).T.to_csv(source)
+    data = encoded(source, drop=list(junk), features_in_rows=form == "turned")
+    np.testing.assert_array_equal(data.X, frame[[*"abcde"]].to_numpy(float))
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+@pytest.mark.parametrize(
+    ("usual", "far", "count"),
+    [
+        ((20, 80), -200, 12),
+        ((20, 80), 999, 2),
+        ((600, 2000), -200, 5),
+        ((20, 80), 99, 6),
+        ((1, 6), 99, 1),
+        ((150, 190), 1750, 1),
+        ((150, 190), 17, 1),
+        ((20, 80), 5000, 35),
+    ],
+)
+def test_far_values_are_pointed_out(frame, column, usual, far, count):
+    values = np.random.default_rng(0).integers(*usual, 60)
+    values[4 : 4 + count] = far
+    with pytest.warns(UserWarning, match=rf"{far} in '{column}' \(.*row 5\).*--na"):
+        encoded(frame.assign(**{column: values}))
+    with warnings.catch_warnings(action="error"):
+        reading = sl.ReadOptions(missing=[far])
+        encoded(frame.assign(**{column: values}), reading=reading, missing="drop", kind="regression")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_usual_spreads_are_not_far(frame):
+    random = np.random.default_rng(0)
+    encoded(
+        frame.assign(
+            dose=np.resize([0, 1, 10, 100, 1000], 60),
+            rare=np.eye(60)[0],
+            mood=random.integers(-1, 3, 60),
+            skewed=random.lognormal(size=60),
+            visits=random.poisson(0.5, 60),
+            digit=random.integers(10, size=60),
+        )
+    )
+
+
+def test_the_order_of_the_columns_does_not_change_a_fit(frame, fit):
+    table = frame.assign(city=np.resize([*"pqrs"], 60), y=frame["y"] + np.resize([0, 1, 0, 0], 60))
+    forth, back = (
+        fit(own, alpha=0.02).coefficients.set_index("feature")["coefficient"] for own in (table, table.iloc[:, ::-1])
+    )
+    np.testing.assert_allclose(forth, back[forth.index], rtol=0, atol=1e-6)

@@ -48,6 +48,12 @@ def fit(
     keep: Annotated[list[str] | None, _column("Use it, though it looks like an identifier or is in --samples.")] = None,
     categorical: Annotated[list[str] | None, _column("Read it as labels, though it holds numbers.")] = None,
     unpenalized: Annotated[list[str] | None, _column("Keep it in the model, unshrunk.")] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="Of two classes, the event: what positive coefficients favour.")
+    ] = None,
+    reference: Annotated[
+        list[str] | None, Option(metavar="COLUMN=LABEL", help="The label that a column's others are measured from.")
+    ] = None,
     features_in_rows: Annotated[
         bool, Option("--features-in-rows", help="Each row is a feature and each column a sample.")
     ] = False,

@@ -75,6 +75,11 @@ class Table:
     def _by_key(self) -> dict[str, list[int]]:
         return _places_by([name_key(name) for name in self.names])
 
+    @property
+    def distinct_names(self) -> list[str]:
+        """The names that only one column has."""
+        return [name for name, places in self._by_name.items() if len(places) == 1]
+
     def _candidates(self, name: str) -> list[int]:
         return self._by_name.get(name) or self._by_key.get(name_key(name), [])
 
@@ -166,6 +171,13 @@ class Table:
 
     def _column(self, place: int) -> pa.Array:
         return _column_text(self._grid, place)
+
+    def codes(self, name: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's position among a column's different cells (-1 if missing), and those cells in lower case."""
+        place = self._place(name)
+        cells = pc.if_else(self._is_missing[:, place], None, pc.utf8_lower(self._column(place)))
+        encoded = cells.dictionary_encode()
+        return np.asarray(encoded.indices.fill_null(-1), int), encoded.dictionary.to_pylist()
 
     def days(self, name: str) -> np.ndarray:
         """One column of dates, as days since 1970, with NaN for missing values."""

@@ -23,11 +23,14 @@ class Column:
         The labels of a text column, each of which becomes a feature of zeros and ones.
     reference : bool
         Whether the first label has no feature, so that the others are measured from it.
+    date : bool
+        Whether it holds dates, which become days since 1970.
     """
 
     name: str
     levels: tuple[str, ...] | None = None
     reference: bool = False
+    date: bool = False
 
     @property
     def features(self) -> list[str]:
@@ -45,13 +48,13 @@ def column_of_feature(columns: Sequence[Column]) -> np.ndarray:
     return np.repeat(np.arange(len(columns)), [len(column.features) for column in columns])
 
 
-def levels_of(table: Table, name: str) -> tuple[str, ...]:
-    """A column's labels in order: by value if they are numbers, and otherwise regardless of case."""
-    levels = set(table.labels(name, allow_missing=True).tolist()) - {""}
-    try:
-        return tuple(sorted(levels, key=lambda level: (float(level), level)))
-    except ValueError:
-        return tuple(sorted(levels, key=lambda level: (label_key(level), level)))
+def find_level(levels: Sequence[str], wanted: str, option: str, column: str) -> str:
+    """The label that an option means."""
+    found = [level for level in levels if level == wanted]
+    found = found or [level for level in levels if label_key(level) == label_key(wanted)]
+    if len(found) != 1:
+        raise ValueError(f"{option} names {wanted!r}, but the labels of {column!r} are {listing(levels)}.")
+    return found[0]
 
 
 def level_codes(table: Table, name: str, levels: Sequence[str]) -> np.ndarray:
@@ -78,7 +81,7 @@ def encode(source: Source, columns: Sequence[Column]) -> np.ndarray:
             f"Column {widest.name!r} alone makes {len(widest.features):,} features: consider --drop."
         )
     X = np.empty((len(source), edges[-1]))
-    numeric = [place for place, column in enumerate(columns) if column.levels is None]
+    numeric = [place for place, column in enumerate(columns) if column.levels is None and not column.date]
     names = [columns[place].name for place in numeric]
     for table, places in source.by_owner(names):
         values = table.matrix([names[place] for place in places], allow_missing=True)
@@ -86,7 +89,9 @@ def encode(source: Source, columns: Sequence[Column]) -> np.ndarray:
             return values
         X[:, edges[numeric][places]] = values
     for start, stop, column in zip(edges, edges[1:], columns, strict=False):
-        if column.levels is not None:
+        if column.date:
+            X[:, start] = source.owner(column.name).days(column.name)
+        elif column.levels is not None:
             codes = level_codes(source.owner(column.name), column.name, column.levels)
             X[:, start:stop] = codes[:, None] == np.arange(column.reference, len(column.levels))
             X[codes < 0, start:stop] = np.nan

@@ -1,36 +1,36 @@
 """The arrays that a fit needs, taken from the user's tables."""
 
 import functools
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from soslasso.formats.labels import listing
 from soslasso.formats.tables import NotANumber, ReadOptions, Table
-from soslasso.tabular.columns import Column, encode, feature_names, level_codes, levels_of
+from soslasso.tabular.columns import Column, encode, find_level, level_codes
+from soslasso.tabular.likeness import Candidate
 from soslasso.tabular.roles import Roles, assign_roles, choose_kind
 from soslasso.tabular.settings import PATH_METHODS, Settings
+from soslasso.tabular.slips import warn_of_slips
 from soslasso.tabular.source import Source, open_source
 
 MAX_CLASSES = 200
 _FEWEST_ROWS = 3
-_YEAR_2000, _YEAR_2040 = 36_526, 51_136
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """A column of labels, as positions among its sorted levels."""
+    """A column of labels, as positions among its levels."""
 
     name: str
     levels: tuple[str, ...]
     codes: np.ndarray
 
     @classmethod
-    def read(cls, source: Source, name: str) -> "Labelled":
+    def read(cls, source: Source, name: str, levels: tuple[str, ...] | None = None) -> "Labelled":
         table = source.owner(name)
-        levels = levels_of(table, name)
+        levels = levels or table.levels(name)
         return cls(table.resolve(name), levels, level_codes(table, name, levels))
 
 
@@ -118,6 +118,40 @@ def _check_classes(table: Table, target: Labelled, task: Labelled | None, fewest
             raise ValueError(f"{table.source}: task {level!r} has only one class of {target.name!r}.")
 
 
+def _ordered_levels(source: Source, name: str, settings: Settings) -> tuple[tuple[str, ...], bool]:
+    """A column's labels, and whether the first is a reference that the user chose."""
+    levels = source.owner(name).levels(name)
+    chosen = [label for column, label in dict(settings.reference).items() if source.resolve(column) == name]
+    if not chosen:
+        return levels, False
+    first = find_level(levels, chosen[-1], "--reference", name)
+    return (first, *(level for level in levels if level != first)), True
+
+
+def _read_classes(source: Source, settings: Settings) -> Labelled:
+    name = source.resolve(settings.target)
+    classes, has_reference = _ordered_levels(source, name, settings)
+    if settings.positive is not None and len(classes) > 1:
+        if len(classes) > 2:
+            raise ValueError(f"--positive is for two classes, and {name!r} has {len(classes)}: {listing(classes)}.")
+        if find_level(classes, settings.positive, "--positive", name) == classes[0]:
+            if has_reference:
+                raise ValueError(f"{classes[0]!r} cannot be both the --positive class and the --reference.")
+            classes = classes[::-1]
+    return Labelled.read(source, name, classes)
+
+
+def _final_columns(source: Source, columns: list[Column], settings: Settings) -> list[Column]:
+    """Put the labels in order. Rows that were left out may have taken some with them."""
+    final = []
+    for column in columns:
+        if column.levels:
+            levels, has_reference = _ordered_levels(source, column.name, settings)
+            column = Column(column.name, levels, (column.reference or has_reference) and len(levels) > 1)
+        final.append(column)
+    return [column for column in final if column.features]
+
+
 def _read_target(source: Source, settings: Settings, kind: str, task: Labelled | None) -> tuple[np.ndarray, Any]:
     table = source.owner(settings.target)
     if kind != "regression" and settings.penalty not in PATH_METHODS:
@@ -126,11 +160,13 @@ def _read_target(source: Source, settings: Settings, kind: str, task: Labelled |
             "To treat the target as amounts, give --kind regression."
         )
     if kind == "classification":
-        target = Labelled.read(source, settings.target)
+        target = _read_classes(source, settings)
         _check_classes(table, target, task, _FEWEST_ROWS if settings.tuned else 2)
         return target.codes, target.levels
     if settings.balance:
         raise ValueError(f"--balance is for classification, not {kind}.")
+    if settings.positive is not None:
+        raise ValueError(f"--positive is for classification, not {kind}.")
     y = table.numbers(settings.target)
     if kind == "counts" and (negative := y < 0).any():
         raise ValueError(
@@ -148,27 +184,26 @@ def _note_roles(roles: Roles, notes: list[str]) -> None:
         notes.append(f"Left out as identifiers (--keep uses one): {listing(roles.identifiers)}.")
     elif roles.identifiers:
         notes.append("Left out as identifiers: the row names.")
+    if roles.dates:
+        notes.append(f"Left out as dates (--keep uses one, as a count of days): {listing(roles.dates)}.")
     if roles.uninformative:
         notes.append(f"Left out for being empty or one label throughout: {listing(roles.uninformative)}.")
     if text := [column.name for column in roles.columns if column.levels]:
         notes.append(f"Read as labels: {listing(text)}.")
 
 
-def _warn_of_lone_labels(source: Source, columns: list[Column]) -> None:
-    lone = []
-    for column in filter(lambda column: column.levels, columns):
-        labels, counts = np.unique(source.owner(column.name).labels(column.name, True), return_counts=True)
-        lone += [f"{column.name}={label}" for label in labels[counts == 1] if label]
-    if lone:
-        warnings.warn(f"These labels are in one row only, and may be slips: {listing(lone)}.", stacklevel=2)
-
-
-def _warn_of_day_counts(X: np.ndarray, columns: list[Column]) -> None:
-    """A spreadsheet that loses a date's format leaves its count of days since 1900."""
-    likely = np.flatnonzero((X.min(axis=0) >= _YEAR_2000) & (X.max(axis=0) < _YEAR_2040))
-    if len(dates := likely[(X[:, likely] % 1 == 0).all(axis=0)]):
-        names = listing(np.array(feature_names(columns), dtype=object)[dates].tolist())
-        warnings.warn(f"Used as numbers, though they may be a spreadsheet's dates: {names}.", stacklevel=2)
+def _group_subjects(
+    source: Source, subjects: Candidate, rows: np.ndarray, settings: Settings, notes: list[str]
+) -> Labelled:
+    """Each subject goes by its first row's cell. Rows with a blank may be anyone's, so they stay together too."""
+    name = subjects.column
+    if settings.debias:
+        raise ValueError(f"--debias needs independent rows, but {name!r} repeats. If they are, --drop it.")
+    if not settings.folds:
+        shared = f"stem in {name!r}" if subjects.is_part else repr(name)
+        notes.append(f"Rows with the same {shared} are alike, and are kept together in the folds (--drop undoes that).")
+    _, first_rows, codes = np.unique(subjects.codes[rows], return_index=True, return_inverse=True)
+    return Labelled(name, tuple(source.owner(name).take(first_rows).texts(name)), codes)
 
 
 def encode_table(table: Any, samples: Any, reading: ReadOptions | None, settings: Settings) -> EncodedTable:
@@ -182,14 +217,8 @@ def encode_table(table: Any, samples: Any, reading: ReadOptions | None, settings
         drop=settings.drop,
         drop_unmatched=settings.missing != "refuse",
     )
-    roles, groups = assign_roles(source, settings, drop), settings.groups
-    if roles.repeated_unit and not groups:
-        groups = roles.repeated_unit
-        if settings.debias:
-            raise ValueError(f"--debias needs independent rows, but {groups!r} repeats. If they are, --drop it.")
-        if not settings.folds:
-            notes.append(f"Rows with the same {groups!r} are kept together in the folds (--drop it to undo that).")
-    required = [name for name in (settings.target, settings.task, settings.folds, groups, settings.weights) if name]
+    roles = assign_roles(source, settings, drop)
+    required = list(filter(None, (settings.target, settings.task, settings.folds, settings.groups, settings.weights)))
     positions = np.flatnonzero(_complete_rows(source, roles, required, settings, notes))
     source = source.take(positions)
     weights = _read_weights(source, settings.weights)
@@ -203,23 +232,19 @@ def encode_table(table: Any, samples: Any, reading: ReadOptions | None, settings
     if len(source) < _FEWEST_ROWS:
         raise ValueError(f"{source.features.source} has {len(source)} usable rows, and a fit needs {_FEWEST_ROWS}.")
     _note_roles(roles, notes)
-    # Rows that were left out may have taken a label with them.
-    columns = [
-        replace(column, levels=levels_of(source.owner(column.name), column.name)) if column.levels else column
-        for column in roles.columns
-    ]
-    columns = [replace(c, reference=False) if c.levels and len(c.levels) == 1 else c for c in columns]
-    columns = [column for column in columns if column.features]
-
-    task, folds, grouping = (Labelled.read(source, n) if n else None for n in (settings.task, settings.folds, groups))
+    columns = _final_columns(source, roles.columns, settings)
+    task, folds, groups = (
+        Labelled.read(source, name) if name else None for name in (settings.task, settings.folds, settings.groups)
+    )
+    if groups is None and roles.subjects is not None:
+        groups = _group_subjects(source, roles.subjects, positions, settings, notes)
     kind, reason = choose_kind(source.owner(settings.target), settings)
     y, classes = _read_target(source, settings, kind, task)
     try:
         X = encode(source, columns)
     except NotANumber as error:
         raise ValueError(f"{error} Correct it, or give --drop or --categorical for its column.") from None
-    _warn_of_lone_labels(source, columns)
-    _warn_of_day_counts(X, columns)
+    warn_of_slips(source, columns, None if classes else settings.target)
     if gaps := np.count_nonzero(np.isnan(X).any(axis=1)):
         notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
     identifier = roles.identifiers[0] if roles.identifiers else None
@@ -229,15 +254,15 @@ def encode_table(table: Any, samples: Any, reading: ReadOptions | None, settings
         y=y,
         weights=weights,
         columns=columns,
-        target=source.owner(settings.target).resolve(settings.target),
+        target=source.resolve(settings.target),
         kind=kind,
         reason=reason,
         classes=classes,
         task=task,
         folds=folds,
-        groups=grouping,
-        unpenalized={source.owner(name).resolve(name) for name in settings.unpenalized},
-        left_out=roles.identifiers + roles.uninformative,
+        groups=groups,
+        unpenalized={source.resolve(name) for name in settings.unpenalized},
+        left_out=roles.identifiers + roles.dates + roles.uninformative,
         identifier=identifier,
         row_labels=source.row_labels(positions, identifier),
         notes=notes,

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -39,6 +39,15 @@ def check_choice(name: str, value: object, choices: Any) -> None:
         raise ValueError(f"{flag(name)} must be one of {', '.join(get_args(choices))}, not {value!r}.")
 
 
+def _references(given: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return {str(column): str(label) for column, label in given.items()}
+    pairs = [str(text).split("=", 1) for text in ([given] if isinstance(given, str) else given or ())]
+    if lone := [pair[0] for pair in pairs if len(pair) == 1]:
+        raise ValueError(f"--reference takes a column and its label, such as arm=placebo, not {lone[0]!r}.")
+    return dict(pairs)
+
+
 @dataclass(frozen=True)
 class Settings:
     """The options of `fit_table`. Each is the option of `soslasso fit` that has the same name.
@@ -66,6 +75,10 @@ class Settings:
     drop, keep, categorical, unpenalized : list of str
         Columns to leave out, to use though they look like identifiers, to read as labels, and to keep
         in the model at full size.
+    positive : str, optional
+        Of two classes, the event: the one that positive coefficients favour. By default it is the second.
+    reference : dict, or list of "column=label"
+        For columns of labels, the one that the others are measured from.
     features_in_rows : bool
         Whether the table has a row for each feature and a column for each sample.
     missing : {"refuse", "drop", "impute"}
@@ -113,12 +126,17 @@ class Settings:
     debias: bool = False
     level: float = 0.95
     jobs: int = -1
+    positive: str | None = None
+    reference: Mapping[str, str] | Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in ("l1_ratio", "drop", "keep", "categorical", "unpenalized"):
             value = getattr(self, name)
             listed = [value] if isinstance(value, str | int | float) else [] if value is None else value
             object.__setattr__(self, name, tuple(listed))
+        object.__setattr__(self, "reference", _references(self.reference))
+        if self.positive is not None:
+            object.__setattr__(self, "positive", str(self.positive))
         if self.penalty is None:
             object.__setattr__(self, "penalty", "sos" if self.sets or self.task else "lasso")
         for name, choices in (("kind", Kind), ("penalty", Method), ("missing", Missing), ("rule", Rule)):

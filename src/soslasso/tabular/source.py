@@ -30,6 +30,10 @@ class Source:
             return self.features
         return self.features if name in self.features and name not in self.samples else self.samples
 
+    def resolve(self, name: str) -> str:
+        """Its table's own spelling of a column's name."""
+        return self.owner(name).resolve(name)
+
     def by_owner(self, names: Sequence[str]) -> list[tuple[Table, list[int]]]:
         """Each table that holds some of `names`, with their positions in that list."""
         places: dict[Table, list[int]] = {}
@@ -75,13 +79,14 @@ def _naming_column(table: Table, words: list[str], notes: list[str]) -> str:
 
 
 def _turned(table: Table, drop: Sequence[str], notes: list[str]) -> Table:
-    words = [name for name in table.names if not table.is_numeric(name)]
+    dropped = {spelling for name in drop if name in table for spelling in table.spellings(name)}
+    words = [name for name in table.names if name not in dropped and not table.is_numeric(name)]
     names_from = _naming_column(table, words, notes)
     # A few text columns beside many of numbers describe the features, as gene symbols do.
     without = [name for name in words if name != names_from and 2 * len(words) < len(table.names)]
     if without:
         notes.append(f"Left out as descriptions of the features, not samples: {listing(without)}.")
-    return table.transpose(names_from, {*without, *(table.resolve(name) for name in drop if name in table)})
+    return table.transpose(names_from, {*without, *dropped}, drop)
 
 
 def _sample_key(name: str) -> str:
@@ -91,14 +96,14 @@ def _sample_key(name: str) -> str:
 
 def _match_samples(features: Table, samples: Table) -> tuple[list[str], np.ndarray]:
     """The features' sample names, and for each its row among the samples, or -1."""
-    shared = [name for name in features.names if name in samples]
+    shared = [name for name in features.distinct_names if name in samples]
     column = shared[0] if shared and ROW_NAMES not in features else features.names[0]
     names = features.texts(column)
     wanted = [_sample_key(name) for name in names]
-    keys = {name: [_sample_key(text) for text in samples.texts(name)] for name in samples.names}
+    keys = {name: [_sample_key(text) for text in samples.texts(name)] for name in samples.distinct_names}
     present = set(wanted) - {""}
-    best = max(keys, key=lambda name: len(present.intersection(keys[name])))
-    if not present.intersection(keys[best]):
+    best = max(keys, key=lambda name: len(present.intersection(keys[name])), default="")
+    if not present.intersection(keys.get(best, ())):
         raise ValueError(
             f"No column of {samples.source} holds the sample names of {features.source}, such as "
             f"{listing(names[:3])}. If those are features, give --features-in-rows."
@@ -122,13 +127,13 @@ def open_source(
 ) -> tuple[Source, list[str]]:
     """Read the files. Also return those names in `drop` that have yet to be dropped, being features."""
     reading = reading or ReadOptions()
-    features, undropped = read_table(table, reading), list(drop)
+    features, undropped = read_table(table, reading, drop), list(drop)
     if features_in_rows:
         undropped = [name for name in drop if name not in features]
         features = _turned(features, drop, notes)
     if samples is None:
         return Source(features), undropped
-    described = read_table(samples, replace(reading, sheet=None, header_row=None, delimiter=None))
+    described = read_table(samples, replace(reading, sheet=None, header_row=None, delimiter=None), drop)
     names, rows = _match_samples(features, described)
     if unmatched := [name for name, row in zip(names, rows, strict=True) if row < 0]:
         problem = f"{described.source} has no row for {listing(unmatched)}"

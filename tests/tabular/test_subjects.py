@@ -1,0 +1,163 @@
+"""Repeated measurements are found from the data, and ordinary columns are not taken for them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from soslasso.tabular import Settings
+from soslasso.tabular.encoded import encode_table
+
+SUBJECTS, REPLICATES = np.arange(30).repeat(4), np.tile(np.arange(4), 30)
+IDS = {
+    "scattered numbers": lambda subject, _: subject * 7919 % 10007 + 100_000,
+    "serial numbers": lambda subject, _: subject + 1,
+    "text": lambda subject, _: f"P{subject:02}",
+    "P01_a": lambda subject, replicate: f"P{subject:02}_{'abcd'[replicate]}",
+    "P01-2": lambda subject, replicate: f"P{subject:02}-{replicate + 1}",
+    "P1a": lambda subject, replicate: f"P{subject}{'abcd'[replicate]}",
+    "visit first": lambda subject, replicate: f"V{replicate}.m{subject}",
+    "made unique by R": lambda subject, replicate: f"m{subject}.{replicate}".removesuffix(".0"),
+    "two rows to a sample": lambda subject, replicate: f"TCGA-{subject:02}-0{replicate // 2}A",
+    "101.2": lambda subject, replicate: 101 + subject + (replicate + 1) / 10,
+    "10102": lambda subject, replicate: 10_101 + 100 * subject + replicate,
+}
+
+
+def encoded(table, target="y", samples=None, **options):
+    return encode_table(table, samples, None, Settings(target, **options))
+
+
+def names(data):
+    return [column.name for column in data.columns]
+
+
+def visits(target="classes", likeness=0.5, n_features=20):
+    """Thirty subjects of four rows, whose targets have nothing to do with their features."""
+    random = np.random.default_rng(1)
+    X = likeness**0.5 * random.normal(size=(30, n_features))[SUBJECTS]
+    X += (1 - likeness) ** 0.5 * random.normal(size=X.shape)
+    y = {
+        "classes": random.permutation(["ill", "well"] * 15)[SUBJECTS],
+        "sorted classes": SUBJECTS // 15,
+        "numbers": random.normal(size=30)[SUBJECTS] + 0.7 * random.normal(size=120),
+    }[target]
+    return pd.DataFrame(X).add_prefix("x").assign(y=y)
+
+
+def assert_grouped_by_subject(data, subjects=SUBJECTS):
+    assert (pd.crosstab(data.groups.codes, subjects) > 0).sum().sum() == len(data.groups.levels) == len(set(subjects))
+
+
+@pytest.mark.parametrize("target", ["classes", "sorted classes", "numbers"])
+@pytest.mark.parametrize("style", IDS)
+def test_subjects_are_found_however_they_are_named(style, target):
+    random = np.random.default_rng(0)
+    table = visits(target).assign(age=random.integers(20, 80, 30)[SUBJECTS])
+    table.insert(7, "q", list(map(IDS[style], SUBJECTS, REPLICATES)))
+    rows = random.permutation(120)[:100]
+    data = encoded(table.iloc[rows])
+    assert data.groups.name == "q" and "q" not in names(data) and "age" in names(data)
+    assert_grouped_by_subject(data, SUBJECTS[rows])
+
+
+def test_noise_is_not_predicted(fit):
+    table = visits(likeness=0.95, n_features=60).assign(MRN=IDS["scattered numbers"](SUBJECTS, None))
+    result = fit(table, alpha=0.02)
+    assert (result.predictions.groupby(SUBJECTS)["fold"].nunique() == 1).all()
+    with pytest.warns(UserWarning, match="'MRN' are alike.*score is too high"):
+        leaking = fit(table, alpha=0.02, drop="MRN")
+    assert result.test_score < 0.7 < leaking.test_score
+
+
+def test_subjects_in_row_names_and_in_a_samples_file():
+    table = visits().set_axis(list(map(IDS["P01_a"], SUBJECTS, REPLICATES)))
+    assert_grouped_by_subject(encoded(table))
+    table = table.set_axis([f"tube{row * 7 % 120}" for row in range(120)])
+    assert_grouped_by_subject(encoded(table.drop(columns="y"), samples=table[["y"]].assign(who=SUBJECTS + 1)))
+
+
+def test_a_subject_is_found_among_many_counts():
+    counts = np.random.default_rng(0).poisson(30 * np.exp(visits(n_features=500).drop(columns="y")))
+    data = encoded(pd.DataFrame(counts).add_prefix("gene").assign(q=SUBJECTS + 1, y=visits()["y"]))
+    assert data.groups.name == "q" and len(data.columns) == 500
+
+
+def test_gaps_in_the_ids_and_the_target():
+    table = visits(likeness=0).assign(q=SUBJECTS + 1.0)
+    table.loc[:3, "q"] = table.loc[116:, "y"] = np.nan
+    assert_grouped_by_subject(encoded(table, missing="drop"), SUBJECTS[:116])
+
+
+def test_samples_are_grouped_by_the_subjects_that_they_came_from():
+    table = (
+        visits(likeness=0.8)
+        .assign(q=SUBJECTS + 1, vial=[f"v{row}" for row in range(120)])
+        .loc[np.arange(120).repeat(2)]
+    )
+    assert_grouped_by_subject(encoded(table), SUBJECTS.repeat(2))
+
+
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_factors_ages_and_doses_stay_features(seed, classes):
+    random = np.random.default_rng(seed)
+    town, dose, age = random.integers(15, size=240), np.arange(240) // 20, random.integers(20, 80, 240)
+    response = np.tanh((dose - 6) / 2)
+    X = random.normal(size=(240, 10)) + np.outer(response, random.normal(size=10)) + age[:, None] / 30
+    y = 2 * random.normal(size=15)[town] + 2 * response + ((age - 50) / 15) ** 2 + random.normal(size=240) / 2
+    table = (
+        pd.DataFrame(X).add_prefix("x").assign(town=[f"t{one}" for one in town], ward=town + 1, dose=2**dose, age=age)
+    )
+    data = encoded(table.assign(born=2020 - age, visits=random.poisson(3, 240), y=y > np.median(y) if classes else y))
+    assert data.groups is None and data.left_out == []
+
+
+def test_samples_named_after_their_classes_are_not_subjects():
+    classes = np.arange(120) % 6
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 6)) + 3 * np.eye(6)[classes]).add_prefix("x")
+    table["y"] = np.array([*"ABCDEF"])[classes]
+    assert encoded(table.assign(name=table["y"] + "_" + table.index.astype(str))).groups is None
+
+
+def test_doubt_stops_the_fit_until_an_option_settles_it():
+    table = visits("numbers", likeness=0).assign(q=[f"c{subject}" for subject in SUBJECTS])
+    with pytest.raises(ValueError, match=r"may be repeated measurements.*--groups 'q'.*--keep 'q'"):
+        encoded(table)
+    assert_grouped_by_subject(encoded(table, groups="q"))
+    kept = encoded(table, keep="q")
+    assert kept.groups is None and "q" in names(kept)
+
+
+def test_ages_are_not_silently_taken_for_unnamed_subjects():
+    table = visits(likeness=0.9).assign(age=np.random.default_rng(0).integers(20, 80, 30)[SUBJECTS])
+    with pytest.raises(ValueError, match=r"same 'age' are alike.*another column that names the subjects"):
+        encoded(table)
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "subjects"),
+    [
+        ("regression/diabetes.csv", "y", None),
+        ("regression/prostate.csv", "lpsa", None),
+        ("more/insurance/car.csv.gz", "clm", None),
+        ("more/survival/cgd.csv", "status", "q"),
+    ],
+)
+def test_real_tables(shared, file, target, subjects):
+    data = encoded(pd.read_csv(shared / "data" / file).rename(columns={"id": "q"}), target)
+    assert (data.groups and data.groups.name) == subjects
+
+
+@pytest.mark.parametrize("penalty", ["least-squares", "bayesian"])
+def test_grouped_rows_get_no_intervals(fit, tmp_path, penalty):
+    with pytest.warns(UserWarning, match="need independent rows, and 'patient' repeats"):
+        result = fit(visits("numbers", n_features=5).assign(patient=SUBJECTS), penalty=penalty, out=tmp_path / "out")
+    assert not {"lower", "p_value"} & set(result.coefficients)
+
+
+def test_own_folds_do_not_hide_repeated_subjects(fit):
+    table = visits("numbers").assign(patient=SUBJECTS, fold=np.arange(120) % 3)
+    with pytest.raises(ValueError, match="independent rows, but 'patient' repeats"):
+        fit(table, folds="fold", debias=True)
+    with pytest.warns(UserWarning, match="score is not that for a new patient"):
+        fit(table, folds="fold", alpha=0.1)
