@@ -201,7 +201,7 @@ def _group_subjects(
         raise ValueError(f"--debias needs independent rows, but {name!r} repeats. If they are, --drop it.")
     if not settings.folds:
         shared = f"stem in {name!r}" if subjects.is_part else repr(name)
-        notes.append(f"Rows with the same {shared} are alike, and are kept together in the folds (--drop undoes that).")
+        notes.append(f"Rows with the same {shared} are kept together in the folds (--drop undoes that).")
     _, first_rows, codes = np.unique(subjects.codes[rows], return_index=True, return_inverse=True)
     return Labelled(name, tuple(source.owner(name).take(first_rows).texts(name)), codes)
 

@@ -157,8 +157,9 @@ class Evidence:
         target = _likeness(candidate, self.target, _CONFIRMING if features.own else level)
         strength = features.overall + target.overall
         if candidate.is_identifier:  # it gives no feature, so little is lost by a mistake
-            needed = max(_SLIGHT, _SURE_IDENTIFIER / len(sizes))
-            return Finding(candidate, True, strength) if max(features.overall, target.overall) >= needed else None
+            is_alike = max(features.overall, target.overall) >= max(_SLIGHT, _SURE_IDENTIFIER / len(sizes))
+            is_repeated = not candidate.is_part and 2 <= sizes.mean() <= _MANY_ROWS
+            return Finding(candidate, True, strength) if is_alike or is_repeated else None
         if _is_plain(sizes, features, target):
             # Ages are alike when each is that of a few subjects, and the table does not name those.
             is_proxy = could_be_amounts(candidate) and np.ptp(sizes) > 0

@@ -132,7 +132,7 @@ def find_subjects(
     findings = list(filter(None, map(evidence.weigh, candidates)))
     if not findings:
         return None
-    best = max(findings, key=lambda finding: (finding.is_sure, finding.strength))
+    best = max(findings, key=lambda finding: (finding.strength > 0, finding.is_sure, finding.strength))
 
     def looks_like_an_id(finding: Finding) -> tuple:
         candidate = finding.candidate
