@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import losses as losses
 from . import penalties as penalties
 from . import plots as plots
 from . import wisc as wisc

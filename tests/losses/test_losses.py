@@ -9,7 +9,9 @@ def test_rows_match_their_formulas():
     rng = np.random.default_rng(0)
     margin, counts = 3 * rng.normal(size=(30, 4)), rng.poisson(2, (30, 1))
     np.testing.assert_allclose(get_loss("squared").pointwise(counts[:, 0], margin), (counts - margin) ** 2 / 2)
-    np.testing.assert_allclose(get_loss("poisson").pointwise(counts[:, 0], margin), np.exp(margin) - counts * margin)
+    np.testing.assert_allclose(
+        get_loss("poisson").pointwise(counts[:, 0], margin), special.kl_div(counts, np.exp(margin))
+    )
     margins, labels = rng.normal(size=(30, 4, 3)), rng.integers(3, size=30)
     expected = -special.log_softmax(margins, axis=2)[np.arange(30), :, labels]
     np.testing.assert_allclose(get_loss("multinomial").pointwise(labels, margins), expected)

@@ -94,8 +94,8 @@ def test_only_the_alphas_that_fall_short_are_solved_again(failing, monkeypatch):
     case, certify, lengths = random_case(4, "logistic", "l1"), Walk._certify, []
     expected = case.fit(n_alphas=13, alpha_min_ratio=0.02)
 
-    def doubting(walk, alphas, found):
-        verdict = certify(walk, alphas, found)
+    def doubting(walk, alphas, attempt):
+        verdict = certify(walk, alphas, attempt)
         if not lengths:
             verdict.error[failing] = 1.0
         lengths.append(len(alphas))

@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from soslasso import Proximal, Sets, path
 from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Lq
-from tests.reference import correlated, random_case, response
+from tests.reference import LOSSES, correlated, random_case, response
 
 
 def data(n, p, rho=0.5, loss="squared", noise=0.5, seed=0):
@@ -39,6 +39,7 @@ def test_too_few_iterations_give_every_result_and_one_warning(penalty):
     assert len(caught) == 1
     assert len(fit.converged) == fit.coef.shape[0] == 100 and not fit.converged.all()
     assert (fit.converged == (fit.error <= 1e-9)).all()
+    assert (fit.status == np.where(fit.converged, "converged", "max_iter")).all()
     if penalty.convex:
         assert (fit.objective - fit.gap <= path(X, y, penalty, "logistic").objective + 1e-14).all()
 
@@ -169,7 +170,30 @@ def test_a_tall_task_gives_the_same_fit_from_its_gram_matrix(order, mean, interc
     y = X[:, :4] @ rng.normal(size=(4, 2)) + rng.normal(size=(6001, 2))
     monkeypatch.setattr("soslasso.data.compress._WORK_PER_CALL", 144 * 2500)
     fit = path(X, y, n_alphas=20, fit_intercept=intercept)
-    monkeypatch.setattr("soslasso.solvers.problem.worth_compressing", lambda *sizes: False)
+    monkeypatch.setattr("soslasso.solvers.regression.worth_compressing", lambda *sizes: False)
     direct = path(X, y, alphas=fit.alphas, fit_intercept=intercept)
     np.testing.assert_allclose(fit.objective, direct.objective, rtol=1e-9)
     np.testing.assert_allclose(fit.predict(X[:50]), direct.predict(X[:50]), rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("kind", ["l1", "sos"])
+@pytest.mark.parametrize(("storage", "solver"), [("dense", "auto"), ("csr", "auto"), ("csr", "ista")])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_restarting_at_the_optimum_moves_nothing(loss, kind, storage, solver, weighted):
+    case = random_case(2, loss, kind, 2, weighted)
+    best = case.fit(fractions=[0.2], tol=1e-9)
+    again = case.fit(storage, alphas=best.alphas, coef_init=best.coef, solver=solver, max_iter=1, warn=False)
+    np.testing.assert_allclose(dense(again), dense(best), atol=1e-6)
+    np.testing.assert_allclose(again.intercept, best.intercept, atol=1e-6)
+
+
+def test_only_a_single_alpha_is_polished_unless_asked():
+    X, y = data(60, 100, loss="logistic", noise=2)
+
+    def worst_error(fractions, **options):
+        return path(X, y, SOS(np.arange(100) // 5), "logistic", fractions=fractions, tol=1e-3, **options).error.max()
+
+    assert worst_error([0.1]) <= 1e-9 < worst_error([0.1], polish=False) <= 1e-3
+    for fractions in [0.3, 0.1], [0.5, 0.3, 0.2, 0.1]:
+        assert worst_error(fractions, polish=True) <= 1e-9 < worst_error(fractions) <= 1e-3

@@ -153,20 +153,27 @@ class TaskRegressor(RegressorMixin, TaskModel):
             raise ValueError(f"loss must be one for numbers, not {self.loss!r}. For classes, use a classifier.")
         return self._read(X, y, loss, sample_weight=sample_weight, offset=offset)
 
+    def _keep(self, fit: PathResult, index: int = -1) -> None:
+        super()._keep(fit, index)
+        self.loss_ = fit.fitted_loss
+
+    def _fitted_loss(self) -> Loss:
+        return get_loss(getattr(self, "loss_", self.loss))  # version 1 of saved models has only the name
+
     def predict(self, X: Any, offset: Any = None) -> Any:
         """The mean of y, or a list of them for tasks. Without `offset`, it is the mean at an offset of 0."""
-        return self._as_fitted([get_loss(self.loss).mean(margin) for margin in self._margins(X, offset)])
+        return self._as_fitted([self._fitted_loss().mean(margin) for margin in self._margins(X, offset)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R², or for other losses the share of deviance explained. For tasks, the mean of theirs."""
         from sklearn.metrics import r2_score
 
-        loss = get_loss(self.loss)
+        loss = self._fitted_loss()
 
         def explained(truth: Any, margins: np.ndarray, sample_weight: Any) -> Any:
-            truth = loss.read(truth, "y", len(margins)).reshape(len(margins), -1)
+            truth = loss.read(truth, "y", len(margins))
             weights = read_weights(sample_weight, "sample_weight", len(margins))
-            responses = zip(truth.T, margins.reshape(truth.shape).T, strict=True)
+            responses = zip(truth.T, margins.T, strict=True) if margins.ndim == 2 else [(truth, margins)]
             return np.mean([deviance_explained(loss, own, margin[:, None], weights) for own, margin in responses])
 
         margins = self._as_fitted(self._margins(X, offset))

@@ -123,12 +123,10 @@ def fill_dots(columns: Columns, which: Ints, vector: Floats, out: Floats) -> Non
             top, a, b, c, d = unsigned(columns.top[which[at]]), 0.0, 0.0, 0.0, 0.0
             for i in range(unsigned(columns.size[which[at]])):
                 v = vector[top + i]
-                a, b, c, d = (
-                    a + values[p0 + i] * v,
-                    b + values[p1 + i] * v,
-                    c + values[p2 + i] * v,
-                    d + values[p3 + i] * v,
-                )
+                a += values[p0 + i] * v
+                b += values[p1 + i] * v
+                c += values[p2 + i] * v
+                d += values[p3 + i] * v
             out[at], out[at + 1], out[at + 2], out[at + 3] = a, b, c, d
             at += 4
         else:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from soslasso.linalg.columns import Columns
 from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.callbacks import invoke
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned
 
 LANES = 8  # vectors that share one reading of a sparse column
@@ -16,25 +17,44 @@ _BAND = 1024  # rows at a time, so that a tile's operands stay in cache
 
 
 class Curvature(NamedTuple):
-    """A loss's Hessian in the margins: diag(diagonal), less u u' across each row's classes.
+    """A loss's Hessian in the margins: diag(diagonal), less a positive semidefinite coupling between them.
 
-    With `width` classes, a part's margins are that many blocks of rows, and `coupling` holds u.
-    With a width of 1 the Hessian is diagonal and `coupling` is empty.
+    With `width` classes, a part's margins are that many blocks of rows, and the coupling is u u' across each
+    row's classes, with u in `coupling`. Any other is the loss's to apply, by the function at the address `couple`,
+    from what it left in `coupling`. A diagonal Hessian has neither.
     """
 
     diagonal: Floats
     coupling: Floats
     width: int
+    couple: int = 0
+
+    def diagonal_bound(self) -> Floats:
+        """A diagonal matrix that lies above the Hessian."""
+        if self.width == 1:
+            return self.diagonal
+        return np.maximum(2 * (self.diagonal - self.coupling**2), 1e-14 * self.diagonal)
+
+
+@inner_kernel
+def _add_coupled(curvature: Curvature, lo: int, change: Floats, out: Floats) -> None:
+    """out += the loss's own coupling times change. Both cover just the part that starts at row `lo`."""
+    depth = len(curvature.coupling) // len(curvature.diagonal)
+    invoke(curvature.couple, (curvature.coupling[depth * lo : depth * (lo + len(out))], change, out))
 
 
 @inner_kernel
 def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out: Floats) -> None:
     """out -= H change, on the rows of one part."""
-    diagonal, u, width = curvature
+    diagonal, u, width, couple = curvature
+    if width == 1:
+        for i in range(unsigned(lo), unsigned(hi)):
+            out[i] -= diagonal[i] * change[i]
+        if couple:
+            _add_coupled(curvature, lo, change[lo:hi], out[lo:hi])
+        return
     n = (hi - lo) // width
-    for i in range(unsigned(lo), unsigned(hi if width == 1 else lo)):
-        out[i] -= diagonal[i] * change[i]
-    for i in range(lo, lo if width == 1 else lo + n):
+    for i in range(lo, lo + n):
         likeliest, total = i, 0.0  # measuring from this class keeps a sure row's terms from cancelling
         for at in range(i + n, hi, n):
             likeliest = at if u[at] > u[likeliest] else likeliest
@@ -167,9 +187,10 @@ def extend_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, 
 
     The columns all belong to the part that starts at row `lo`.
     """
-    diagonal, u, width = curvature
+    diagonal, u, width, couple = curvature
     height = columns.height[which[0]] * width if done < len(which) else 0
     space = np.empty((min(_GROUP, len(which) - done), height))
+    negated = np.empty(height if couple else 0)
     for first in range(done, len(which), _GROUP):
         count = min(_GROUP, len(which) - first)
         V = space[:count]
@@ -177,6 +198,10 @@ def extend_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, 
             for i in range(height):
                 V[r, i] = 0.0
             spread(columns, which[first + r], diagonal, u, u, lo, V[r])
+            if couple:
+                for i in range(height):
+                    negated[i] = -V[r, i] / diagonal[lo + i]
+                _add_coupled(curvature, lo, negated, V[r])
         _fill_products(columns, which[: first + count], lo, V, G[first:])
         for a in range(first + count):
             for r in range(max(a - first, 0), count):

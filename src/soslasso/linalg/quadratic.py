@@ -141,6 +141,8 @@ def minimise(qp: Quadratic, count: int, k: int, max_rounds: int) -> tuple[int, i
 def box_minimum(G: Floats, pull: Floats, start: Floats, lower: Floats | float, upper: Floats | float) -> Floats:
     """The x within bounds that minimises (x - start)' G (x - start) / 2 - pull . (x - start)."""
     qp = empty_quadratic(G)
-    qp.ridge[:], qp.w[:], qp.pull[:], qp.lower[:], qp.upper[:] = (1e-12 * G.diagonal(), start, pull, lower, upper)
+    qp.w[:], qp.pull[:] = start, pull
+    qp.lower[:], qp.upper[:] = lower, upper
+    qp.ridge[:] = 1e-12 * G.diagonal()
     minimise(qp, len(G), refactor(qp, len(G)), 50)
     return qp.w

@@ -1,34 +1,86 @@
 """What every loss provides."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from soslasso.losses.evaluate import COUPLE, EVALUATE, Derivatives, Observed, Response, evaluate
 from soslasso.runtime.arrays import Floats, Ints, as_floats, check_rows, finite_floats, refuse_entry
+from soslasso.runtime.callbacks import address_of
+from soslasso.runtime.parameters import Parameterised
 
-# The least curvature that a row is given, beside its weight. It keeps Newton's systems definite.
-FLAT = 1e-15
 _LARGEST_Y = 1e150
-_PIECE = 12_000  # margins at a time, so that temporaries stay in cache
+_CACHED_MARGINS = 12_000  # at a time, so that temporaries stay in cache
+_FLATTEST = 1e-10  # of the bound on the curvature
+# What holds for one formula only, and so is not inherited by a subclass with another `evaluate`.
+_SHORTCUTS = ("quadratic", "has_conjugate", "curvature_bound", "least_curvature", "intercept")
 
 
-class Loss(ABC):
-    """The negative log-likelihood of an exponential family, in its natural parameter: the margin.
+class Loss(Parameterised, ABC):
+    """A smooth convex function of the linear predictor, or margin. Only `evaluate` must be written.
 
-    Solvers measure it from the saturated model's, and call minus its weighted derivative the residual.
-    The residual is weight * (y - mean), and is also the variable of the dual problem.
+    Attributes
+    ----------
+    name : str
+        For results and messages. The default is the class's, in lower case.
+    curvature_bound : float or None
+        Of one row's loss along one margin, if it has one.
+    has_intercept : bool
+        False if adding a constant to every margin changes nothing.
+    coupling_depth : int
+        How many numbers `evaluate` leaves in `out.coupling` for each margin.
     """
 
-    name: str
-    code: int  # how kernels tell the losses apart
-    classifies = False
-    quadratic = False  # whether it is least squares, which sees the rows only through their moments
-    couples_outputs = False
-    curvature_bound: float | None = None  # of one row's loss, along one margin
-    usual_curvature = 1.0  # beside the squared loss's; it scales SCAD's and MCP's default gamma
-    mean_range: tuple[float, float] = (-np.inf, np.inf)
+    name: ClassVar[str]
+    classifies: ClassVar[bool] = False
+    couples_outputs: ClassVar[bool] = False  # whether a row's outputs share one loss, as classes do
+    has_intercept: ClassVar[bool] = True
+    quadratic: ClassVar[bool] = False  # whether it is least squares, which sees the rows only through their moments
+    has_conjugate: ClassVar[bool] = False  # whether it has `dual`; if not, its tangent plane gives the gap
+    coupling_depth: ClassVar[int] = 0
+    usual_curvature: ClassVar[float] = 1.0  # beside the squared loss's; it scales SCAD's and MCP's default gamma
+    mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    curvature_bound: float | None = None
+
+    def __init_subclass__(cls) -> None:
+        if "evaluate" in vars(cls):
+            cls.name = vars(cls).get("name", cls.__name__.lower())
+            for shortcut in _SHORTCUTS:
+                if shortcut not in vars(cls):
+                    setattr(cls, shortcut, vars(Loss)[shortcut])
+
+    @staticmethod
+    @abstractmethod
+    def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:
+        """Fill in `out.losses`, `out.residual` and `out.diagonal`, from `rows.y`, `.weight` and `.parameters`.
+
+        They are each row's loss, its weight times minus the derivative, and its weight times the second
+        derivative. Measure the loss from its least value, so that it is never negative. numba compiles this.
+        """
+
+    @staticmethod
+    def couple(coupling: Floats, change: Floats, out: Floats) -> None:
+        """out += C change, where the Hessian is the diagonal less C, which is positive semidefinite.
+
+        Only a loss whose rows depend on one another needs it. numba compiles this.
+        """
+
+    @property
+    def parameters(self) -> Sequence[float]:
+        """The numbers that `evaluate` needs, checked."""
+        return ()
+
+    @property
+    def least_curvature(self) -> float:
+        """What a flatter row is given, which keeps Newton's systems definite."""
+        return max(_FLATTEST * (self.curvature_bound or 0.0), 1e-100)
+
+    def with_defaults(self, ys: list[Floats], weights: list[Floats], offsets: list[Floats]) -> Self:
+        """A copy with every default filled in, from each task's training rows. y and offset are outputs x rows."""
+        return copy.copy(self)
 
     def read(self, values: Any, name: str, n_rows: int) -> Any:
         """One task's y, checked, in a form that can be indexed by rows. Classes are read by the dataset."""
@@ -43,8 +95,72 @@ class Loss(ABC):
         return y.shape[1:]
 
     def coded(self, y: Any, n_outputs: int) -> Floats:
-        """A copy of y as the kernels read it, outputs x rows. Classes are given by number."""
+        """A copy of y as `evaluate` reads it: a row, or several, for each output. Classes are given by number."""
         return np.array(y.T, dtype=float, order="C", ndmin=2)
+
+    def mean(self, margin: Floats) -> Floats:
+        """The inverse link, which gives predictions."""
+        return margin
+
+    def variance(self, mean: Floats) -> Floats:
+        """About the diagonal term of the Hessian, where the model has this mean."""
+        return np.ones_like(mean)
+
+    def saturated(self, y: Floats, weight: Floats) -> float:
+        """What measuring from the least value took from a task's loss. It is added to the objective."""
+        return 0.0
+
+    def saturated_log_likelihood(self, y: Any) -> float:
+        """That of the model that fits every row exactly, which information criteria start from."""
+        return 0.0
+
+    def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
+        """The least that the loss plus residual . margin can be, for each row of `residual`."""
+        raise NotImplementedError
+
+    def feasible(self, response: Response, residual: Floats) -> Floats:
+        """The nearest residuals at which `dual` is finite. They may be overwritten."""
+        low, high = self.mean_range
+        if low > -np.inf:
+            np.minimum(residual, response.weight * (response.y - low), out=residual)
+        if high < np.inf:
+            np.maximum(residual, response.weight * (response.y - high), out=residual)
+        return residual
+
+    def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
+        """Each output's best constant, for coded y, or else a start for finding it."""
+        if not self.has_intercept or self.couples_outputs:
+            return np.zeros(len(offset))
+        outputs = zip(np.split(y, len(offset)), offset, strict=True)
+        return np.array([_best_constant(self.response(own.ravel(), weight, shift.copy())) for own, shift in outputs])
+
+    def response(
+        self, y: Floats, weight: Floats, offset: Floats, width: int = 1, edges: Ints | None = None
+    ) -> Response:
+        """The loss as kernels take it, with these rows, which by default are one part."""
+        couple = 0 if self.couple is Loss.couple else address_of(self.couple, COUPLE)
+        edges = np.array([0, len(weight)]) if edges is None else edges
+        return Response(
+            address_of(self.evaluate, EVALUATE), couple, self.quadratic, width, self.coupling_depth,
+            float(self.least_curvature), np.array(self.parameters, dtype=float), y, weight, offset, edges,
+        )  # fmt: skip
+
+    def pointwise(self, y: Any, margin: Floats) -> Floats:
+        """Half of each row's deviance under each model, where rows do not depend on one another.
+
+        `margin` is rows x models, with a last axis for any outputs. Classes are given by number.
+        """
+        margin = np.atleast_3d(margin)
+        n_rows, n_models, n_outputs = margin.shape
+        coded, width = self.coded(np.asarray(y), n_outputs), n_outputs if self.couples_outputs else 1
+        out, height = np.empty((n_rows, n_models)), 1 + _CACHED_MARGINS // (n_models * n_outputs)
+        for top in range(0, n_rows, height):
+            rows = slice(top, top + height)
+            own = np.array(margin[rows].transpose(2, 0, 1), dtype=float, order="C")
+            ones = np.ones(own.size)
+            response = self.response(coded[:, rows].repeat(n_models), ones, ones, width)
+            out[rows] = evaluate(response, own.ravel())[1].losses.reshape(own.shape).sum(axis=0)
+        return out
 
     def held_out(
         self, y: Any, rows: Ints, weight: Floats, margins_of: Callable[[Ints], Floats], training: Floats | None
@@ -54,64 +170,18 @@ class Loss(ABC):
         `margins_of(rows)` is rows x models x outputs. `training` has the weights that the models were fitted
         with, for a loss that judges a row against the others.
         """
-        return weight @ self.pointwise(y[rows], margins_of(rows)) - weight @ self.saturated(y[rows])
-
-    def saturated_log_likelihood(self, y: Any) -> float:
-        """That of the model that fits every row exactly, which information criteria start from."""
-        return 0.0
-
-    @abstractmethod
-    def mean(self, margin: Floats) -> Floats:
-        """The inverse link."""
-
-    def intercept(self, mean: Floats, offset: Floats, weight: Floats) -> Floats:
-        """For each output, about the intercept that gives this mean beside a row of offsets. Exact without them."""
-        return mean - offset @ weight
-
-    @abstractmethod
-    def variance(self, mean: Floats) -> Floats:
-        """The diagonal term of the Hessian where the model has this mean."""
-
-    @abstractmethod
-    def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
-        """The dual objective's share, for each row of `residual`."""
-
-    def saturated(self, y: Any) -> Floats:
-        """The least loss that each row can have."""
-        return np.zeros(len(y))
-
-    def feasible(self, y: Floats, weight: Floats, residual: Floats, edges: Any, width: int) -> Floats:
-        """The nearest residuals that some model could have. `residual` may be overwritten."""
-        low, high = self.mean_range
-        if low > -np.inf:
-            np.minimum(residual, weight * (y - low), out=residual)
-        if high < np.inf:
-            np.maximum(residual, weight * (y - high), out=residual)
-        return residual
-
-    def pointwise(self, y: Any, margin: Floats) -> Floats:
-        """Each row's loss at each alpha, summed over any responses.
-
-        Parameters
-        ----------
-        y : array of shape (n,) or (n, responses)
-            Classes are given by number.
-        margin : array of shape (n, alphas) or (n, alphas, outputs)
-        """
-        from soslasso.losses.evaluate import row_losses
-
-        y, margin = np.asarray(y, dtype=float), np.atleast_3d(margin)
-        K = margin.shape[2]
-        coded = y[:, None] == np.arange(K) if self.couples_outputs else y.reshape(len(y), K)
-        out, height = np.empty(margin.shape[:2]), 1 + _PIECE // (margin.shape[1] * K)
-        for top in range(0, len(y), height):
-            own = margin[top : top + height].transpose(2, 0, 1)
-            own_y = np.broadcast_to(coded[top : top + height].T[:, :, None], own.shape)
-            out[top : top + height] = row_losses(self, own_y, own).sum(axis=0)
-        out += self.saturated(y)[:, None]
-        return out
+        return weight @ self.pointwise(y[rows], margins_of(rows))
 
 
-def entropy_terms(probability: Floats) -> Floats:
-    """-p log p, which is 0 at 0."""
-    return -probability * np.log(np.maximum(probability, 1e-300))
+def _best_constant(response: Response) -> float:
+    from scipy.optimize import brentq
+
+    def pull(constant: float) -> float:
+        return float(evaluate(response, response.offset + constant)[1].residual.sum())
+
+    near, far = 0.0, np.sign(pull(0.0))
+    while pull(far) * far > 0 and abs(far) < _LARGEST_Y:
+        near, far = far, 2 * far
+    if not np.sign(pull(near)) * np.sign(pull(far)) < 0:
+        return far
+    return brentq(pull, near, far, xtol=1e-300, maxiter=500, disp=False)

@@ -1,34 +1,33 @@
-"""The one place where kernels choose between the losses."""
+"""How kernels reach a loss: by the address of its `evaluate`, so that they are compiled once for all losses."""
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
-from soslasso.losses.base import Loss
-from soslasso.losses.logistic import LOGISTIC, logistic_rows
-from soslasso.losses.multinomial import multinomial_rows
-from soslasso.losses.poisson import POISSON, poisson_rows
-from soslasso.losses.squared import SQUARED, squared_rows
+from soslasso.linalg.gram import Curvature
 from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.callbacks import invoke
 from soslasso.runtime.compiling import inner_kernel, lean_kernel
 
 
-class Response(NamedTuple):
-    """Every task's y, end to end. A part is a run of rows whose loss depends on no others.
+class Observed(NamedTuple):
+    """What a loss knows of one part: a run of margins whose loss depends on no others.
 
-    It is one task's one response or, with `width` classes, all of a task's blocks.
+    A part is one task's one response or, with `width` classes, that many blocks of the task's rows.
     """
 
-    code: int
-    width: int
     y: Floats
     weight: Floats
-    offset: Floats
-    edges: Ints
+    parameters: Floats
+    width: int
 
 
-class Local(NamedTuple):
-    """A loss and its first two derivatives, row by row."""
+class Derivatives(NamedTuple):
+    """At each margin: the loss, minus its weighted derivative, and the diagonal term of its weighted Hessian.
+
+    `coupling` describes the rest of the Hessian; see `Curvature`.
+    """
 
     losses: Floats
     residual: Floats
@@ -36,42 +35,64 @@ class Local(NamedTuple):
     coupling: Floats
 
 
+_VECTOR = numba.float64[::1]
+EVALUATE = numba.void(
+    numba.types.NamedTuple([_VECTOR, _VECTOR, _VECTOR, numba.int64], Observed),
+    _VECTOR,
+    numba.types.NamedUniTuple(_VECTOR, len(Derivatives._fields), Derivatives),
+)
+COUPLE = numba.void(_VECTOR, _VECTOR, _VECTOR)
+
+
+class Response(NamedTuple):
+    """A loss, with every part's y end to end. Part k has the margins from edges[k] on."""
+
+    evaluate: int
+    couple: int
+    quadratic: bool
+    width: int
+    coupling_depth: int
+    least_curvature: float
+    parameters: Floats
+    y: Floats
+    weight: Floats
+    offset: Floats
+    edges: Ints
+
+    def blank(self) -> Derivatives:
+        n = len(self.weight)
+        return Derivatives(np.empty(n), np.empty(n), np.empty(n), np.empty(n * self.coupling_depth))
+
+    def curvature(self, local: Derivatives) -> Curvature:
+        return Curvature(local.diagonal, local.coupling, self.width, self.couple)
+
+
 @inner_kernel
-def evaluate_part(response: Response, lo: int, hi: int, margin: Floats, local: Local) -> float:
+def evaluate_part(response: Response, lo: int, hi: int, margin: Floats, local: Derivatives) -> float:
     """Fill in `local` for one part, and return its weighted loss."""
-    y, weight, own = response.y[lo:hi], response.weight[lo:hi], margin[lo:hi]
-    out = local.losses[lo:hi], local.residual[lo:hi], local.diagonal[lo:hi]
-    if response.code == SQUARED:
-        squared_rows(y, weight, own, out)
-    elif response.code == LOGISTIC:
-        logistic_rows(y, weight, own, out)
-    elif response.code == POISSON:
-        poisson_rows(y, weight, own, out)
-    else:
-        multinomial_rows(y, weight, own, out, local.coupling[lo:hi], response.width)
+    fields, depth = len(response.y) // len(response.weight), response.coupling_depth
+    weight, losses, diagonal = response.weight[lo:hi], local.losses[lo:hi], local.diagonal[lo:hi]
+    rows = Observed(response.y[fields * lo : fields * hi], weight, response.parameters, response.width)
+    out = Derivatives(losses, local.residual[lo:hi], diagonal, local.coupling[depth * lo : depth * hi])
+    invoke(response.evaluate, (rows, margin[lo:hi], out))
+    if response.least_curvature:
+        for i in range(len(weight)):
+            diagonal[i] = max(diagonal[i], response.least_curvature * weight[i])
     total = 0.0
-    for i in range(len(y)):
-        total += weight[i] * out[0][i]
+    for i in range(len(weight)):
+        total += weight[i] * losses[i]
     return total
 
 
 @lean_kernel
-def _evaluate_parts(response: Response, margin: Floats, local: Local) -> float:
+def _evaluate_parts(response: Response, margin: Floats, local: Derivatives) -> float:
     total = 0.0
     for part in range(len(response.edges) - 1):
         total += evaluate_part(response, response.edges[part], response.edges[part + 1], margin, local)
     return total
 
 
-def evaluate(response: Response, margin: Floats) -> tuple[float, Local]:
+def evaluate(response: Response, margin: Floats) -> tuple[float, Derivatives]:
     """The weighted loss of all the parts, and its derivatives."""
-    n = len(margin)
-    local = Local(np.empty(n), np.empty(n), np.empty(n), np.empty(n if response.width > 1 else 0))
+    local = response.blank()
     return _evaluate_parts(response, margin, local), local
-
-
-def row_losses(loss: Loss, y: Floats, margin: Floats) -> Floats:
-    """Losses above the saturated model's, for arrays whose first axis is the outputs."""
-    flat_y, ones = np.array(y, dtype=float, order="C").ravel(), np.ones(y.size)
-    response = Response(loss.code, len(y) if loss.couples_outputs else 1, flat_y, ones, ones, np.array([0, y.size]))
-    return evaluate(response, np.array(margin, dtype=float, order="C").ravel())[1].losses.reshape(y.shape)

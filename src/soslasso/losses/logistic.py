@@ -1,36 +1,37 @@
-"""log(1 + e^m) - y m, with y 0 or 1."""
+"""The log loss for two classes."""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-from soslasso.losses.base import FLAT, Loss, entropy_terms
+from soslasso.losses.base import Loss
+from soslasso.losses.evaluate import Derivatives, Observed
+from soslasso.losses.likelihood import FLAT, entropy_terms, positive_mean
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.compiling import inner_kernel
 from soslasso.runtime.elementary import exp_of_negative, log1p_of_fraction
-
-LOGISTIC = 1
-
-
-@inner_kernel
-def logistic_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
-    losses, residual, curvature = out
-    for i in range(len(y)):
-        # The wrong class's probability keeps its digits where 1 - p would round to 0.
-        sign = 2.0 * y[i] - 1.0
-        odds = exp_of_negative(-abs(margin[i]))
-        larger = 1.0 / (1.0 + odds)
-        wrong = odds * larger if sign * margin[i] > 0 else larger
-        losses[i] = log1p_of_fraction(odds) + max(-sign * margin[i], 0.0)
-        residual[i] = weight[i] * sign * wrong
-        curvature[i] = weight[i] * max(odds * larger * larger, FLAT)
 
 
 class Logistic(Loss):
-    name, code, curvature_bound = "logistic", LOGISTIC, 0.25
-    classifies, mean_range = True, (0.0, 1.0)
-    usual_curvature = 0.25
+    """log(1 + e^m) - y m, with the two classes coded 0 and 1."""
+
+    classifies = has_conjugate = True
+    curvature_bound, usual_curvature, least_curvature = 0.25, 0.25, 0.0
+    mean_range = (0.0, 1.0)
+
+    @staticmethod
+    def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:
+        y, weight, _, _ = rows
+        losses, residual, curvature, _ = out
+        for i in range(len(y)):
+            # The wrong class's probability keeps its digits where 1 - p would round to 0.
+            sign = 2.0 * y[i] - 1.0
+            odds = exp_of_negative(-abs(margin[i]))
+            larger = 1.0 / (1.0 + odds)
+            wrong = odds * larger if sign * margin[i] > 0 else larger
+            losses[i] = log1p_of_fraction(odds) + max(-sign * margin[i], 0.0)
+            residual[i] = weight[i] * sign * wrong
+            curvature[i] = weight[i] * max(odds * larger * larger, FLAT)
 
     def output_shape(self, y: Any, n_classes: int) -> tuple[int, ...]:
         if n_classes > 2:
@@ -40,8 +41,8 @@ class Logistic(Loss):
     def mean(self, margin: Floats) -> Floats:
         return expit(margin)
 
-    def intercept(self, mean: Floats, offset: Floats, weight: Floats) -> Floats:
-        return logit(mean) - offset @ weight
+    def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
+        return logit(positive_mean(y, weight)) - offset @ weight
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)

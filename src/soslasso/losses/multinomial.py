@@ -1,4 +1,4 @@
-"""The softmax log loss. A task's y and margins are one block of rows for each class."""
+"""The log loss for any number of classes."""
 
 import itertools
 from typing import Any
@@ -6,41 +6,42 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from soslasso.losses.base import FLAT, Loss, entropy_terms
+from soslasso.losses.base import Loss
+from soslasso.losses.evaluate import Derivatives, Observed, Response
+from soslasso.losses.likelihood import FLAT, entropy_terms, positive_mean
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.compiling import inner_kernel
-
-MULTINOMIAL = 3
-
-
-@inner_kernel
-def multinomial_rows(
-    y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats], coupling: Floats, width: int
-) -> None:
-    losses, residual, curvature = out
-    n = len(y) // width
-    for i in range(n):
-        best = i
-        for at in range(i + n, len(y), n):
-            if margin[at] > margin[best]:
-                best = at
-        others = 0.0
-        for at in range(i, len(y), n):
-            curvature[at] = max(np.exp(margin[at] - margin[best]), FLAT)
-            others += curvature[at] if at != best else 0.0
-        spare, share, root = np.log1p(others), 1.0 / (1.0 + others), np.sqrt(weight[i])
-        for at in range(i, len(y), n):
-            probability = curvature[at] * share
-            losses[at] = y[at] * (spare if at == best else spare + margin[best] - margin[at])
-            error = others * share if at == best and y[at] > 0 else y[at] - probability
-            residual[at], curvature[at] = weight[i] * error, weight[i] * probability
-            coupling[at] = root * probability
 
 
 class Multinomial(Loss):
-    name, code, curvature_bound = "multinomial", MULTINOMIAL, 0.5
-    classifies, couples_outputs, mean_range = True, True, (0.0, 1.0)
-    usual_curvature = 0.25
+    """The softmax log loss. A task's y and margins are one block of rows for each class."""
+
+    classifies = couples_outputs = has_conjugate = True
+    coupling_depth = 1
+    curvature_bound, usual_curvature, least_curvature = 0.5, 0.25, 0.0
+    mean_range = (0.0, 1.0)
+
+    @staticmethod
+    def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:
+        y, weight, _, width = rows
+        losses, residual, curvature, coupling = out
+        n = len(y) // width
+        for i in range(n):
+            best = i
+            for at in range(i + n, len(y), n):
+                if margin[at] > margin[best]:
+                    best = at
+            others = 0.0
+            for at in range(i, len(y), n):
+                curvature[at] = max(np.exp(margin[at] - margin[best]), FLAT)
+                others += curvature[at] if at != best else 0.0
+            spare, share, root = np.log1p(others), 1.0 / (1.0 + others), np.sqrt(weight[i])
+            for at in range(i, len(y), n):
+                probability = curvature[at] * share
+                losses[at] = y[at] * (spare if at == best else spare + margin[best] - margin[at])
+                error = others * share if at == best and y[at] > 0 else y[at] - probability
+                residual[at] = weight[i] * error
+                curvature[at] = weight[i] * probability
+                coupling[at] = root * probability
 
     def output_shape(self, y: Any, n_classes: int) -> tuple[int, ...]:
         return (n_classes,)
@@ -51,8 +52,8 @@ class Multinomial(Loss):
     def mean(self, margin: Floats) -> Floats:
         return softmax(margin, axis=-1)
 
-    def intercept(self, mean: Floats, offset: Floats, weight: Floats) -> Floats:
-        return np.log(mean) - offset @ weight
+    def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
+        return np.log(positive_mean(y, weight)) - offset @ weight
 
     def variance(self, mean: Floats) -> Floats:
         return mean
@@ -60,10 +61,11 @@ class Multinomial(Loss):
     def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
         return entropy_terms(y - residual / weight) @ weight
 
-    def feasible(self, y: Floats, weight: Floats, residual: Floats, edges: Any, width: int) -> Floats:
+    def feasible(self, response: Response, residual: Floats) -> Floats:
+        y, weight, width = response.y, response.weight, response.width
         # Clip the wrong classes. The right one then takes what makes each row's residuals sum to 0.
         residual = np.minimum(residual, 0.0) * (1 - y)
-        for lo, hi in itertools.pairwise(edges):
+        for lo, hi in itertools.pairwise(response.edges):
             own = residual[:, lo:hi].reshape(len(residual), width, -1)
             wrong = -own.sum(axis=1, keepdims=True)
             shrink = 1 / np.maximum(wrong / weight[lo : lo + own.shape[2]], 1.0)

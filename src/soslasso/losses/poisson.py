@@ -1,34 +1,38 @@
-"""e^m - y m, with y >= 0."""
+"""The log loss for counts."""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, logsumexp, xlogy
 
-from soslasso.losses.base import FLAT, Loss, entropy_terms
+from soslasso.losses.base import Loss
+from soslasso.losses.evaluate import Derivatives, Observed
+from soslasso.losses.likelihood import FLAT, entropy_terms, positive_mean
 from soslasso.runtime.arrays import Floats, refuse_entry
-from soslasso.runtime.compiling import inner_kernel
-
-POISSON = 2
-
-
-@inner_kernel
-def poisson_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
-    losses, residual, curvature = out
-    for i in range(len(y)):
-        if y[i] > 0:  # measured from log y, so that large counts do not cancel
-            excess = margin[i] - np.log(y[i])
-            growth = np.expm1(excess)
-            losses[i], error = y[i] * (growth - excess), -y[i] * growth
-        else:
-            losses[i] = np.exp(margin[i])
-            error = -losses[i]
-        residual[i] = weight[i] * error
-        curvature[i] = weight[i] * max(y[i] - error, FLAT * y[i], 1e-100)
 
 
 class Poisson(Loss):
-    name, code, mean_range = "poisson", POISSON, (0.0, np.inf)
+    """e^m - y m, with y >= 0."""
+
+    has_conjugate = True
+    least_curvature = 0.0
+    mean_range = (0.0, np.inf)
+
+    @staticmethod
+    def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:
+        y, weight, _, _ = rows
+        losses, residual, curvature, _ = out
+        for i in range(len(y)):
+            if y[i] > 0:  # measured from log y, so that large counts do not cancel
+                excess = margin[i] - np.log(y[i])
+                growth = np.expm1(excess)
+                losses[i] = y[i] * (growth - excess)
+                error = -y[i] * growth
+            else:
+                losses[i] = np.exp(margin[i])
+                error = -losses[i]
+            residual[i] = weight[i] * error
+            curvature[i] = weight[i] * max(y[i] - error, FLAT * y[i], 1e-100)
 
     def read(self, values: Any, name: str, n_rows: int) -> Floats:
         y = super().read(values, name, n_rows)
@@ -41,14 +45,14 @@ class Poisson(Loss):
     def mean(self, margin: Floats) -> Floats:
         return np.exp(margin)
 
-    def intercept(self, mean: Floats, offset: Floats, weight: Floats) -> Floats:
-        return np.log(mean) - logsumexp(offset, axis=1, b=weight)
+    def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
+        return np.log(positive_mean(y, weight)) - logsumexp(offset, axis=1, b=weight)
 
     def variance(self, mean: Floats) -> Floats:
         return mean
 
-    def saturated(self, y: Any) -> Floats:
-        return (y + entropy_terms(y)).sum(axis=tuple(range(1, y.ndim)))
+    def saturated(self, y: Floats, weight: Floats) -> float:
+        return float((y + entropy_terms(y)).sum(axis=0) @ weight)
 
     def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
         error = residual / weight

@@ -1,31 +1,28 @@
-"""(y - m)^2 / 2."""
-
-import numpy as np
+"""Least squares."""
 
 from soslasso.losses.base import Loss
+from soslasso.losses.evaluate import Derivatives, Observed
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.compiling import inner_kernel
-
-SQUARED = 0
-
-
-@inner_kernel
-def squared_rows(y: Floats, weight: Floats, margin: Floats, out: tuple[Floats, Floats, Floats]) -> None:
-    losses, residual, curvature = out
-    for i in range(len(y)):
-        error = y[i] - margin[i]
-        losses[i], residual[i], curvature[i] = 0.5 * error * error, weight[i] * error, weight[i]
 
 
 class Squared(Loss):
-    name, code, curvature_bound = "squared", SQUARED, 1.0
-    quadratic = True
+    """(y - m)^2 / 2."""
 
-    def mean(self, margin: Floats) -> Floats:
-        return margin
+    quadratic = has_conjugate = True
+    curvature_bound, least_curvature = 1.0, 0.0
 
-    def variance(self, mean: Floats) -> Floats:
-        return np.ones_like(mean)
+    @staticmethod
+    def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:
+        y, weight, _, _ = rows
+        losses, residual, curvature, _ = out
+        for i in range(len(y)):
+            error = y[i] - margin[i]
+            losses[i] = 0.5 * error * error
+            residual[i] = weight[i] * error
+            curvature[i] = weight[i]
+
+    def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
+        return (y - offset) @ weight
 
     def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
         return residual @ y - (residual * residual) @ (0.5 / weight)

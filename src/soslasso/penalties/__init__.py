@@ -8,11 +8,25 @@ from soslasso.penalties.l1 import L1
 from soslasso.penalties.l1l2 import L1L2
 from soslasso.penalties.lq import Lq
 from soslasso.penalties.mcp import MCP
+from soslasso.penalties.norm import Norm
 from soslasso.penalties.scad import SCAD
 from soslasso.penalties.separable import Separable
 from soslasso.penalties.sos import SOS, Group, SetPenalty
 
-__all__ = ["L1", "L1L2", "MCP", "SCAD", "SOS", "Group", "Lq", "Penalty", "Separable", "SetPenalty", "get_penalty"]
+__all__ = [
+    "L1",
+    "L1L2",
+    "MCP",
+    "SCAD",
+    "SOS",
+    "Group",
+    "Lq",
+    "Norm",
+    "Penalty",
+    "Separable",
+    "SetPenalty",
+    "get_penalty",
+]
 
 _NAMED: dict[str, Callable[[], Penalty]] = {
     "l1": L1,

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from enum import Flag, auto
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -36,10 +37,38 @@ def flatten(values: Any) -> Any:
     return np.ravel(values)
 
 
+class Offer(Flag):
+    """What a penalty can do for a solver."""
+
+    NOTHING = 0
+    PROX = auto()
+    CONVEX = auto()
+    THRESHOLD = auto()  # it is a sum over the coefficients, each with a scalar threshold
+    ELASTIC = auto()  # it is exactly an L1 term and a ridge
+    SETS = auto()  # it is an L1 term and a latent norm over sets
+    DUAL_NORM = auto()
+
+
 class Penalty(Parameterised, ABC):
     """A penalty holds its parameters as given, and checks them when it is used."""
 
     convex: ClassVar[bool] = True
+
+    @property
+    def offers(self) -> Offer:
+        """What it can do for a solver, beside being `convex`."""
+        return Offer.NOTHING
+
+    @property
+    def selects(self) -> bool:
+        """Whether a large enough alpha makes coefficients exactly zero, as none does for ridge."""
+        return True
+
+    def __eq__(self, other: object) -> bool:
+        # scikit-learn's SelectFromModel asks whether penalty == "l1", to learn that zeros mean "not selected".
+        return self is other or (isinstance(other, str) and other == "l1" and self.selects)
+
+    __hash__ = object.__hash__
 
     def with_defaults(self, curvature: float = 1.0) -> Self:
         """A copy with every default filled in, for a loss that curves this much beside the squared loss."""
@@ -47,18 +76,27 @@ class Penalty(Parameterised, ABC):
 
     def value(self, w: ArrayLike, alpha: float) -> float:
         """The penalty of the coefficients `w`."""
-        return self._value(finite_floats(flatten(w), "w"), number_in(alpha, "alpha", 0))
+        w = finite_floats(w if isinstance(w, np.ndarray) else flatten(w), "w")
+        return self._value(w, number_in(alpha, "alpha", 0))
 
     def prox(self, v: ArrayLike, alpha: float, step: float = 1.0) -> Floats:
         """The global minimiser of ||u - v||^2 / 2 + step * penalty(u), in the shape of `v`."""
         v = finite_floats(v, "v")
-        return self._prox(v.flatten(), number_in(alpha, "alpha", 0), number_in(step, "step", 0)).reshape(v.shape)
+        return self._prox(v, number_in(alpha, "alpha", 0), number_in(step, "step", 0)).reshape(v.shape)
 
     @abstractmethod
     def _value(self, w: Floats, alpha: float) -> float: ...
 
     @abstractmethod
     def _prox(self, v: Floats, alpha: float, step: float) -> Floats: ...
+
+    def simplest(self, n_features: Sequence[int], n_outputs: int = 1) -> "Penalty":
+        """An equal penalty that is easier to solve, or else this one."""
+        return self
+
+    def standard_form(self, n_features: Sequence[int], n_outputs: int = 1) -> tuple[Any, Floats]:
+        """Whatever ties the coefficients together, and their weights."""
+        return None, self.resolve_weights(n_features, n_outputs)
 
     def resolve_weights(self, n_features: Sequence[int], n_outputs: int = 1) -> Floats:
         """One weight for each coefficient."""

@@ -18,7 +18,3 @@ class L1(Elastic):
     """
 
     weights: ArrayLike | None = None
-
-    @property
-    def shape(self) -> float:
-        return 1.0

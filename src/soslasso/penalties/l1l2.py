@@ -4,12 +4,24 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from soslasso.penalties.base import Offer
 from soslasso.penalties.separable import Separable
 from soslasso.runtime.arrays import Floats, number_in
 
+# A subclass that replaces any of these is some other penalty.
+_FORMULAS = ("scalar_value", "derivatives", "threshold", "value", "prox", "_value", "_prox")
+
 
 class Elastic(Separable):
-    """a (r t + (1 - r) t^2 / 2), whose shape is r. These are the convex separable penalties."""
+    """a (r t + (1 - r) t^2 / 2), whose shape is r."""
+
+    @property
+    def offers(self) -> Offer:
+        kind = type(self)
+        unchanged = all(getattr(kind, name) is getattr(Elastic, name) for name in _FORMULAS)
+        if unchanged and self.convex and 0 <= self.shape <= 1:
+            return super().offers | Offer.ELASTIC
+        return super().offers
 
     @staticmethod
     def scalar_value(t: Floats, a: Floats, r: float) -> Floats:
@@ -18,9 +30,6 @@ class Elastic(Separable):
     def derivatives(self, t: Floats, a: Floats) -> tuple[Floats, Floats]:
         r = self.shape
         return a * (r + (1 - r) * t), a * (1 - r)
-
-    def entry_factor(self, curvature: Floats) -> float:
-        return 1 / max(self.shape, 1e-100)
 
     @staticmethod
     def threshold(v: float, a: float, step: float, shape: float) -> float:

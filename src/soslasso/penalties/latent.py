@@ -135,10 +135,8 @@ def _newton_step(sets: Memberships, target: Floats, floor: Floats, eta: Floats) 
     for length in 0.5 ** np.arange(30):
         # The change in the objective, in a form that does not cancel. Sweeps mend a feature left nearly bare.
         rise = length * step @ holds
-        if (
-            length * prices @ step
-            <= (target**2 * rise / depth / np.maximum(depth + rise, 0.5 * target / sets.weight.max())).sum()
-        ):
+        new_depth = np.maximum(depth + rise, 0.5 * target / sets.weight.max())
+        if length * prices @ step <= (target**2 * rise / depth / new_depth).sum():
             eta[active] = np.maximum(start + length * step, 0.0)
             return
 
@@ -172,6 +170,11 @@ def split_norms(sets: Memberships, w: Floats, eta: Floats) -> Floats:
                 square += (w[j] * (eta[g] / zeta[j])) ** 2
             norms[g] = np.sqrt(square)
     return norms
+
+
+def best_split_norms(sets: Memberships, w: Floats) -> Floats:
+    """Those norms for the split that gives Omega(w)."""
+    return split_norms(sets, w, multipliers(sets, w, np.zeros(len(w))))
 
 
 def shrink(

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soslasso.penalties import latent
-from soslasso.penalties.base import Penalty, coefficient_sources
+from soslasso.penalties.base import Offer, Penalty, coefficient_sources
+from soslasso.penalties.l1 import L1
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints, finite_floats, number_in
 from soslasso.sets import Sets, as_sets
@@ -28,6 +29,13 @@ class SetPenalty(Penalty):
 
     @abstractmethod
     def _default_set_weights(self, sizes: Ints) -> Floats: ...
+
+    @property
+    def offers(self) -> Offer:
+        return Offer.PROX | Offer.SETS
+
+    def simplest(self, n_features: Sequence[int], n_outputs: int = 1) -> Penalty:
+        return L1(self.standard_form(n_features, n_outputs)[1]) if self.ratio == 1 else self
 
     def _spanning(self, n_features: Sequence[int], n_outputs: int) -> tuple[Ints, Ints]:
         """The sets' bounds and members among all the coefficients."""
@@ -81,19 +89,19 @@ class SetPenalty(Penalty):
         return Memberships(indptr, members, weight, np.append(sets.number, len(c) + alone)), d
 
     def _value(self, w: Floats, alpha: float) -> float:
-        r, (sets, d) = self.ratio, self.standard_form([len(w)])
-        u = d * w
-        omega = sets.weight @ latent.split_norms(sets, u, latent.multipliers(sets, u, np.zeros(len(u))))
-        return float(alpha * (r * np.abs(u).sum() + (1 - r) * omega))
+        sets, d = self.standard_form([w.size])
+        u = d * w.ravel()
+        omega = sets.weight @ latent.best_split_norms(sets, u)
+        return float(alpha * (self.ratio * np.abs(u).sum() + (1 - self.ratio) * omega))
 
     def _prox(self, v: Floats, alpha: float, step: float) -> Floats:
-        r, (sets, d) = self.ratio, self.standard_form([len(v)])
-        strength, scale = alpha * step, np.where(d > 0, d, 1.0)
-        if strength * (1 - r) == 0:
-            return np.sign(v) * np.maximum(np.abs(v) - strength * d, 0.0) + 0.0
-        return (
-            latent.shrink(sets, scale * v, np.where(d > 0, strength * r, 0.0), strength * (1 - r), scale**2)[0] / scale
-        )
+        sets, d = self.standard_form([v.size])
+        l1, tau = alpha * step * self.ratio, alpha * step * (1 - self.ratio)
+        if tau == 0:
+            return L1(d).prox(v, alpha, step)
+        scale = np.where(d > 0, d, 1.0)
+        shrunk, _ = latent.shrink(sets, scale * v.ravel(), np.where(d > 0, l1, 0.0), tau, scale**2)
+        return shrunk / scale
 
 
 @dataclass(eq=False, repr=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from soslasso.penalties import L1L2, get_penalty
+from soslasso.penalties import get_penalty
 from soslasso.resampling.problem import Problem
 from soslasso.runtime.arrays import Floats, whole_number
 from soslasso.solvers.grid import MOST_ALPHAS, default_ratio, read_alphas, read_ratio
@@ -50,8 +50,7 @@ def given_grid(alphas: Any) -> Grid:
 
 
 def _spans_the_spectrum(penalty: Any, alpha_min_ratio: float | None) -> bool:
-    penalty = get_penalty(penalty)
-    return isinstance(penalty, L1L2) and penalty.l1_ratio == 0 and alpha_min_ratio is None
+    return not get_penalty(penalty).selects and alpha_min_ratio is None
 
 
 def _ridge_fractions(problem: Problem, penalty: Any, n_alphas: int) -> tuple[float, Floats]:

@@ -20,12 +20,13 @@ def task_losses(training: Dataset, fit: Any, rows: Rows, weights: Sequence[Float
     `training` is the view of the data that `fit` was fitted to.
     """
     predictor = Predictor(fit.coef, fit.intercept, training.n_features)
+    loss = getattr(fit, "fitted_loss", training.loss)  # with any parameters that the fit learnt
     losses = np.zeros((len(rows), fit.coef.shape[0]))
     for task, (own, weight) in enumerate(zip(rows, weights, strict=True)):
         if (counted := weight > 0).any():
             margins_of = functools.partial(predictor.margins, task, training.storages[task], training.offset[task])
             y, fitted_with = training.targets[task], training.sample_weight[task]
-            losses[task] = training.loss.held_out(y, own[counted], weight[counted], margins_of, fitted_with)
+            losses[task] = loss.held_out(y, own[counted], weight[counted], margins_of, fitted_with)
     return losses
 
 
@@ -55,9 +56,9 @@ def held_out_loss(problem: Dataset, rows: Rows, margins: Sequence[np.ndarray]) -
 
 def null_loss(loss: Loss, y: Any, n_outputs: int, weights: Floats) -> float:
     """Half the mean deviance of these rows about the best constant. Their `weights` sum to 1."""
-    coded = loss.coded(y, n_outputs)
+    rows = weights.nonzero()[0]
     with np.errstate(divide="ignore"):
-        constant = np.nan_to_num(loss.intercept(coded @ weights, np.zeros(coded.shape), weights), neginf=-1e3)
+        constant = loss.intercept(loss.coded(y[rows], n_outputs), np.zeros((n_outputs, len(rows))), weights[rows])
     return float(_summed_loss(loss, y, np.broadcast_to(constant, (len(weights), 1, n_outputs)), weights)[0])
 
 

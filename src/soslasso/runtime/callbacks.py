@@ -1,4 +1,4 @@
-"""Scalar functions that kernels call by address, so that one cached kernel serves every penalty."""
+"""Functions that kernels call by address, so that one cached kernel serves every penalty and loss."""
 
 import functools
 from collections.abc import Callable
@@ -35,14 +35,19 @@ def address_of(function: Callable[..., Any], signature: Any = None) -> int:
     return _compiled(function, signature).address
 
 
-def _call(typing_context: Any, address: Any, values: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * len(values))
-        floats = [builder.extract_value(arguments[1], at) for at in range(len(values))]
-        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), floats)
+def _caller(result: Any) -> Any:
+    def typed(typing_context: Any, address: Any, values: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            unpacked = [builder.extract_value(arguments[1], at) for at in range(len(values))]
+            kind = ir.FunctionType(context.get_value_type(result), [value.type for value in unpacked])
+            return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), unpacked)
 
-    return numba.float64(numba.int64, numba.types.UniTuple(numba.float64, len(values))), generate
+        return result(numba.int64, values), generate
+
+    return intrinsic(typed)
 
 
-# Inside a kernel: call(address, a tuple of floats).
-call: Callable[..., float] = intrinsic(_call)
+# Inside a kernel: call(address, a tuple of arguments), which must have exactly the function's types.
+call: Callable[..., float] = _caller(numba.float64)
+# The same, for a function that returns nothing.
+invoke: Callable[..., None] = _caller(numba.void)

@@ -54,6 +54,11 @@ def inline_kernel(function: Function) -> Function:
     return _compile(function, fastmath=FAST_MATH, forceinline=True, **_INNER)
 
 
+def spliced_kernel(function: Function) -> Function:
+    """A part of one kernel, compiled as if written there. As a kernel, it would compile all its callees again."""
+    return _compile(function, fastmath=FAST_MATH, inline="always", **_INNER)
+
+
 def ordered_inline_kernel(function: Function) -> Function:
     """An `inline_kernel` whose arithmetic keeps its order."""
     return _compile(function, fastmath={"contract"}, forceinline=True, **_INNER)

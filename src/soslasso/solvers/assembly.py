@@ -6,11 +6,11 @@ import functools
 import numpy as np
 from scipy import sparse
 
-from soslasso.penalties import Penalty
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.solvers.problem import Problem
+from soslasso.solvers.fitter import Fitter
+from soslasso.solvers.regression import Regression
 from soslasso.solvers.result import PathResult
-from soslasso.solvers.solution import Solved
+from soslasso.solvers.walk import CertifiedFit
 
 
 @functools.lru_cache(maxsize=16)
@@ -37,54 +37,63 @@ def _nonzeros(rows: list[tuple[Ints, Floats]]) -> tuple[Ints, Ints, Floats]:
     return np.array(ends), np.concatenate(columns), np.concatenate(values)
 
 
-def _coefficients(problem: Problem, fits: list[Solved]) -> tuple[sparse.csr_array, Floats]:
+def _coefficients(regression: Regression, fits: list[CertifiedFit]) -> tuple[sparse.csr_array, Floats]:
     """The coefficients, and the intercepts as alphas x blocks."""
-    stack, count, n_blocks = problem.stack, len(fits), len(problem.blocks)
-    indptr, ids, values = _nonzeros([fit.point[:2] for fit in fits])
-    values, block = values * problem.factor[ids], stack.block_of(ids)
+    stack, count, n_blocks = regression.stack, len(fits), len(regression.blocks)
+    indptr, ids, values = _nonzeros([(fit.coefficients.ids, fit.coefficients.values) for fit in fits])
+    values, block = values * regression.factor[ids], stack.block_of(ids)
     intercept = np.zeros((count, n_blocks))
-    if problem.fit_intercept:
-        shift = stack.per_column([design.shift for design in problem.blocks], -1.0)
+    if regression.fit_intercept:
+        shift = stack.per_column([design.shift for design in regression.blocks], -1.0)
         place = np.arange(count).repeat(indptr[1:] - indptr[:-1]) * n_blocks + block
-        intercept = problem.level - np.bincount(place, values * shift[ids], intercept.size).reshape(count, -1)
+        intercept = regression.level.ravel() - np.bincount(place, values * shift[ids], intercept.size).reshape(
+            count, -1
+        )
     if stack.ones:
         feature = ids != stack.intercepts[block]
-        indptr, ids, values = np.append(0, feature.cumsum())[indptr], (ids - block)[feature], values[feature]
+        indptr = np.append(0, feature.cumsum())[indptr]
+        ids, values = (ids - block)[feature], values[feature]
     return _matrix(indptr, ids, values, stack.n_columns - len(stack.intercepts)), intercept
 
 
-def assemble(
-    problem: Problem, penalty: Penalty, box: Floats | None, n_sets: int | None,
-    alphas: Floats, fits: list[Solved], alpha_max: float, null_loss: float,
-) -> PathResult:  # fmt: skip
-    data, (coef, intercept) = problem.data, _coefficients(problem, fits)
-    if box is not None:  # changing units can round a coefficient past its bound
-        coef.data = coef.data.clip(*box[:, coef.indices])
+def _set_norms(set_numbers: Ints, fits: list[CertifiedFit]) -> sparse.csr_array | None:
+    if not len(set_numbers):
+        return None
+    rows = [(fit.coefficients.set_numbers, fit.coefficients.set_norms) for fit in fits]
+    return _matrix(*_nonzeros(rows), int(set_numbers.max()) + 1)
+
+
+def assemble(fitter: Fitter, alphas: Floats, fits: list[CertifiedFit]) -> PathResult:
+    regression = fitter.regression
+    data, (coef, intercept) = regression.data, _coefficients(regression, fits)
+    if fitter.box is not None:  # changing units can round a coefficient past its bound
+        coef.data = coef.data.clip(*fitter.box[:, coef.indices])
     shape = (len(data.y),) * data.multi_task + data.output_shape
     intercept = intercept.reshape(len(fits), *shape)
-    if problem.loss.couples_outputs:  # only their differences count
+    if regression.loss.couples_outputs:  # only their differences count
         intercept -= intercept.mean(axis=-1, keepdims=True)
-    loss, objective, gap, error = np.array([fit[1:5] for fit in fits]).T.copy()
-    saturated = float(problem.response.weight @ problem.loss.saturated(problem.response.y))
+    loss, objective, gap, error = np.array([(fit.loss, fit.objective, fit.gap, fit.error) for fit in fits]).T.copy()
     return PathResult(
         alphas=alphas,
         coef=coef,
         intercept=intercept,
-        objective=objective + saturated,
+        objective=objective + regression.saturated,
         gap=gap,
         error=error,
         converged=np.array([fit.converged for fit in fits]),
         n_iter=np.array([fit.n_iter for fit in fits]),
-        training_loss=loss + saturated,
-        null_objective=null_loss + saturated,
-        alpha_max=alpha_max,
-        penalty=penalty,
-        loss=problem.loss.name,
+        training_loss=loss + regression.saturated,
+        null_objective=fitter.null.loss + regression.saturated,
+        alpha_max=fitter.alpha_max,
+        penalty=fitter.penalty,
+        loss=regression.loss.name,
         n_features=data.n_features,
         n_outputs=data.n_outputs,
         multi_task=data.multi_task,
         classes=data.classes,
         feature_names=data.feature_names if any(data.feature_names) else None,
-        set_norms=None if n_sets is None else _matrix(*_nonzeros([fit.point[2:] for fit in fits]), n_sets),
+        set_norms=_set_norms(fitter.term.set_numbers, fits),
         history=[fit.history for fit in fits if fit.history is not None] or None,
+        fitted_loss=regression.loss,
+        max_iter=fitter.max_iter,
     )

@@ -1,81 +1,114 @@
 """How far a solution can be from the optimum: a duality gap, or else a stationarity residual."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from soslasso.linalg.cholesky import DAMPING, append, backward, forward
-from soslasso.linalg.columns import Columns, add_combination, dots, fill_dots
-from soslasso.linalg.gram import Curvature, extend_gram, subtract_curved
+from soslasso.linalg.gram import Curvature
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel, variable
-from soslasso.solvers.problem import Problem
-from soslasso.solvers.solution import Goal, Working
-from soslasso.solvers.terms import SeparableTerm, Term
+from soslasso.solvers import heuristics
+from soslasso.solvers.free_columns import balance, settle
+from soslasso.solvers.inner import Goal, Working
+from soslasso.solvers.regression import Regression
+from soslasso.solvers.terms import Term
 
 ROUNDING = 1e-13  # of the null objective: a gap this small is as good as none
-_PIECE = 12_000  # residuals at a time, so that temporaries stay in cache
+_BEYOND_ROUNDING = 1e4  # times what rounding can explain: a gap so far below zero is a fault
 
 
-@kernel
-def _balance(columns: Columns, free: Ints, parts: Ints, edges: Ints, curvature: Curvature, dual: Floats) -> None:
-    """Make `dual` orthogonal to the free columns, moving each row in proportion to its curvature."""
-    change = np.zeros(len(dual))
-    for part in range(len(edges) - 1):
-        own, lo, hi = free[parts[part] : parts[part + 1]], edges[part], edges[part + 1]
-        k = len(own)
-        G, R, ridge, step = np.empty((k, k)), np.empty((k, k)), np.empty(k), np.empty(k)
-        rest = np.empty((1, k))
-        extend_gram(columns, own, variable(0), curvature, lo, G)
-        for c in range(k):
-            ridge[c] = DAMPING * G[c, c]
-        append(R, G, ridge, np.arange(k), variable(0), k)
-        for _ in range(3 if k > 1 else k):  # refinement, for dependent columns
-            fill_dots(columns, own, dual, rest[0])
-            forward(R, k, rest)
-            backward(R, k, rest[0], step)
-            add_combination(columns, own, step, change)
-            subtract_curved(curvature, lo, hi, change, dual)
-            for i in range(lo, hi):
-                change[i] = 0.0
+class DualPoints(NamedTuple):
+    """Residuals that no unpenalised column sees, a row for each alpha.
+
+    Where the loss has no conjugate, they are its own at some margins, and `tangents` holds its tangent
+    planes there, at the offset. Those are the dual's values.
+    """
+
+    residuals: Floats
+    tangents: Floats | None = None
 
 
-def dual_points(problem: Problem, working: Working, coef: Floats, guesses: Floats) -> Floats:
-    """Points near `guesses` that lie in the dual loss's domain, and that no unpenalised column sees."""
-    loss, term, (_, width, y, weight, _, edges) = problem.loss, working.term, problem.response
-    duals = loss.feasible(y, weight, guesses, edges, width)
+def _free(term: Term, coef: Floats) -> Ints:
+    """The unpenalised columns that are at no bound."""
     free = term.unpenalised
-    for row in range(len(duals) if len(free) else 0):
-        own = free[((term.lower < coef[row]) & (coef[row] < term.upper))[free]] if term.bounded else free
-        if (np.abs(dots(working.columns, own, duals[row])) > 0.5 * problem.slack * term.norm[own]).any():
-            diagonal = weight * np.maximum(loss.variance(y - duals[row] / weight), 1e-100)
-            curvature = Curvature(diagonal, diagonal / np.sqrt(weight) if width > 1 else np.empty(0), width)
-            _balance(working.columns, own, own.searchsorted(working.parts), edges, curvature, duals[row])
-            duals[row] = loss.feasible(y, weight, duals[row : row + 1], edges, width)
+    return free[((term.lower < coef) & (coef < term.upper))[free]] if term.bounded else free
+
+
+def dual_points(working: Working, coef: Floats, guesses: Floats) -> DualPoints:
+    """Points near `guesses`, which may be overwritten, that the certificate can use."""
+    if not working.term.has_gap:
+        return DualPoints(guesses)
+    if working.regression.loss.has_conjugate:
+        return DualPoints(_feasible_points(working, coef, guesses))
+    regression, tangents = working.regression, np.empty(len(coef))
+    for row, own in enumerate(coef):
+        free = _free(working.term, own)
+        margin, loss, guesses[row] = settle(regression, working.columns, free, working.parts, working.margin(own))
+        tangents[row] = loss + guesses[row] @ (margin - regression.response.offset)
+    return DualPoints(guesses, tangents)
+
+
+def _feasible_points(working: Working, coef: Floats, guesses: Floats) -> Floats:
+    regression, term = working.regression, working.term
+    loss, response = regression.loss, regression.response
+    duals = loss.feasible(response, guesses)
+    if not len(term.unpenalised):
+        return duals
+    for row, dual in enumerate(duals):
+        free = _free(term, coef[row])
+        if (np.abs(working.correlate(dual, free)) > 0.5 * regression.slack * term.norm[free]).any():
+            diagonal = response.weight * np.maximum(loss.variance(response.y - dual / response.weight), 1e-100)
+            coupling = diagonal / np.sqrt(response.weight) if response.width > 1 else np.empty(0)
+            curvature = Curvature(diagonal, coupling, response.width)
+            balance(working.columns, free, free.searchsorted(working.parts), response.edges, curvature, dual)
+            dual[:] = loss.feasible(response, dual[None])
     return duals
 
 
-def gaps(problem: Problem, term: Term, alphas: Floats, objective: Floats, duals: Floats, Z: Floats) -> Floats:
-    """Each objective's distance above a value of the dual. Z holds the duals' products with term's columns."""
-    _, _, y, weight, offset, _ = problem.response
-    divisor, conjugate = term.conjugate(Z, alphas, problem.slack)
-    bound, height = -conjugate, 1 + _PIECE // len(y)
-    for top in range(0, len(duals), height):
-        piece = duals[top : top + height] / divisor[top : top + height, None]
-        bound[top : top + height] += problem.loss.dual(y, weight, piece) - piece @ offset
-    return np.maximum(objective - np.fmax(bound, 0.0), 0.0)
+def lower_bounds(regression: Regression, term: Term, alphas: Floats, duals: DualPoints, Z: Floats) -> Floats:
+    """A value of the dual at each alpha. Z holds the residuals' products with term's columns."""
+    response, residuals = regression.response, duals.residuals
+    divisor, conjugate = term.conjugate(Z, alphas, regression.slack)
+    if duals.tangents is not None:  # the dual is concave, and at zero it is the loss's least value, which is 0
+        return np.fmax(duals.tangents / divisor - conjugate, 0.0)
+    bound, height = -conjugate, 1 + heuristics.CACHED_VALUES // len(response.weight)
+    for top in range(0, len(residuals), height):
+        rows = slice(top, top + height)
+        scaled = residuals[rows] / divisor[rows, None]
+        bound[rows] += regression.loss.dual(response.y, response.weight, scaled) - scaled @ response.offset
+    return np.fmax(bound, 0.0)
 
 
-def stationarity(problem: Problem, term: Term, alphas: Floats, coef: Floats, Z: Floats) -> Floats:
+def checked_gaps(working: Working, alphas: Floats, coef: Floats, objective: Floats, bound: Floats) -> Floats:
+    """Each objective's distance above its bound. Only rounding may put it below."""
+    regression, gap = working.regression, objective - bound
+    if (gap < 0).any():
+        # Margins carry rounding in proportion to their terms, however well those cancel.
+        terms = np.abs(coef) @ working.term.norm + np.abs(regression.response.offset).max()
+        rounding = ROUNDING * np.maximum(regression.null_loss, objective) + regression.slack * terms
+        for row in (gap < -_BEYOND_ROUNDING * rounding).nonzero()[0][:1]:
+            raise ValueError(
+                f"The duality gap is negative at alpha={alphas[row]:.4g}: the objective is {objective[row]:.6g}, "
+                f"but its lower bound is {bound[row]:.6g}. So {type(working.term.penalty).__name__} or the "
+                f"{regression.loss.name} loss is not convex, or has formulas that disagree with one another."
+            )
+    return np.maximum(gap, 0.0)
+
+
+def stationarity(regression: Regression, term: Term, alphas: Floats, coef: Floats, Z: Floats) -> Floats:
     """The largest change in the margins that thresholding one coordinate makes, beside their natural size."""
-    assert isinstance(term, SeparableTerm)
-    moves = (np.abs(term.thresholded(coef, Z, alphas, term.step) - coef) * term.norm).max(axis=1, initial=0.0)
-    return moves * np.sqrt(problem.curvature / (2 * max(problem.null_loss, 1e-300)))
+    moves = (np.abs(term.coordinate_moves(coef, Z, alphas)) * term.norm).max(axis=1, initial=0.0)
+    return moves * np.sqrt(regression.curvature / (2 * max(regression.null_loss, 1e-300)))
 
 
 def distance(
-    problem: Problem, term: Term, goal: Goal, alpha: float, coef: Floats, objective: float, dual: Floats, z: Floats
-) -> float:
-    """One solution's error on term's columns, as a multiple of what the goal allows."""
+    working: Working, goal: Goal, alpha: float, coef: Floats, objective: float, guess: Floats
+) -> tuple[float, Floats, Floats]:
+    """One solution's error on the working set, as a multiple of the goal, with its dual point and gradients."""
+    regression, term, alphas = working.regression, working.term, np.array([alpha])
+    duals = dual_points(working, coef[None], np.array([guess]))
+    dual = duals.residuals[0]
+    z = working.correlate(dual)
     if not term.has_gap:
-        return stationarity(problem, term, np.array([alpha]), coef[None], z[None])[0] / goal.residual
-    gap = gaps(problem, term, np.array([alpha]), np.array([objective]), dual[None], z[None])[0]
-    return gap and float(gap / (goal.relative * objective + goal.absolute))
+        return stationarity(regression, term, alphas, coef[None], z[None])[0] / goal.residual, dual, z
+    gap = objective - lower_bounds(regression, term, alphas, duals, z[None])[0]
+    return 0.0 if gap <= 0 else float(gap / (goal.relative * objective + goal.absolute)), dual, z

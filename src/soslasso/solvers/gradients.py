@@ -12,12 +12,9 @@ import numpy as np
 from soslasso.linalg.gram import products
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, unsigned
-from soslasso.solvers.problem import Problem
+from soslasso.solvers import heuristics
+from soslasso.solvers.regression import Regression
 from soslasso.solvers.terms import Term
-
-_MOST_STRAY = 0.15  # from a segment, as a share of a typical column's threshold
-_CHEAP = 1e6  # multiplications that take less time than avoiding them would
-_MOST_COPIED = 4e6  # entries of X
 
 
 class Gradients(NamedTuple):
@@ -52,36 +49,40 @@ def _stray(rows: Floats, a: int, b: int, inverse_weight: Floats, edges: Ints) ->
 
 @kernel
 def _choose_nodes(rows: Floats, inverse_weight: Floats, edges: Ints, allowed: float) -> tuple[Ints, float]:
-    nodes, count, worst, span = np.zeros(len(rows), np.int64), 1, 0.0, 8
+    nodes, count = np.zeros(len(rows), np.int64), 1
+    worst, span = 0.0, heuristics.FIRST_SEGMENT
     while nodes[count - 1] < len(rows) - 1:
         a = nodes[count - 1]
         b = min(a + span, len(rows) - 1)
         stray = _stray(rows, a, b, inverse_weight, edges)
         if stray <= allowed or b == a + 1:
-            nodes[count], count, worst = b, count + 1, max(worst, stray)
-            span += span // 2 + 1 if stray < 0.5 * allowed else 0
+            nodes[count] = b
+            count += 1
+            worst = max(worst, stray)
+            if stray < 0.5 * allowed:
+                span += span // 2 + 1
         else:
             span = max((b - a) * 2 // 3, 1)
     return nodes[:count], worst
 
 
-def gradients(problem: Problem, term: Term, needed: Ints, alphas: Floats, duals: Floats) -> Gradients:
+def gradients(regression: Regression, term: Term, needed: Ints, alphas: Floats, duals: Floats) -> Gradients:
     """The products of `duals` with the columns `needed`, and with any that may violate their constraints."""
-    stack, nodes, stray = problem.stack, np.arange(len(alphas)), 0.0
-    if stack.entries * len(alphas) <= _CHEAP:
+    stack, nodes, stray = regression.stack, np.arange(len(alphas)), 0.0
+    if stack.entries * len(alphas) <= heuristics.CHEAP_PRODUCT:
         Z = stack.correlate(duals)
         return Gradients(np.arange(stack.n_columns), Z, nodes, Z)
     scale = alphas[:, None] ** (-1 / term.entry_power)
     if len(alphas) > 2 and not term.ridge:
-        allowed = _MOST_STRAY * term.typical_threshold
-        nodes, stray = _choose_nodes(duals * scale, 1 / problem.response.weight, stack.row_edges, allowed)
+        allowed = heuristics.MOST_STRAY * term.typical_threshold
+        nodes, stray = _choose_nodes(duals * scale, 1 / regression.response.weight, stack.row_edges, allowed)
     at_nodes = stack.correlate(duals[nodes])
     suspect = term.levels(term.largest_outward(at_nodes, scale[nodes, 0]) + stray * term.norm, 1.0) > 1 - 1e-12
     suspect[needed] = True
     ids = suspect.nonzero()[0]
     if len(nodes) == len(alphas):
         Z = at_nodes.take(ids, axis=1)
-    elif stack.uncopied_entries(ids) <= _MOST_COPIED:
+    elif stack.uncopied_entries(ids) <= heuristics.MOST_COPIED:
         Z = products(stack.columns(ids), ids.searchsorted(stack.column_edges), stack.row_edges, duals)
     else:
         Z = stack.correlate(duals).take(ids, axis=1)

@@ -1,16 +1,26 @@
 """Which alphas to solve: the default grid, and the unseen steps that lead to the caller's."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from soslasso.data import Dataset
 from soslasso.runtime.arrays import Bools, Floats, finite_floats, number_in
+from soslasso.solvers.heuristics import LONGEST_FALL, MOST_STEPS
 
 MOST_ALPHAS = 100_000
 _DEFAULT_COUNT = 100
-_LONGEST_STEP = 0.3  # a convex fit starts from one whose alpha is at most 1 / this times its own
-_MOST_STEPS = 40
+_WIDE_RATIO, _TALL_RATIO = 0.01, 1e-4  # of the default grid's last alpha to its first
+SHORTEST_RIDGE_SPAN = 0.1
+_MOST_GRIDS = 5  # how far past its end the default grid is continued, in its own lengths
+
+
+class Steps(NamedTuple):
+    """Falling alphas, and which of them the caller `wanted`. Each starts from the last that was an anchor."""
+
+    alphas: Floats
+    wanted: Bools
+    anchors: Bools
 
 
 def read_alphas(values: Any, name: str) -> Floats:
@@ -26,34 +36,34 @@ def geometric(top: float, ratio: float, count: int) -> Floats:
 
 def default_ratio(data: Dataset) -> float:
     n_rows = sum(np.count_nonzero(weights) for weights in data.sample_weight)
-    return 0.01 if sum(data.n_features) > n_rows else 1e-4
+    return _WIDE_RATIO if sum(data.n_features) > n_rows else _TALL_RATIO
 
 
 def read_ratio(value: Any) -> float | None:
     return None if value is None else number_in(value, "alpha_min_ratio", 1e-300, 1)
 
 
-def convex_steps(alphas: Floats, top: float, *, direct: bool) -> tuple[Floats, Bools, Bools]:
-    """Falling alphas with steps put into the long gaps, which of them were asked for, and the anchors."""
+def convex_steps(alphas: Floats, top: float, *, direct: bool) -> Steps:
+    """The alphas, with steps put into the long gaps unless the way is `direct`."""
     steps, above = [], top
     for alpha in () if direct else alphas.tolist():
-        if above * _LONGEST_STEP > alpha and above < np.inf:
-            count = min(int(np.ceil((np.log(alpha) - np.log(above)) / np.log(_LONGEST_STEP))), _MOST_STEPS)
+        if above * LONGEST_FALL > alpha and above < np.inf:
+            count = min(int(np.ceil((np.log(alpha) - np.log(above)) / np.log(LONGEST_FALL))), MOST_STEPS)
             steps += geometric(above, alpha / above, count + 1)[1:-1].tolist()
         above = alpha
     merged = np.array(sorted(steps + alphas.tolist(), reverse=True)) if steps else alphas
     wanted = np.ones(len(merged), bool)
     if steps:
         wanted[(-merged).searchsorted(np.negative(steps))] = False
-    return merged, wanted, np.ones(len(merged), bool)
+    return Steps(merged, wanted, np.ones(len(merged), bool))
 
 
-def nonconvex_steps(alphas: Floats, top: float, ratio: float) -> tuple[Floats, Bools, Bools]:
-    """Like `convex_steps`. The anchors are the default grid, so no fit depends on which others were asked for."""
+def nonconvex_steps(alphas: Floats, top: float, ratio: float) -> Steps:
+    """The alphas among the default grid's, which are the anchors, so no fit depends on which others were asked for."""
     rate = np.log(ratio) / (_DEFAULT_COUNT - 1)
     position = (np.log(alphas) - np.log(top)) / rate
     on_grid = (np.abs(position - position.round()) < 1e-9) & (np.diff(position, prepend=-1) > 1e-8)
-    spare = np.setdiff1d(np.arange(1, min(position[-1], 5 * _DEFAULT_COUNT)), position[on_grid].round())
+    spare = np.setdiff1d(np.arange(1, min(position[-1], _MOST_GRIDS * _DEFAULT_COUNT)), position[on_grid].round())
     merged = np.append(alphas, top * np.exp(rate * spare))
     order = np.argsort(-merged, kind="stable")
-    return merged[order], order < len(alphas), np.append(on_grid, np.ones(len(spare), bool))[order]
+    return Steps(merged[order], order < len(alphas), np.append(on_grid, np.ones(len(spare), bool))[order])

@@ -1,18 +1,16 @@
 """Solves with X' H X + diag(ridge) on a support: by the smaller side's factor, or else by iteration."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from soslasso.linalg.columns import Columns, add_combination, dots, weighted_moments
+from soslasso.linalg.columns import Columns, add_combination, weighted_moments
 from soslasso.linalg.gram import Curvature, extend_gram, spread, subtract_curved
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
-
-LARGEST_FACTOR = 6000
-_ITERATIONS = 200
+from soslasso.solvers import heuristics
+from soslasso.solvers.inner import Working
 
 
 class Incidence(NamedTuple):
@@ -102,38 +100,48 @@ class _ByRows:
         return C.T @ C
 
 
-def factor_cost(n_columns: Ints, n_rows: Ints, entries: float) -> float:
-    """The work of factoring every part, in units of one product with a vector's."""
-    side = np.minimum(n_columns, n_rows).astype(float)
-    if side.max() > LARGEST_FACTOR:
-        return np.inf
-    return float((side**3).sum() / 40 + side.max() * entries / 12)
+def newton_costs(working: Working, support: Ints) -> tuple[float, float]:
+    """The work of one pass over these columns, and of factoring their Newton system."""
+    one_pass = float(working.columns.size[support].sum()) + heuristics.COLUMN_COST * len(support) + 1
+    sides = [min(b - a, hi - lo) for a, b, lo, hi in working.spans(support)]
+    if max(sides) > heuristics.LARGEST_FACTOR:
+        return one_pass, np.inf
+    cubes = sum(side**3 for side in sides)
+    return one_pass, cubes / heuristics.CHOLESKY_SPEED + max(sides) * one_pass / heuristics.GRAM_SPEED
+
+
+def _part_gram(working: Working, own: Ints, curvature: Curvature, lo: int) -> Floats:
+    G = np.empty((len(own), len(own)))
+    extend_gram(working.columns, own, 0, curvature, lo, G)
+    return G
+
+
+def gram(working: Working, support: Ints, curvature: Curvature, size: int) -> Floats:
+    """A matrix of this size that starts with the loss's Hessian on the support."""
+    G = np.zeros((size, size))
+    for a, b, lo, _ in working.spans(support):
+        G[a:b, a:b] = _part_gram(working, support[a:b], curvature, lo)
+    return G
 
 
 class Factored:
     """One factor for each part. Raises LinAlgError if a negative ridge makes the matrix indefinite."""
 
-    def __init__(
-        self, columns: Columns, support: Ints, spans: Ints, edges: Ints, curvature: Curvature, ridge: Floats
-    ) -> None:
-        diagonal, coupling, width = curvature
-        root = np.sqrt(diagonal)
-        shares = coupling**2 / diagonal if width > 1 else coupling
+    def __init__(self, working: Working, support: Ints, curvature: Curvature, ridge: Floats) -> None:
+        root = np.sqrt(curvature.diagonal)
+        shares = curvature.coupling**2 / curvature.diagonal if curvature.width > 1 else curvature.coupling
+        can_whiten = not curvature.couple and bool((ridge > 0).all())
         self._parts: list[tuple[slice, _ByColumns | _ByRows]] = []
-        positive = bool((ridge > 0).all())
-        for (a, b), (lo, hi) in zip(
-            itertools.pairwise(spans.tolist()), itertools.pairwise(edges.tolist()), strict=True
-        ):
+        for a, b, lo, hi in working.spans(support):
             own = slice(a, b)
-            if b - a > hi - lo and positive:
+            if b - a > hi - lo and can_whiten:
                 scale = ridge[own] ** -0.5
-                self._parts.append((own, _ByRows(whitened(columns, support[own], root, shares, scale, lo, hi), scale)))
-            elif b - a > LARGEST_FACTOR:
+                Z = whitened(working.columns, support[own], root, shares, scale, lo, hi)
+                self._parts.append((own, _ByRows(Z, scale)))
+            elif b - a > heuristics.LARGEST_FACTOR:
                 raise np.linalg.LinAlgError("The Newton system is too large to test for definiteness.")
             elif b > a:
-                G = np.empty((b - a, b - a))
-                extend_gram(columns, support[own], 0, curvature, lo, G)
-                self._parts.append((own, _ByColumns(G, ridge[own])))
+                self._parts.append((own, _ByColumns(_part_gram(working, support[own], curvature, lo), ridge[own])))
 
     def solve(self, v: Floats) -> Floats:
         return np.concatenate([part.solve(v[own]) for own, part in self._parts])
@@ -144,6 +152,13 @@ class Factored:
         for own, part in self._parts:
             total += part.coupling(E, own.start)
         return 0.5 * (total + total.T)
+
+
+def factored(working: Working, support: Ints, curvature: Curvature, ridge: Floats) -> Factored | None:
+    try:
+        return Factored(working, support, curvature, ridge)
+    except np.linalg.LinAlgError:
+        return None
 
 
 @kernel
@@ -157,19 +172,17 @@ def lower_by_step(
         subtract_curved(curvature, edges[part], edges[part + 1], change, out)
 
 
-def iterative_cost(entries: float) -> float:
-    return _ITERATIONS * entries
-
-
-def iterate(columns: Columns, support: Ints, edges: Ints, curvature: Curvature, ridge: Floats, v: Floats) -> Floats:
+def iterate(working: Working, support: Ints, curvature: Curvature, ridge: Floats, v: Floats) -> Floats:
     """An approximate solution by conjugate gradients, for a ridge that is not negative."""
     from scipy.sparse.linalg import LinearOperator, cg
 
+    edges = working.regression.response.edges
+
     def times(step: Floats) -> Floats:
         lowered = np.zeros(edges[-1])
-        lower_by_step(columns, support, step, edges, curvature, lowered)
-        return ridge * step - dots(columns, support, lowered)
+        lower_by_step(working.columns, support, step, edges, curvature, lowered)
+        return ridge * step - working.correlate(lowered, support)
 
-    scale = (diagonal_of(columns, support, curvature.diagonal) + ridge) ** -0.5
+    scale = (diagonal_of(working.columns, support, curvature.diagonal) + ridge) ** -0.5
     matrix = LinearOperator((len(v), len(v)), lambda x: scale * times(scale * x), dtype=float)
-    return scale * cg(matrix, scale * v, rtol=1e-3, maxiter=_ITERATIONS)[0]
+    return scale * cg(matrix, scale * v, rtol=heuristics.CG_TOLERANCE, maxiter=heuristics.CG_ITERATIONS)[0]

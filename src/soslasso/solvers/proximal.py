@@ -4,18 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soslasso.linalg.columns import dots
 from soslasso.losses.evaluate import evaluate
-from soslasso.penalties import latent
-from soslasso.runtime.arrays import NO_IDS, Floats, Ints, number_in
-from soslasso.solvers.certificate import distance, dual_points
-from soslasso.solvers.problem import Problem
-from soslasso.solvers.set_term import SetTerm
-from soslasso.solvers.solution import Goal, Point, Run, Solutions, Working
+from soslasso.penalties.base import Offer
+from soslasso.runtime.arrays import Floats, number_in
+from soslasso.solvers import heuristics
+from soslasso.solvers.certificate import distance
+from soslasso.solvers.inner import Attempt, Coefficients, Goal, InnerSolver, Run, Working
+from soslasso.solvers.regression import Regression
 from soslasso.solvers.spectrum import largest_eigenvalue
-from soslasso.solvers.terms import SeparableTerm
 
-_CHECK_EVERY = 10
+_MOST_HALVINGS = 200
 
 
 @dataclass(frozen=True)
@@ -41,120 +39,109 @@ class Proximal:
     step: float | None = None
 
 
-class ProximalGradient:
-    column_share, all_below = 1.0, np.inf
+_FISTA = Proximal()
 
-    def __init__(self, problem: Problem, settings: Proximal) -> None:
-        if problem.loss.curvature_bound is None and not settings.backtracking and settings.step is None:
+
+class ProximalGradient(InnerSolver):
+    needs = Offer.PROX
+    all_below = np.inf
+    first_order, max_iter = True, 100_000
+
+    def __init__(self, regression: Regression, settings: Proximal = _FISTA) -> None:
+        if regression.loss.curvature_bound is None and not settings.backtracking and settings.step is None:
             raise ValueError(
-                f"loss={problem.loss.name!r} has no Lipschitz constant, so a constant step must be given: "
+                f"loss={regression.loss.name!r} has no Lipschitz constant, so a constant step must be given: "
                 "use Proximal(step=...) or Proximal(backtracking=True)."
             )
-        self._problem, self._settings = problem, settings
-        self._step = None if settings.step is None else number_in(settings.step, "step", 0, ends=False)
+        super().__init__(regression)
+        self._settings = settings
+        self._step = 0.0 if settings.step is None else number_in(settings.step, "step", 0, ends=False)
 
-    def retained(self) -> Ints:
-        return NO_IDS
-
-    def solve(self, working: Working, run: Run, start: Point, goal: Goal) -> Solutions:
-        self._working, term = working, working.term
+    def solve(self, working: Working, run: Run, start: Coefficients, goal: Goal) -> Attempt:
+        self._working, self._term = working, working.term
         # An intercept's column is given the features' typical length, so that neither holds the other back.
         self._metric = np.ones(len(working.ids))
-        intercepts = working.ids.searchsorted(self._problem.stack.intercepts)
-        features = np.delete(term.norm, intercepts)
+        intercepts = working.ids.searchsorted(self.regression.stack.intercepts)
+        features = np.delete(working.term.norm, intercepts)
         self._metric[intercepts] = np.mean(features**2) if features.any() else 1.0
         self._step = self._step or 1 / self._lipschitz()
-        out = Solutions.blank(len(run.alphas), self._problem, working)
+        attempt = Attempt.blank(working, len(run.alphas))
         for row, alpha in enumerate(run.alphas.tolist()):
             self._alpha = alpha
-            self._descend(*start.on(working), run.budget[row], goal, out, row)
-            start = out.point(row) if run.anchors[row] else start
-        return out
+            self._descend(start, run.budget[row], goal, attempt, row)
+            if run.anchors[row]:
+                start = attempt.coefficients(row)
+        return attempt
 
     def _lipschitz(self) -> float:
-        working, weight = self._working, self._problem.response.weight
+        working, weight = self._working, self.regression.response.weight
         top = largest_eigenvalue(working.columns, working.all, np.sqrt(self._metric), weight)
-        return self._problem.curvature * top * (1 + 1e-7) or 1.0
-
-    def _penalty(self, coef: Floats, norms: Floats) -> float:
-        term = self._working.term
-        if isinstance(term, SetTerm):
-            return term.value(coef, norms, self._alpha)
-        assert isinstance(term, SeparableTerm)
-        return float(term.value(coef, self._alpha))
-
-    def _prox(self, point: Floats, z: Floats, step: Floats, norms: Floats) -> tuple[Floats, Floats]:
-        """The proximal gradient step from `point`, and the norms of the sets' shares of it."""
-        term, alpha = self._working.term, self._alpha
-        if isinstance(term, SetTerm):
-            v, tau = (point + step * z).clip(term.lower, term.upper), alpha * (1 - term.ratio)
-            start = norms / (tau * term.sets.weight)
-            coef, eta = latent.shrink(term.sets, v, alpha * term.ratio * term.weights, tau, step, start)
-            return coef, latent.split_norms(term.sets, coef, eta)
-        assert isinstance(term, SeparableTerm)
-        return term.thresholded(point[None], z[None], np.array([alpha]), step)[0], norms
+        return self.regression.curvature * top * (1 + 1e-7) or 1.0
 
     def _loss(self, coef: Floats) -> tuple[float, Floats, Floats]:
         margin = self._working.margin(coef)
-        loss, local = evaluate(self._problem.response, margin)
+        loss, local = evaluate(self.regression.response, margin)
         return loss, local.residual, margin
 
     def _step_from(self, point: Floats, norms: Floats) -> tuple[Floats, Floats, float, Floats]:
-        assert self._step is not None
+        """One step's coefficients, set norms, loss and residual."""
         loss, residual, margin = self._loss(point)
-        z = dots(self._working.columns, self._working.all, residual)
-        for _ in range(200):
+        z = self._working.correlate(residual)
+        for _ in range(_MOST_HALVINGS):
             step = self._step * self._metric
-            coef, new_norms = self._prox(point, z, step, norms)
+            coef, new_norms = self._term.prox(point + step * z, norms, self._alpha, step)
             new_loss, new_residual, new_margin = self._loss(coef)
             move = coef - point
-            allowed, curved = 0.5 * (move @ (move / step)), new_loss - loss + z @ move
+            allowed = 0.5 * (move @ (move / step))
+            curved = new_loss - loss + z @ move
             if curved < 1e-10 * loss:  # the losses have cancelled; the gradients still tell
                 curved = 0.5 * (residual - new_residual) @ (new_margin - margin)
             if not self._settings.backtracking or curved <= allowed or not allowed > 0:
                 break
             self._step /= 2
-        if self._settings.backtracking and not self._problem.quadratic and 0 < 4 * curved < allowed:
-            self._step *= 1.1
+        if self._settings.backtracking and not self.regression.loss.quadratic and 0 < 4 * curved < allowed:
+            self._step *= heuristics.STEP_GROWTH
         if not np.isfinite(new_loss):
             raise ValueError(f"The iterates diverged: step={self._step:g} is too long for these data.")
         return coef, new_norms, new_loss, new_residual
 
-    def _descend(self, coef: Floats, norms: Floats, budget: int, goal: Goal, out: Solutions, row: int) -> None:
-        problem, working, term, settings = self._problem, self._working, self._working.term, self._settings
+    def _descend(self, start: Coefficients, budget: int, goal: Goal, attempt: Attempt, row: int) -> None:
+        working, term, alpha, settings = self._working, self._term, self._alpha, self._settings
+        coef, norms = start.on(working)
         loss, residual, _ = self._loss(coef)
-        history, point, momentum = [loss + self._penalty(coef, norms)], coef, 1.0
+        history = [loss + term.value(coef, norms, alpha)]
+        point, momentum = coef, 1.0
         for n_iter in range(budget + 1):
-            if n_iter % _CHECK_EVERY == 0 or n_iter == budget:
-                dual = dual_points(problem, working, coef[None], np.array([residual]))[0] if term.has_gap else residual
-                z = dots(working.columns, working.all, dual)
-                if distance(problem, term, goal, self._alpha, coef, history[-1], dual, z) <= 1 or n_iter == budget:
+            if n_iter % heuristics.CHECK_EVERY == 0 or n_iter == budget:
+                error, dual, z = distance(working, goal, alpha, coef, history[-1], residual)
+                if error <= 1 or n_iter == budget:
                     break
                 if not term.convex and (jumped := self._jump(coef, z)) is not None:
                     point, momentum = jumped, 1.0
             new, norms, loss, residual = self._step_from(point, norms)
-            if not term.convex and momentum > 1 and loss + self._penalty(new, norms) > history[-1]:
+            if not term.convex and momentum > 1 and loss + term.value(new, norms, alpha) > history[-1]:
                 point, momentum = coef, 1.0
                 new, norms, loss, residual = self._step_from(point, norms)
             if not settings.accelerated or (settings.restart and (point - new) @ (new - coef) > 0):
                 momentum = 1.0
             following = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
-            point, coef, momentum = new + (momentum - 1) / following * (new - coef), new, following
-            history.append(loss + self._penalty(coef, norms))
-        out.coef[row], out.set_norms[row], out.dual[row] = coef, norms, dual
-        out.loss[row], out.penalty[row], out.n_iter[row] = loss, history[-1] - loss, n_iter
-        out.history.append(np.array(history))
+            point = new + (momentum - 1) / following * (new - coef)
+            coef, momentum = new, following
+            history.append(loss + term.value(coef, norms, alpha))
+        attempt.record(row, working.coefficients(coef, norms), dual, loss, history[-1] - loss)
+        attempt.n_iter[row] = n_iter
+        attempt.history.append(np.array(history))
 
     def _jump(self, coef: Floats, z: Floats) -> Floats | None:
         """Take the best one-coordinate jump that the short common step would never make."""
-        term = self._working.term
-        assert isinstance(term, SeparableTerm) and self._step is not None
-        alone = self._prox(coef, z, term.step, coef[:0])[0]
-        together = self._prox(coef, z, self._step * self._metric, coef[:0])[0]
-        size = np.abs(alone - coef) * term.norm
+        term, step = self._term, self._step * self._metric
+        alone = term.coordinate_moves(coef[None], z[None], np.array([self._alpha]))[0]
+        together = term.prox(coef + step * z, coef[:0], self._alpha, step)[0] - coef
+        size = np.abs(alone) * term.norm
         best = size.argmax()
-        if size[best] * self._step <= 100 * term.step[best] * (np.abs(together - coef) * term.norm).max():
+        common_size = (np.abs(together) * term.norm).max()
+        if size[best] * self._step <= heuristics.JUMP_ADVANTAGE * term.step[best] * common_size:
             return None
         jumped = coef.copy()
-        jumped[best] = alone[best]
+        jumped[best] += alone[best]
         return jumped

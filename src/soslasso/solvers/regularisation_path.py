@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from soslasso.data import Dataset
-from soslasso.losses import get_loss
+from soslasso.losses import Loss, get_loss
 from soslasso.penalties import Penalty
 from soslasso.runtime.arrays import Floats, whole_number
 from soslasso.solvers import grid
+from soslasso.solvers.assembly import assemble
 from soslasso.solvers.fitter import Fitter
 from soslasso.solvers.proximal import Proximal
-from soslasso.solvers.result import PathResult
+from soslasso.solvers.result import PathResult, Status
 
 
 def _prepare(
-    data: Dataset, penalty: Penalty | None, *,
+    data: Dataset, penalty: Penalty | str | None, *,
     alphas: Any = None, n_alphas: int = 100, alpha_min_ratio: float | None = None, fractions: Any = None,
     fitting: bool = True, **options: Any,
 ) -> tuple[Fitter, Floats]:  # fmt: skip
@@ -30,30 +31,34 @@ def _prepare(
     if given is not None and fractions is None:
         return fitter, given
     top, default_ratio = fitter.span()
-    return fitter, grid.geometric(top, ratio or default_ratio, count) if given is None else top * given
+    if given is None:
+        return fitter, grid.geometric(top, ratio or default_ratio, count)
+    return fitter, top * given
 
 
-def grid_of(data: Dataset, penalty: Penalty | None, *, warn: bool = True, **options: Any) -> Floats:
+def grid_of(data: Dataset, penalty: Penalty | str | None, *, warn: bool = True, **options: Any) -> Floats:
     """`alpha_grid`, on a dataset's training view."""
     return _prepare(data, penalty, fitting=False, **options)[1]
 
 
-def path_of(data: Dataset, penalty: Penalty | None, *, warn: bool = True, **options: Any) -> PathResult:
+def path_of(data: Dataset, penalty: Penalty | str | None, *, warn: bool = True, **options: Any) -> PathResult:
     """`path`, on a dataset's training view."""
     fitter, alphas = _prepare(data, penalty, **options)
-    fit = fitter.result(alphas, fitter.solve(alphas))
+    fit = assemble(fitter, alphas, fitter.solve(alphas))
     if warn:
-        warn_if_unconverged(fit, fitter)
+        warn_if_unconverged(fit, fitter.tol)
     return fit
 
 
-def alpha_grid(X: Any, y: Any, penalty: Penalty | None = None, loss: str = "squared", **options: Any) -> Floats:
+def alpha_grid(
+    X: Any, y: Any, penalty: Penalty | str | None = None, loss: str | Loss = "squared", **options: Any
+) -> Floats:
     """The alphas that `path` would fit, given the same arguments."""
     per_row = {name: options.pop(name, None) for name in ("sample_weight", "offset", "classes")}
     return grid_of(Dataset(X, y, get_loss(loss), **per_row).training(), penalty, **options)
 
 
-def warn_if_unconverged(fit: PathResult, fitter: Fitter) -> None:
+def warn_if_unconverged(fit: PathResult, tol: float) -> None:
     """One warning for all the alphas that fell short."""
     short = ~fit.converged
     if short.any():
@@ -62,11 +67,11 @@ def warn_if_unconverged(fit: PathResult, fitter: Fitter) -> None:
         worst = np.where(short, fit.error, -1).argmax()
         measure = "stationarity residual" if np.isnan(fit.gap[worst]) else "relative duality gap"
         reason = "Rounding errors allow no more: raise tol or alpha, or rescale the columns."
-        if fit.n_iter[worst] >= fitter.max_iter:
-            reason = f"It stopped at max_iter={fitter.max_iter}: raise that, or tol."
+        if fit.status[worst] == Status.MAX_ITER:
+            reason = f"It stopped at max_iter={fit.max_iter}: raise that, or tol."
         message = (
             f"{short.sum()} of {len(short)} fits did not converge. The worst, at alpha={fit.alphas[worst]:.4g}, "
-            f"reached a {measure} of {fit.error[worst]:.2e}, where tol={fitter.tol:g}. {reason}"
+            f"reached a {measure} of {fit.error[worst]:.2e}, where tol={tol:g}. {reason}"
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
@@ -74,8 +79,8 @@ def warn_if_unconverged(fit: PathResult, fitter: Fitter) -> None:
 def path(
     X: Any,
     y: Any,
-    penalty: Penalty | None = None,
-    loss: str = "squared",
+    penalty: Penalty | str | None = None,
+    loss: str | Loss = "squared",
     *,
     alphas: Any = None,
     n_alphas: int = 100,
@@ -90,6 +95,7 @@ def path(
     coef_init: Any = None,
     max_iter: int | None = None,
     tol: float = 1e-6,
+    polish: bool | None = None,
     solver: str | Proximal = "auto",
     warn: bool = True,
 ) -> PathResult:
@@ -101,9 +107,10 @@ def path(
         It is never changed. Dense X is read in place, and sparse X stays sparse.
     y : array, or a list of them
         Class labels, or numbers. Numbers in columns are several responses.
-    penalty : Penalty, optional
-        From `soslasso.penalties`. The default is `L1()`.
-    loss : {"squared", "logistic", "poisson", "multinomial"}
+    penalty : Penalty or str, optional
+        From `soslasso.penalties`, or "l1" (the default), "elastic-net", "ridge", "scad", "mcp" or "lq".
+    loss : Loss or str
+        From `soslasso.losses`, or "squared", "logistic", "poisson" or "multinomial".
     alphas : array, optional
         The results come back in this order. The default grid falls geometrically from the least alpha that
         zeroes every penalised coefficient. Ridge's spans the squared singular values over n.
@@ -121,16 +128,22 @@ def path(
     offset : array, or a list of them, optional
         Added to the linear predictor.
     bounds : (lower, upper), optional
-        Numbers, one for each feature, or None. Only `L1` and `L1L2` take bounds other than 0 and infinity.
+        Numbers, one for each feature, or None. Only a convex separable penalty, such as `L1` or `L1L2`, takes
+        bounds other than 0 and infinity.
     classes : array, optional
         All the labels, if these rows may lack some.
     coef_init : array, optional
-        Coefficients to start from. A nonconvex fit then starts there, and not from the top of the path.
+        Coefficients to start from, with the intercepts that are best for them. A nonconvex fit then starts there,
+        and not from the top of the path.
     max_iter : int, optional
         The most iterations at each alpha: 2,000 by default, or 100,000 for ISTA and FISTA.
     tol : float
         A fit has converged when its duality gap is at most this times its objective. Where there is no
         gap, it bounds a scale-free stationarity residual.
+    polish : bool, optional
+        Go on to a millionth of `tol`, which is about rounding level, since a gap bounds the objective and the
+        coefficients may be off by its root. By default only a convex fit at a single alpha does, and not by
+        ISTA or FISTA. `converged` still refers to `tol`.
     solver : {"auto", "ista", "fista"} or Proximal
     warn : bool
         Whether to raise one `ConvergenceWarning` if any fit falls short.
@@ -144,5 +157,5 @@ def path(
         data.training(), penalty,
         alphas=alphas, n_alphas=n_alphas, alpha_min_ratio=alpha_min_ratio, fractions=fractions,
         fit_intercept=fit_intercept, standardize=standardize, bounds=bounds, coef_init=coef_init,
-        max_iter=max_iter, tol=tol, solver=solver, warn=warn,
+        max_iter=max_iter, tol=tol, polish=polish, solver=solver, warn=warn,
     )  # fmt: skip

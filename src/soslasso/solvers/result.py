@@ -1,6 +1,7 @@
 """What `path` returns."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,18 @@ from scipy import sparse
 
 from soslasso.data import Predictor, Storage, as_storage, is_task_list
 from soslasso.data.inputs import per_task, read_offset
+from soslasso.losses import Loss, get_loss
 from soslasso.penalties import Penalty, SetPenalty
 from soslasso.runtime.arrays import Bools, Floats, Ints
+
+
+class Status(StrEnum):
+    """Why a fit stopped."""
+
+    CONVERGED = "converged"
+    MAX_ITER = "max_iter"
+    STALLED = "stalled"  # rounding allowed no more progress
+    UNCONVERGED = "unconverged"  # in a saved fit that does not say why
 
 
 @dataclass(eq=False, repr=False)
@@ -32,6 +43,10 @@ class PathResult:
         What was compared with `tol`: the gap over the objective (0 at rounding level), or else the
         stationarity residual.
     converged, n_iter : array
+    status : array of str
+        Why each fit stopped: "converged", "max_iter", or "stalled" by rounding.
+    penalty, fitted_loss : Penalty, Loss
+        Those used, with their defaults filled in. `loss` is the loss's name.
     null_objective : float
         The loss with every penalised coefficient at zero.
     alpha_max : float
@@ -64,6 +79,19 @@ class PathResult:
     feature_names: list[list[str] | None] | None
     set_norms: sparse.csr_array | None
     history: list[Floats] | None
+    fitted_loss: Loss = None  # type: ignore[assignment]
+    max_iter: int | None = None
+
+    def __post_init__(self) -> None:
+        self.fitted_loss = self.fitted_loss or get_loss(self.loss)
+
+    @property
+    def status(self) -> np.ndarray:
+        if self.max_iter is None:
+            return np.where(self.converged, Status.CONVERGED, Status.UNCONVERGED)
+        return np.select(
+            [self.converged, self.n_iter >= self.max_iter], [Status.CONVERGED, Status.MAX_ITER], Status.STALLED
+        )
 
     def __repr__(self) -> str:
         return (
@@ -85,7 +113,8 @@ class PathResult:
         """Each task's coefficients at one alpha, dense: (features,), or (outputs, features)."""
         coef, tasks, end = self._row(self.coef, index), [], 0
         for p in self.n_features:
-            own, end = coef[end : end + p * self.n_outputs], end + p * self.n_outputs
+            own = coef[end : end + p * self.n_outputs]
+            end += len(own)
             tasks.append(own.reshape(self.n_outputs, p) if self._multi_output else own)
         return tasks
 

@@ -9,7 +9,7 @@ from soslasso.linalg.columns import Columns, add_combination, dots
 from soslasso.linalg.gram import Curvature, extend_gram
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.newton_system import whitened
-from soslasso.solvers.problem import Problem
+from soslasso.solvers.regression import Regression
 
 _LARGEST_SIDE = 1500
 _ASSUMED_SPAN = 1e-4  # where the least would cost too much to find
@@ -30,12 +30,12 @@ def largest_eigenvalue(columns: Columns, which: Ints, scale: Floats, weight: Flo
     return float(eigsh(LinearOperator((len(which),) * 2, times, dtype=float), k=1, v0=first, tol=1e-8)[0][0])
 
 
-def _block_eigenvalues(problem: Problem, ids: Ints, scale: Floats, lo: int, hi: int) -> Floats:
-    columns, which, weight = problem.stack.columns(ids), np.arange(len(ids)), problem.response.weight
+def _block_eigenvalues(regression: Regression, ids: Ints, scale: Floats, lo: int, hi: int) -> Floats:
+    columns, which, weight = regression.stack.columns(ids), np.arange(len(ids)), regression.response.weight
     nothing = np.empty(0)
     if min(len(ids), hi - lo) > _LARGEST_SIDE:
         return largest_eigenvalue(columns, which, scale, weight) * np.array([_ASSUMED_SPAN, 1.0])
-    mean = dots(columns, which, weight) * scale * problem.stack.ones
+    mean = dots(columns, which, weight) * scale * regression.stack.ones
     if len(ids) <= hi - lo:
         G = np.empty((len(ids), len(ids)))
         extend_gram(columns, which, 0, Curvature(weight, nothing, 1), lo, G)
@@ -48,14 +48,14 @@ def _block_eigenvalues(problem: Problem, ids: Ints, scale: Floats, lo: int, hi: 
     return eigvalsh(G)
 
 
-def ridge_span(problem: Problem, weights: Floats) -> tuple[float, float]:
+def ridge_span(regression: Regression, weights: Floats) -> tuple[float, float]:
     """The greatest and least nonzero squared singular values over n, of the columns over their root weights."""
-    stack, found = problem.stack, []
+    stack, found = regression.stack, []
     ids = ((weights > 0) & (stack.norm > 0)).nonzero()[0]
     spans = itertools.pairwise(ids.searchsorted(stack.column_edges).tolist())
     for (a, b), (lo, hi) in zip(spans, itertools.pairwise(stack.row_edges.tolist()), strict=True):
         if a < b:
-            values = _block_eigenvalues(problem, ids[a:b], weights[ids[a:b]] ** -0.5, lo, hi)
+            values = _block_eigenvalues(regression, ids[a:b], weights[ids[a:b]] ** -0.5, lo, hi)
             found.append(values[values > 1e-12 * values[-1]])
     values = np.concatenate(found or [np.ones(1)])
     return float(values.max()), float(values.min())

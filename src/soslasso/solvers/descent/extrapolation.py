@@ -8,9 +8,10 @@ from soslasso.penalties.latent import Memberships, cover
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.callbacks import call
 from soslasso.runtime.compiling import inner_kernel, kernel, variable
-from soslasso.solvers.descent.sweeps import Model, Rule, follow
-
-MEMORY = 6  # rounds to each leap
+from soslasso.solvers.descent.sweeps import Rule, Surrogate, follow
+from soslasso.solvers.heuristics import LEAP_ROUNDS, LONGEST_LEAP
+from soslasso.solvers.terms.base import WEIGHT
+from soslasso.solvers.terms.separable import within_bounds
 
 
 @kernel
@@ -18,21 +19,23 @@ def descending_penalty(rule: Rule, sets: Memberships, tau: float, w: Floats, eta
     """The separable penalty and, if there are sets, the bound on theirs that the multipliers give."""
     zeta, total = cover(sets, eta, len(w)), 0.0
     for j in range(len(w)):
-        if w[j] != 0 and rule.table[0, j] > 0:
+        if w[j] != 0 and rule.traits[WEIGHT, j] > 0:
             total += call(rule.value, (abs(w[j]), rule.a[j], rule.shape))
-            total += 0.5 * w[j] * (w[j] / zeta[j]) if tau > 0 else 0.0
+            if tau > 0:
+                total += 0.5 * w[j] * (w[j] / zeta[j])
     for g in range(len(eta)):
         total += 0.5 * eta[g] * (tau * sets.weight[g]) ** 2
     return total
 
 
 @inner_kernel
-def _model_loss(model: Model) -> float:
+def _surrogate_loss(surrogate: Surrogate) -> float:
     total = 0.0
-    for i in range(len(model.residual)):
-        total += model.residual[i] ** 2 / model.diagonal[i]
-    for b in range(len(model.fall)):
-        total -= model.fall[b] ** 2 / model.inverse_total[b] if model.fall[b] != 0 else 0.0
+    for i in range(len(surrogate.residual)):
+        total += surrogate.residual[i] ** 2 / surrogate.diagonal[i]
+    for b in range(len(surrogate.fall)):
+        if surrogate.fall[b] != 0:
+            total -= surrogate.fall[b] ** 2 / surrogate.inverse_total[b]
     return 0.5 * total
 
 
@@ -40,7 +43,8 @@ def _model_loss(model: Model) -> float:
 def _anderson(past: Floats, curve: Floats) -> Floats:
     """The weights, summing to 1, under which the rounds' moves cancel best."""
     k = len(past) - 1
-    G, R, ridge, ones, mix = np.empty((k, k)), np.empty((k, k)), np.empty(k), np.empty((1, k)), np.empty(k)
+    G, R = np.empty((k, k)), np.empty((k, k))
+    ridge, ones, mix = np.empty(k), np.empty((1, k)), np.empty(k)
     for a in range(k):
         for b in range(a + 1):
             total = 0.0
@@ -61,45 +65,50 @@ def _anderson(past: Floats, curve: Floats) -> Floats:
 
 @kernel
 def _leap(
-    columns: Columns, model: Model, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats, target: Floats
-) -> bool:
+    columns: Columns, surrogate: Surrogate, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
+    target: Floats,
+) -> bool:  # fmt: skip
     """Go to `target`, which holds w and then eta, as far as signs and bounds allow, if that is lower."""
-    p, table, residual, fall = len(w), rule.table, model.residual.copy(), model.fall.copy()
-    trial = Model(model.diagonal, model.block, model.mass, model.curve, model.inverse_total, residual, fall)
+    diagonal, block, mass, curve, inverse_total, _, _ = surrogate
+    p, residual, fall = len(w), surrogate.residual.copy(), surrogate.fall.copy()
+    trial = Surrogate(diagonal, block, mass, curve, inverse_total, residual, fall)
     for g in range(len(eta)):
         target[p + g] = max(target[p + g], 0.1 * eta[g]) if eta[g] > 0 else 0.0
     for j in range(p):
-        crossed = w[j] == 0 or (target[j] * w[j] < 0 and rule.a[j] > 0)
-        target[j] = min(max(0.0 if crossed else target[j], table[1, j]), table[2, j]) if model.curve[j] else w[j]
+        if w[j] == 0 or (target[j] * w[j] < 0 and rule.a[j] > 0):
+            target[j] = 0.0
+        target[j] = within_bounds(rule.traits, j, target[j]) if curve[j] else w[j]
         if target[j] != w[j]:
-            add_weighted(columns, j, w[j] - target[j], model.diagonal, residual)
+            add_weighted(columns, j, w[j] - target[j], diagonal, residual)
             follow(trial, j, target[j] - w[j])
-    now = _model_loss(model) + descending_penalty(rule, sets, tau, w, eta)
-    lower = _model_loss(trial) + descending_penalty(rule, sets, tau, target[:p], target[p:]) <= now * (1 + 1e-15)
-    for old, new in ((w, target), (eta, target[p:]), (model.residual, residual), (model.fall, fall)):
-        for at in range(len(old) if lower else 0):
+    now = _surrogate_loss(surrogate) + descending_penalty(rule, sets, tau, w, eta)
+    then = _surrogate_loss(trial) + descending_penalty(rule, sets, tau, target[:p], target[p:])
+    if not then <= now * (1 + 1e-15):
+        return False
+    for old, new in ((w, target), (eta, target[p:]), (surrogate.residual, residual), (surrogate.fall, fall)):
+        for at in range(len(old)):
             old[at] = new[at]
-    return lower
+    return True
 
 
 @kernel
 def remember(
-    columns: Columns, model: Model, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
+    columns: Columns, surrogate: Surrogate, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
     past: Floats, done: int,
 ) -> bool:  # fmt: skip
     """Note round number `done` in `past`. Once that is full, try to leap, and return True."""
     p, size = len(w), past.shape[1]
     for at in range(size):
-        past[(done - 1) % MEMORY, at] = w[at] if at < p else eta[at - p]
-    if done % MEMORY:
+        past[(done - 1) % LEAP_ROUNDS, at] = w[at] if at < p else eta[at - p]
+    if done % LEAP_ROUNDS:
         return False
-    mix, target = _anderson(past, model.curve), np.zeros(size)
+    mix, target = _anderson(past, surrogate.curve), np.zeros(size)
     for a in range(len(mix)):
         for at in range(size):
             target[at] += mix[a] * past[a + 1, at]
     # Near a saddle that mix leads back uphill. Then go on the way the rounds were going.
     stride = 0.0
-    while _leap(columns, model, rule, sets, tau, w, eta, target) == (stride > 0) and stride < 100:
+    while _leap(columns, surrogate, rule, sets, tau, w, eta, target) == (stride > 0) and stride < LONGEST_LEAP:
         stride = max(2 * stride, 2.0)
         for at in range(size):
             target[at] = past[-1, at] + stride * (past[-1, at] - past[-3, at])

@@ -8,22 +8,21 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from soslasso.linalg.columns import dots
 from soslasso.linalg.quadratic import box_minimum
 from soslasso.penalties import L1, latent
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
+from soslasso.solvers import heuristics
 from soslasso.solvers.descent.extrapolation import descending_penalty
-from soslasso.solvers.descent.iteration import CALL_COST, LARGEST_PIECE, MOST_WORK, Descent, Piece, State, Step
+from soslasso.solvers.descent.iteration import Descent, Iterate, NewtonStep, Orthant
 from soslasso.solvers.descent.set_dual import projected_residual, projection_cost
 from soslasso.solvers.descent.set_steps import BY_ORTHOGONAL_SETS, best_stepping
 from soslasso.solvers.descent.set_sweeps import sweep_sets
-from soslasso.solvers.descent.sweeps import Model, new_rule
-from soslasso.solvers.newton_system import LARGEST_FACTOR, Incidence, diagonal_of
-from soslasso.solvers.problem import Problem
-from soslasso.solvers.set_term import SetTerm
-from soslasso.solvers.solution import Goal, Working
+from soslasso.solvers.descent.sweeps import Surrogate, new_rule
+from soslasso.solvers.inner import Goal, Working
+from soslasso.solvers.newton_system import Incidence, diagonal_of, factored, gram, newton_costs
+from soslasso.solvers.terms import SetTerm
 
 
 @kernel
@@ -46,112 +45,124 @@ def _by_column(sets: Memberships, active: Ints, support: Ints, n_columns: int) -
     return indptr[:-1], columns, owners
 
 
-class Multipliers(Descent):
-    def __init__(self, problem: Problem, working: Working, alpha: float, goal: Goal) -> None:
-        super().__init__(problem, working, alpha, goal)
-        assert isinstance(working.term, SetTerm)
-        self._term = term = working.term
-        self._tau, self._rule = alpha * (1 - term.ratio), new_rule(L1(), term.table, alpha * term.ratio)
+class Multipliers(Descent[SetTerm]):
+    def __init__(self, working: Working[SetTerm], alpha: float, goal: Goal) -> None:
+        super().__init__(working, alpha, goal)
+        self._tau = alpha * (1 - self.term.ratio)
+        self._rule = new_rule(L1(), self.term.traits, alpha * self.term.ratio)
+        self._stepping = best_stepping(self.regression.stack, self.term, self._blocks)
         self._projecting = False
-        self._stepping = best_stepping(problem.stack, term, self._blocks)
 
     def _multipliers(self, coef: Floats, set_norms: Floats) -> Floats:
-        term = self._term
+        term = self.term
         eta = set_norms / (self._tau * term.sets.weight)
         coef[(latent.cover(term.sets, eta, len(coef)) == 0) & (term.weights > 0)] = 0.0
         return eta
 
     def _descending_penalty(self, coef: Floats, eta: Floats) -> float:
-        return descending_penalty(self._rule, self._term.sets, self._tau, coef, eta)
+        return descending_penalty(self._rule, self.term.sets, self._tau, coef, eta)
 
-    def _penalty(self, state: State) -> tuple[float, Floats]:
-        norms = latent.split_norms(self._term.sets, state.coef, state.eta)
-        return self._term.value(state.coef, norms, self.alpha), norms
+    def _penalty(self, now: Iterate) -> tuple[float, Floats]:
+        norms = latent.split_norms(self.term.sets, now.coef, now.eta)
+        return self.term.value(now.coef, norms, self.alpha), norms
 
-    def _newton_cost(self, support: Ints, n_sets: int) -> tuple[float, float]:
-        entries, factored = self._costs(support)
-        coupling = n_sets**2 * (n_sets + min(len(support), self.problem.stack.n_rows)) / 6
-        return entries, factored + coupling if n_sets <= LARGEST_FACTOR else np.inf
+    def _newton_costs(self, support: Ints, n_sets: int) -> tuple[float, float]:
+        one_pass, factoring = newton_costs(self.working, support)
+        if n_sets > heuristics.LARGEST_FACTOR:
+            return one_pass, np.inf
+        return one_pass, factoring + n_sets**2 * (n_sets + min(len(support), self.regression.stack.n_rows)) / 6
 
-    def _sweeps(self, model: Model, state: State, accuracy: float, entering: bool, patient: bool) -> bool:
-        sets, n_sets, most, relative = self._term.sets, len(state.eta.nonzero()[0]), 1, self.goal.relative
-        entries, newton = self._newton_cost(state.coef.nonzero()[0], n_sets)
-        one_round = 2 * entries + 100 * len(sets.members)
-        exact = self._stepping == BY_ORTHOGONAL_SETS
-        steps = 10 if exact else 4  # of Newton's that the rounds may cost
-        rounds = int(min(steps * newton + CALL_COST, MOST_WORK + 13 * one_round) / one_round)
-        patient = patient or (exact and self.faithful and rounds > 150)
-        if (rounds > 20 and patient) or (newton == np.inf and (patient or not self.faithful)):
-            most = min(rounds, 600)
-        projection = projection_cost(n_sets + len(self._term.unpenalised), len(model.residual))
-        self._projecting = most > 1 and patient and relative < 1e-3 and projection < 20 * one_round
+    def _projection_cost(self, n_sets: int) -> float:
+        if not self.regression.loss.has_conjugate:  # then only the loss's own residual will do
+            return np.inf
+        return projection_cost(n_sets + len(self.term.unpenalised), self.regression.stack.n_rows)
+
+    def _sweeps(self, surrogate: Surrogate, now: Iterate, accuracy: float, entering: bool, patient: bool) -> bool:
+        sets, n_sets, relative = self.term.sets, np.count_nonzero(now.eta), self.goal.relative
+        one_pass, newton = self._newton_costs(now.coef.nonzero()[0], n_sets)
+        one_round = 2 * one_pass + heuristics.MEMBER_COST * len(sets.members)
+        orthogonal = self._stepping == BY_ORTHOGONAL_SETS
+        allowance = (heuristics.ORTHOGONAL_STEPS if orthogonal else heuristics.SET_STEPS) * newton
+        longest_call = heuristics.WORK_PER_CALL + (2 * heuristics.LEAP_ROUNDS + 1) * one_round
+        rounds = int(min(allowance + heuristics.CALL_COST, longest_call) / one_round)
+        if orthogonal and self.faithful and rounds > heuristics.ORTHOGONAL_ROUNDS:
+            patient = True
+        only_hope = newton == np.inf and (patient or not self.faithful)
+        most = 1
+        if only_hope or (patient and rounds > heuristics.FEW_ROUNDS):
+            most = min(rounds, heuristics.MOST_SET_ROUNDS)
+
+        cheap_projection = self._projection_cost(n_sets) < heuristics.PROJECTION_ROUNDS * one_round
+        self._projecting = most > 1 and patient and relative < heuristics.ROUGH_GAP and cheap_projection
         if self._projecting:  # which squares the error that the sweeps leave
-            accuracy *= max(min(0.4 * np.sqrt(relative), 1.5e-3) / max(relative, 1e-300), 1.0)
-        if most > 1 and 8 * one_round < CALL_COST:  # a few more rounds cost less than the calls around them
-            accuracy = min(accuracy, 3e-4)
+            enough = min(0.4 * np.sqrt(relative), heuristics.PROJECTED_ACCURACY)
+            accuracy *= max(enough / max(relative, 1e-300), 1.0)
+        if most > 1 and heuristics.CHEAP_ROUNDS * one_round < heuristics.CALL_COST:
+            accuracy = min(accuracy, heuristics.CHEAP_ACCURACY)
         return sweep_sets(
-            self.working.columns, model, self._rule, sets, self._tau, state.coef, state.eta,
-            accuracy, state.value, most, entering, self._stepping,
+            self.working.columns, surrogate, self._rule, sets, self._tau, now.coef, now.eta,
+            accuracy, now.value, most, entering, self._stepping,
         )  # fmt: skip
 
-    def _dual_guesses(self, state: State, predicted: Floats | None) -> Iterator[Floats]:
-        term, active = self._term, state.eta.nonzero()[0]
-        worthwhile = state.settled and self._projecting
-        if predicted is not None and not worthwhile and self.faithful:
-            projection = projection_cost(len(active) + len(term.unpenalised), len(predicted))
-            worthwhile = 2 * projection < self._newton_cost(state.coef.nonzero()[0], len(active))[1] + CALL_COST
+    def _better_duals(self, now: Iterate, stepped: bool) -> Iterator[Floats]:
+        active = now.eta.nonzero()[0]
+        worthwhile = now.settled and self._projecting
+        if stepped and self.faithful and not worthwhile:
+            another_step = self._newton_costs(now.coef.nonzero()[0], len(active))[1] + heuristics.CALL_COST
+            worthwhile = 2 * self._projection_cost(len(active)) < another_step
         if worthwhile and len(active):
-            yield projected_residual(self.working.columns, term, self.alpha, active, state.local)
-        yield from super()._dual_guesses(state, predicted)
+            yield projected_residual(self.working, self.alpha, active, now.local)
 
-    def _newton(self, state: State) -> Step | None:
-        term, columns, coef = self._term, self.working.columns, state.coef
-        support, active = self._support(coef), state.eta.nonzero()[0]
-        if not len(support) or self._newton_cost(support, len(active))[1] == np.inf:
+    def _newton(self, now: Iterate) -> NewtonStep | None:
+        working, term, coef = self.working, self.term, now.coef
+        support, active = self._support(coef), now.eta.nonzero()[0]
+        k, g = len(support), len(active)
+        if not k or self._newton_costs(support, g)[1] == np.inf:
             return None
-        w, eta, curvature, k, g = (coef[support], state.eta[active], self._curvature(state), len(support), len(active))
+        w, eta = coef[support], now.eta[active]
+        curvature = self.regression.response.curvature(now.local)
+        curve = diagonal_of(working.columns, support, curvature.diagonal)
         indptr, held, owner = _by_column(term.sets, active, support, len(coef))
         zeta = np.bincount(held, eta[owner], k)
         ridge = np.divide(1.0, zeta, out=np.zeros(k), where=zeta > 0)
-        s, curve = w * ridge, diagonal_of(columns, support, curvature.diagonal)
+        s = w * ridge
         # Minus the gradients in w and in eta.
-        pull = dots(columns, support, state.local.residual) - self._rule.a[support] * np.sign(w) - s
+        pull = working.correlate(now.local.residual, support) - self._rule.a[support] * np.sign(w) - s
         push = 0.5 * (np.bincount(owner, (s * s)[held], g) - (self._tau * term.sets.weight[active]) ** 2)
         damped = np.maximum(ridge, np.where(zeta > 0, 1e-14, 1e-10) * curve)
-        system = self._factored(support, curvature, damped)
+        system = factored(working, support, curvature, damped)
         if system is None:
             return None
         change, rise = system.solve(pull), np.zeros(g)
         if g:
             hessian = system.coupling(Incidence(indptr, owner, s, g))
-            rise = (
-                box_minimum(hessian, push + np.bincount(owner, (s * ridge * change)[held], g), eta, 0.0, np.inf) - eta
-            )
+            reduced_push = push + np.bincount(owner, (s * ridge * change)[held], g)
+            rise = box_minimum(hessian, reduced_push, eta, 0.0, np.inf) - eta
             change = system.solve(pull + ridge * s * np.bincount(held, rise[owner], k))
-        piece = Piece(term.table[:, support], w, change)
+        orthant = Orthant(term.traits[:, support], w, change)
 
-        def step(change: Floats, rise: Floats, first_bend: float, fallback: Callable[[], Step] | None) -> Step:
+        def step(change: Floats, rise: Floats, bend: float, fallback: Callable[[], NewtonStep] | None) -> NewtonStep:
             def at(length: float) -> tuple[Floats, Floats]:
-                moved, multipliers = coef.copy(), state.eta.copy()
+                moved, multipliers = coef.copy(), now.eta.copy()
                 multipliers[active] = np.maximum(eta + length * rise, 0.0)
                 new_zeta = np.bincount(held, multipliers[active][owner], k)
                 # w = zeta s, so the product of their changes matters, as far as the loss lets w follow it.
                 growth = new_zeta - zeta
                 second = growth * ridge * (length * change - s * growth) / (1 + new_zeta * curve)
-                straight = piece.clip(w + length * change)
-                moved[support] = piece.clip(straight + second * (straight != 0)) * ((new_zeta > 0) | (zeta == 0))
+                straight = orthant.clip(w + length * change)
+                moved[support] = orthant.clip(straight + second * (straight != 0)) * ((new_zeta > 0) | (zeta == 0))
                 return moved, multipliers
 
-            return Step(support, change, True, first_bend, at, fallback)
+            return NewtonStep(support, change, True, bend, at, fallback)
 
-        def within_piece() -> Step:
-            G, E = self._gram(support, curvature, k + g), np.zeros((k, g))
+        def within_orthant() -> NewtonStep:
+            G, E = gram(working, support, curvature, k + g), np.zeros((k, g))
             E[held, owner] = s[held]
             G[np.diag_indices(k)] += damped
             G[:k, k:] = -ridge[:, None] * E
             G[k:, :k], G[k:, k:] = G[:k, k:].T, -E.T @ G[:k, k:]
-            lower, upper = np.append(piece.lower, np.zeros(g)), np.append(piece.upper, np.full(g, np.inf))
+            lower, upper = np.append(orthant.lower, np.zeros(g)), np.append(orthant.upper, np.full(g, np.inf))
             best = box_minimum(G, np.append(pull, push), np.append(w, eta), lower, upper)
             return step(best[:k] - w, best[k:] - eta, 1.0, None)
 
-        return step(change, rise, piece.first_bend, within_piece if k + g <= LARGEST_PIECE else None)
+        return step(change, rise, orthant.first_bend, within_orthant if k + g <= heuristics.LARGEST_ORTHANT else None)

@@ -7,12 +7,13 @@ rescaling it leaves a gap of that order. The nearest point that meets them leave
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from soslasso.linalg.columns import Columns, add, dots
-from soslasso.losses.evaluate import Local
+from soslasso.linalg.columns import Columns, add
+from soslasso.losses.evaluate import Derivatives
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
-from soslasso.solvers.set_term import SetTerm
+from soslasso.solvers.inner import Working
+from soslasso.solvers.terms import SetTerm
 
 
 @kernel
@@ -36,16 +37,13 @@ def projection_cost(n_constraints: int, n_rows: int) -> float:
     return n_constraints * n_rows * (5 + n_constraints / 12) + n_constraints**3 / 40
 
 
-def projected_residual(columns: Columns, term: SetTerm, alpha: float, active: Ints, local: Local) -> Floats:
+def projected_residual(working: Working[SetTerm], alpha: float, active: Ints, local: Derivatives) -> Floats:
     """The residual, moved onto the active constraints to first order. The Hessian must be diagonal."""
-    z, free, root = (
-        dots(columns, np.arange(len(term.norm)), local.residual),
-        term.unpenalised,
-        np.sqrt(local.diagonal),
-    )
+    term, free = working.term, working.term.unpenalised
+    z, root = working.correlate(local.residual), np.sqrt(local.diagonal)
     s = np.copysign(np.maximum(term.outward(z) - alpha * term.ratio, 0.0), z)
     normals = np.zeros((len(active) + len(free), len(root)))
-    norms = _normals(columns, term.sets, active, s, free, normals)
+    norms = _normals(working.columns, term.sets, active, s, free, normals)
     misses = np.append(norms * (norms - alpha * (1 - term.ratio) * term.sets.weight[active]), z[free])
     normals *= root
     gram = blas.dsyrk(1.0, normals.T, trans=True)

@@ -11,8 +11,8 @@ from soslasso.linalg.columns import Columns, add_combination, add_weighted, fill
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, unsigned
-from soslasso.solvers.descent.sweeps import Model, Rule, excess, follow
-from soslasso.solvers.set_term import SetTerm
+from soslasso.solvers.descent.sweeps import Rule, Surrogate, excess, follow
+from soslasso.solvers.terms import SetTerm
 
 BY_COLUMNS, BY_SETS, BY_ORTHOGONAL_SETS = 0, 1, 2
 
@@ -37,7 +37,8 @@ def _multiplier(curves: Floats, own: Ints, pull: Floats, price: float, eta: floa
         for at in range(len(own)):
             curve = curves[unsigned(own[at])]
             inverse = 1 / (1 + curve * eta)
-            square, fall = square + (pull[at] * inverse) ** 2, fall + (pull[at] * inverse) ** 2 * inverse * curve
+            square += (pull[at] * inverse) ** 2
+            fall += (pull[at] * inverse) ** 2 * inverse * curve
         over = np.sqrt(square) / price - 1
         if square == 0 or (eta == 0 and over <= 0):
             return 0.0
@@ -48,9 +49,9 @@ def _multiplier(curves: Floats, own: Ints, pull: Floats, price: float, eta: floa
 
 
 @inline_kernel
-def _descend(columns: Columns, model: Model, own: Ints, step: Floats, slope: float, image: Floats) -> float:
+def _descend(columns: Columns, surrogate: Surrogate, own: Ints, step: Floats, slope: float, image: Floats) -> float:
     """Move the residual by as much of `step` as this slope pays for, and return that share. `image` is zeros."""
-    curve, diagonal, residual = 0.0, model.diagonal, model.residual
+    curve, diagonal, residual = 0.0, surrogate.diagonal, surrogate.residual
     add_combination(columns, own, step, image)
     for i in range(len(image)):
         curve += image[i] * image[i] * diagonal[i]
@@ -63,22 +64,23 @@ def _descend(columns: Columns, model: Model, own: Ints, step: Floats, slope: flo
 
 @inner_kernel
 def step_sets(
-    columns: Columns, model: Model, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
+    columns: Columns, surrogate: Surrogate, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
     entering: bool, orthogonal: bool, z: Floats, step: Floats, image: Floats,
 ) -> tuple[float, float]:  # fmt: skip
-    """Step each set in turn; only the active ones unless `entering`. The last three arrays are scratch.
+    """NewtonStep each set in turn; only the active ones unless `entering`. The last three arrays are scratch.
 
     Return the most that a constraint was missed by, and the sum of the steps' squared lengths.
     """
-    worst, change, curves = 0.0, 0.0, model.curve
+    worst, change, curves = 0.0, 0.0, surrogate.curve
     for g in range(len(eta)):
         if eta[g] == 0 and not entering:
             continue
         own, price, square = sets.members[sets.indptr[g] : sets.indptr[g + 1]], tau * sets.weight[g], 0.0
-        fill_dots(columns, own, model.residual, z)
+        fill_dots(columns, own, surrogate.residual, z)
         for at, j in enumerate(own):
-            z[at] = z[at] + model.fall[model.block[j]] * model.mass[j] if curves[j] > 0 else 0.0
-            step[at], square = excess(rule, j, z[at] + curves[j] * w[j]), square + excess(rule, j, z[at]) ** 2
+            z[at] = z[at] + surrogate.fall[surrogate.block[j]] * surrogate.mass[j] if curves[j] > 0 else 0.0
+            step[at] = excess(rule, j, z[at] + curves[j] * w[j])
+            square += excess(rule, j, z[at]) ** 2
         miss = np.sqrt(square) / price - 1
         worst = max(worst, abs(miss) if eta[g] > 0 else miss)
         best = _multiplier(curves, own, step, price, eta[g])
@@ -87,16 +89,20 @@ def step_sets(
         for at, j in enumerate(own):
             target = step[at] * best / (1 + curves[j] * best)
             step[at] = target - w[j]
-            slope, moved = slope + z[at] * step[at], moved + curves[j] * step[at] ** 2
-            before, after, growth = before + w[j] ** 2, after + target**2, growth + step[at] * (target + w[j])
-        length, change = 1.0, change + moved
+            slope += z[at] * step[at]
+            moved += curves[j] * step[at] ** 2
+            before += w[j] ** 2
+            after += target**2
+            growth += step[at] * (target + w[j])
+        change += moved
+        length = 1.0
         if moved > 0 and not orthogonal:  # the slope is at least `moved`, which stands in when rounding hides it
             slope -= price * growth / (np.sqrt(after) + np.sqrt(before))
-            length = _descend(columns, model, own, step, max(slope, moved), image)
+            length = _descend(columns, surrogate, own, step, max(slope, moved), image)
         for at, j in enumerate(own):
             if orthogonal and step[at] != 0:
-                add_weighted(columns, j, -step[at], model.diagonal, model.residual)
-            follow(model, j, length * step[at])
+                add_weighted(columns, j, -step[at], surrogate.diagonal, surrogate.residual)
+            follow(surrogate, j, length * step[at])
             w[j] += length * step[at]
             square += w[j] ** 2
         eta[g] = np.sqrt(square) / price

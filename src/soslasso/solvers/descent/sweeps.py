@@ -1,4 +1,4 @@
-"""Coordinate descent on a quadratic model of the loss, with a diagonal Hessian.
+"""Coordinate descent on a surrogate: a quadratic model of the loss, with a diagonal Hessian.
 
 Each intercept follows every move at no cost, as if the columns were centred. Sparse ones stay sparse.
 """
@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from soslasso.linalg.columns import Columns, add_then_dot, add_weighted, dot, weighted_moments
-from soslasso.penalties import Separable
+from soslasso.penalties.separable import Separable, signed_threshold
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import address_of
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, lean_kernel
-from soslasso.solvers.terms import bounded_threshold
+from soslasso.solvers.inner import Working
+from soslasso.solvers.terms.base import LOWER, UPPER, WEIGHT
+from soslasso.solvers.terms.separable import within_bounds
 
 
-class Model(NamedTuple):
-    """The model's residual is `residual` + `diagonal` * (its block's `fall`), the fall of the intercept.
+class Surrogate(NamedTuple):
+    """The surrogate's residual is `residual` + `diagonal` * (its block's `fall`), the fall of the intercept.
 
     `mass` is each column's sum and `curve` its centred sum of squares, weighted by `diagonal`.
     """
@@ -31,7 +33,7 @@ class Model(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """Column j is thresholded at a[j] within the bounds in `table`, and also bears a ridge of 1 / zeta[j].
+    """Column j is thresholded at a[j] within the bounds in `traits`, and also bears a ridge of 1 / zeta[j].
 
     `threshold` and `value` are the addresses of the penalty's scalar functions.
     """
@@ -39,18 +41,18 @@ class Rule(NamedTuple):
     threshold: int
     value: int
     shape: float
-    table: Floats
+    traits: Floats
     a: Floats
     zeta: Floats
 
 
-def new_rule(penalty: Separable, table: Floats, alpha: float) -> Rule:
+def new_rule(penalty: Separable, traits: Floats, alpha: float) -> Rule:
     functions = address_of(penalty.threshold), address_of(penalty.scalar_value)
-    return Rule(*functions, penalty.shape, table, alpha * table[0], np.full(table.shape[1], np.inf))
+    return Rule(*functions, penalty.shape, traits, alpha * traits[WEIGHT], np.full(traits.shape[1], np.inf))
 
 
 @kernel
-def new_model(columns: Columns, block: Ints, edges: Ints, intercepts: Ints, diagonal: Floats) -> Model:
+def surrogate_for(columns: Columns, block: Ints, edges: Ints, intercepts: Ints, diagonal: Floats) -> Surrogate:
     inverse_total = np.zeros(len(edges) - 1)
     for b, j in enumerate(intercepts):
         inverse_total[b] = 1 / weighted_moments(columns, j, diagonal)[0]
@@ -60,55 +62,71 @@ def new_model(columns: Columns, block: Ints, edges: Ints, intercepts: Ints, diag
         curve[j] = max(square - mass[j] ** 2 * inverse_total[block[j]], 1e-12 * square)
     for j in intercepts:
         curve[j] = 0.0
-    return Model(diagonal, block, mass, curve, inverse_total, np.empty(len(diagonal)), np.zeros(len(edges) - 1))
+    return Surrogate(diagonal, block, mass, curve, inverse_total, np.empty(len(diagonal)), np.zeros(len(edges) - 1))
+
+
+def fixed_surrogate(working: Working, block: Ints, intercepts: Ints) -> Surrogate:
+    """The one with the loss's greatest curvature."""
+    regression, stack = working.regression, working.regression.stack
+    diagonal = regression.curvature * regression.response.weight
+    if stack.sparse:
+        return surrogate_for(working.columns, block, stack.row_edges, intercepts, diagonal)
+    # Dense columns are centred, and their norms are known.
+    curve = regression.curvature * stack.norm[working.ids] ** 2
+    curve[intercepts] = 0.0
+    inverse_total = np.full(len(stack.blocks), stack.ones / regression.curvature)
+    mass, residual, fall = np.zeros(len(curve)), np.empty(len(diagonal)), np.zeros(len(stack.blocks))
+    return Surrogate(diagonal, block, mass, curve, inverse_total, residual, fall)
 
 
 @lean_kernel
-def start_model(columns: Columns, model: Model, intercepts: Ints, residual: Floats) -> None:
+def start_sweeps(columns: Columns, surrogate: Surrogate, intercepts: Ints, residual: Floats) -> None:
     for i in range(len(residual)):
-        model.residual[i] = residual[i]
+        surrogate.residual[i] = residual[i]
     for b, j in enumerate(intercepts):
-        model.fall[b] = -dot(columns, j, residual) * model.inverse_total[b]
+        surrogate.fall[b] = -dot(columns, j, residual) * surrogate.inverse_total[b]
 
 
 @inline_kernel
-def gradient(columns: Columns, model: Model, j: int) -> float:
-    return dot(columns, j, model.residual) + model.fall[model.block[j]] * model.mass[j]
+def gradient(columns: Columns, surrogate: Surrogate, j: int) -> float:
+    return dot(columns, j, surrogate.residual) + surrogate.fall[surrogate.block[j]] * surrogate.mass[j]
 
 
 @inline_kernel
-def follow(model: Model, j: int, amount: float) -> None:
+def follow(surrogate: Surrogate, j: int, amount: float) -> None:
     """Move the intercept, as column j's coefficient has moved by `amount`."""
-    model.fall[model.block[j]] += amount * model.mass[j] * model.inverse_total[model.block[j]]
+    surrogate.fall[surrogate.block[j]] += amount * surrogate.mass[j] * surrogate.inverse_total[surrogate.block[j]]
 
 
 @inline_kernel
 def excess(rule: Rule, j: int, z: float) -> float:
     """The gradient, soft-thresholded, where the bounds let the coefficient follow it."""
     size = abs(z) - rule.a[j]
-    return np.copysign(size, z) if size > 0 and rule.table[2 if z > 0 else 1, j] != 0 else 0.0
+    return np.copysign(size, z) if size > 0 and rule.traits[UPPER if z > 0 else LOWER, j] != 0 else 0.0
 
 
 @inner_kernel
-def sweep(columns: Columns, model: Model, rule: Rule, w: Floats, z: Floats, entering: bool) -> float:
+def sweep(columns: Columns, surrogate: Surrogate, rule: Rule, w: Floats, z: Floats, entering: bool) -> float:
     """Minimise along each column in turn; only along the support unless `entering`.
 
     Leave the gradients in z, and return the sum of the moves' squared lengths.
     """
-    change, (threshold, _, shape, table, a, zeta), curves = 0.0, rule, model.curve
+    threshold, _, shape, traits, a, zeta = rule
+    curves, change = surrogate.curve, 0.0
     last, amount = 0, 0.0  # the latest move, which the residual has yet to follow
     for j in range(len(w)):
         curve = curves[j]
         if curve > 0 and (entering or w[j] != 0):
-            z[j] = add_then_dot(columns, last, -amount, model.diagonal, model.residual, j)
-            z[j], last = z[j] + model.fall[model.block[j]] * model.mass[j], j
+            z[j] = add_then_dot(columns, last, -amount, surrogate.diagonal, surrogate.residual, j)
+            z[j] += surrogate.fall[surrogate.block[j]] * surrogate.mass[j]
             step = 1 / (curve + 1 / zeta[j])
-            v = step * (curve * w[j] + z[j])
-            amount = bounded_threshold(threshold, v, a[j], step, shape, table[1, j], table[2, j]) - w[j]
+            best = signed_threshold(threshold, step * (curve * w[j] + z[j]), a[j], step, shape)
+            last, amount = j, within_bounds(traits, j, best) - w[j]
             if amount != 0:
-                follow(model, j, amount)
-                w[j], z[j] = min(max(w[j] + amount, table[1, j]), table[2, j]), z[j] - curve * amount
+                follow(surrogate, j, amount)
+                w[j] = within_bounds(traits, j, w[j] + amount)
+                z[j] -= curve * amount
                 change += curve * amount * amount
     if amount != 0:
-        add_weighted(columns, last, -amount, model.diagonal, model.residual)
+        add_weighted(columns, last, -amount, surrogate.diagonal, surrogate.residual)
     return change

@@ -13,6 +13,9 @@ from soslasso.linalg.columns import Columns, fill_dots
 from soslasso.linalg.quadratic import gain
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, unsigned
+from soslasso.solvers.terms.base import LOWER, NORM, UPPER, WEIGHT
+
+_BISECTIONS = 20
 
 
 class Watch(NamedTuple):
@@ -51,16 +54,9 @@ def travel(watch: Watch, lo: int, hi: int, residual: Floats, weight: Floats, alp
 
 @inner_kernel
 def scan(
-    watch: Watch,
-    columns: Columns,
-    table: Floats,
-    first: int,
-    stop: int,
-    r: float,
-    now: float,
-    clock: float,
-    horizon: float,
-) -> tuple[int, float, float]:
+    watch: Watch, columns: Columns, traits: Floats, first: int, stop: int, r: float,
+    now: float, clock: float, horizon: float,
+) -> tuple[int, float, float]:  # fmt: skip
     """Read the columns that are due before `horizon`. Return their number, their top speed, and the work."""
     level, trend, seen, due, values, _, read, last = watch
     count, fastest, work = 0, 0.0, 0.0
@@ -70,31 +66,39 @@ def scan(
     fill_dots(columns, read[:count], last, values)
     for at in range(count):
         j = unsigned(read[at])
-        value, reach = values[at], 1 / table[3, j]
+        value, reach = values[at], 1 / traits[NORM, j]
         trend[j] = (value - level[j]) / (now - seen[j]) if now > seen[j] else 0.0
-        level[j], seen[j], due[j] = value, now, clock + (r * table[0, j] - abs(value)) * reach
+        level[j], seen[j] = value, now
+        due[j] = clock + (r * traits[WEIGHT, j] - abs(value)) * reach
         speed = abs(trend[j]) * reach
-        fastest, work = speed if speed > fastest else fastest, work + columns.size[j]
+        if speed > fastest:
+            fastest = speed
+        work += columns.size[j]
     return count, fastest, work
 
 
 @inner_kernel
-def wanted(watch: Watch, table: Floats, n_read: int, r: float, ahead: float, slack: float, most: int) -> int:
+def wanted(watch: Watch, traits: Floats, n_read: int, r: float, ahead: float, slack: float, most: int) -> int:
     """List in `found` at most `most` columns whose levels, `ahead` further on, would beat r times their weights."""
-    found, score, size, low, high = watch.found, watch.score, 0, 0.0, 0.0
+    found, score = watch.found, watch.score
+    size, low, high = 0, 0.0, 0.0
     for at in range(n_read):
         j = unsigned(watch.read[at])
         level = watch.level[j] + ahead * watch.trend[j]
-        if abs(level) > r * table[0, j] and watch.due[j] < np.inf:
-            slope = abs(gain(0.0, level, r * table[0, j], table[1, j], table[2, j])) / table[3, j]
+        if abs(level) > r * traits[WEIGHT, j] and watch.due[j] < np.inf:
+            slope = abs(gain(0.0, level, r * traits[WEIGHT, j], traits[LOWER, j], traits[UPPER, j])) / traits[NORM, j]
             if slope > slack:
                 found[size], score[size] = j, slope
-                size, high = size + 1, max(high, slope)
-    for _ in range(20 if size > most else 0):
+                high = max(high, slope)
+                size += 1
+    for _ in range(_BISECTIONS if size > most else 0):  # for the score that `most` of them pass
         middle, above = 0.5 * (low + high), 0
         for at in range(size):
             above += score[at] > middle
-        low, high = (middle, high) if above >= most else (low, middle)
+        if above >= most:
+            low = middle
+        else:
+            high = middle
     kept = 0
     for at in range(size):
         if score[at] > low and kept < most:

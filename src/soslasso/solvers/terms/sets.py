@@ -1,15 +1,17 @@
 """SOS's penalty, bound to the solvers' columns. Feature weights are already folded into the columns."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from soslasso.penalties import latent
+from soslasso.data.stack import Stack
+from soslasso.penalties import SetPenalty, latent
+from soslasso.penalties.base import Offer
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import exact_kernel, inline_kernel, kernel, unsigned
-from soslasso.solvers.terms import LOOSER, Term
+from soslasso.solvers.terms.base import LOOSER, LOWER, NORM, UPPER, WEIGHT, Term
 
 
 @inline_kernel
@@ -51,14 +53,14 @@ def _levels(sets: Memberships, size: Floats, r: float, floor: float) -> Floats:
 
 
 @kernel
-def _divisors(sets: Memberships, Z: Floats, alphas: Floats, r: float, table: Floats, slack: float) -> Floats:
+def _divisors(sets: Memberships, Z: Floats, alphas: Floats, r: float, traits: Floats, slack: float) -> Floats:
     out, size = np.empty(len(alphas)), np.empty(Z.shape[1])
     for k, alpha in enumerate(alphas):
         loose = 0.0
         for j in range(len(size)):
-            reach = table[2, j] if Z[k, j] > 0 else -table[1, j]
-            size[j] = abs(Z[k, j]) - slack * table[3, j] if reach > 0 else 0.0
-            loose += 1.0 if table[0, j] == 0 and size[j] > LOOSER * slack * table[3, j] else 0.0
+            reach = traits[UPPER, j] if Z[k, j] > 0 else -traits[LOWER, j]
+            size[j] = abs(Z[k, j]) - slack * traits[NORM, j] if reach > 0 else 0.0
+            loose += 1.0 if traits[WEIGHT, j] == 0 and size[j] > LOOSER * slack * traits[NORM, j] else 0.0
         level = alpha
         for g in range(len(sets.weight)):
             level = _set_level(sets, g, size, r, level)
@@ -70,24 +72,43 @@ def _divisors(sets: Memberships, Z: Floats, alphas: Floats, r: float, table: Flo
 class SetTerm(Term):
     """Weights are 1 for the columns in `sets`, and 0 for the rest."""
 
+    penalty: SetPenalty
     sets: Memberships
     ratio: float
+
+    needs = Offer.SETS | Offer.CONVEX
+    weights_stretch = True
+
+    @classmethod
+    def bind(cls, penalty: Any, traits: Floats, bounded: bool, curvature: float, stack: Stack, structure: Any) -> Self:
+        if stack.ones:
+            features = np.delete(np.arange(stack.n_columns), stack.intercepts)
+            structure = structure._replace(members=features[structure.members])
+        return cls(penalty, traits, bounded, curvature, structure, penalty.ratio)
+
+    def _structure_on(self, ids: Ints) -> dict[str, Any]:
+        return {"sets": latent.restricted(self.sets, ids, len(self.weights))}
 
     @property
     def set_numbers(self) -> Ints:
         return self.sets.number
 
-    def _restricted(self, ids: Ints) -> Self:
-        sets = latent.restricted(self.sets, ids, len(self.weights))
-        return replace(self, table=self.table.take(ids, axis=1), sets=sets)
-
-    def levels(self, size: Floats, floor: float) -> Floats:
-        return _levels(self.sets, size, self.ratio, floor)
-
-    def conjugate(self, Z: Floats, alphas: Floats, slack: float) -> tuple[Floats, Floats]:
-        return _divisors(self.sets, Z, alphas, self.ratio, self.table, slack), np.zeros(len(alphas))
+    def set_norms(self, coef: Floats) -> Floats:
+        return latent.best_split_norms(self.sets, coef)
 
     def value(self, coef: Floats, set_norms: Floats, alpha: float) -> float:
         """The penalty of one split of `coef` among the sets, which bounds the true one from above."""
         l1, omega = float(np.abs(coef) @ self.weights), float(self.sets.weight @ set_norms)
         return alpha * (self.ratio * l1 + (1 - self.ratio) * omega)
+
+    def prox(self, v: Floats, set_norms: Floats, alpha: float, step: Floats) -> tuple[Floats, Floats]:
+        l1, tau = alpha * self.ratio * self.weights, alpha * (1 - self.ratio)
+        guess = set_norms / (tau * self.sets.weight)
+        coef, eta = latent.shrink(self.sets, v.clip(self.lower, self.upper), l1, tau, step, guess)
+        return coef, latent.split_norms(self.sets, coef, eta)
+
+    def levels(self, size: Floats, floor: float) -> Floats:
+        return _levels(self.sets, size, self.ratio, floor)
+
+    def conjugate(self, Z: Floats, alphas: Floats, slack: float) -> tuple[Floats, Floats]:
+        return _divisors(self.sets, Z, alphas, self.ratio, self.traits, slack), np.zeros(len(alphas))

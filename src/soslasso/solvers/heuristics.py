@@ -1,0 +1,101 @@
+"""The solvers' tuned numbers. A poor value costs time, never accuracy: the certificate has the last word.
+
+Work and costs are counted in multiplications, as in a product of a matrix and a vector.
+"""
+
+WORK_PER_CALL = 3e9  # of a kernel, after which Python can see an interrupt
+CACHED_VALUES = 12_000  # at a time, so that temporaries stay in cache
+MANY_COLUMNS = 100  # past this, results keep only the columns in use
+
+# Goals
+GOAL_SHARE = 0.3  # of the error allowed, which leaves a margin for the certificate's own dual point
+RETRIES = 2  # when a fit falls short though no column is missing
+RETRY_TIGHTENING = 1e-3
+POLISHING = 1e-6  # times tol
+ROUGH_GAP = 1e-3  # relative, for an alpha that is only a step towards the next
+NULL_GAP, NULL_MAX_ITER = 1e-12, 200  # for the fit of the unpenalised columns alone
+
+# Stepping from one alpha to the next
+LONGEST_FALL = 0.3  # a convex fit starts from one whose alpha is at most 1 / this times its own
+MOST_STEPS = 40  # put between two of the caller's alphas
+FEW_COLUMNS = 50  # least squares on so few needs no such steps
+LONGEST_LEAD = 2.5  # the path is extrapolated by at most this many of its last steps
+
+# Planning a run
+RUN_VALUES = 8_000_000  # the most gradients or residuals that it may hold
+SHORTEST_RUN = 4  # however many that is
+COLUMN_SHARE = 0.1  # of all the columns, how many it pays to work on, to be spared passes over X
+SHARED_ENTRIES = 5e7  # that share is of at most this much of X, which bounds the copies
+SPARE_COLUMNS = 100  # beyond it, for each task and output
+LONG_PATH, NARROW = 20, 4  # so many alphas, with at most so many columns to a row, end up using most of them
+FIRST_REACH, LEAST_REACH, MOST_REACH = 1.1, 0.1, 2.0  # how far a run takes log alpha
+REACH_AFTER_MISS, REACH_AFTER_HIT = 0.7, 1.15  # factors on it
+# A column is considered if its level passes the last alpha times max(SHARE * fall ** POWER, LEAST).
+FLOOR_SHARE, FLOOR_POWER, FLOOR_LEAST = 0.9, 1.2, 0.2
+
+# Certifying a run
+MOST_STRAY = 0.15  # of a residual from its segment, as a share of a typical column's threshold
+FIRST_SEGMENT = 8  # alphas
+CHEAP_PRODUCT = 1e6  # takes less time than avoiding it would
+MOST_COPIED = 4e6  # entries of X
+
+# Proximal Newton
+NEWTON_ALL_BELOW = 1.5e6  # entries of X, up to which it pays to work on every column
+SMALL_FACTOR = 400  # candidates; past this, a factor must earn its keep by the next three
+MOST_CANDIDATES = 6000  # two matrices of 300 MB
+FREE_PER_ROW = 1.5
+GRAM_PER_ENTRY = 30  # entries of the Gram matrix for each in the candidates' columns
+STALE_PER_FREE, STALE_SPARE = 2.5, 200  # with more candidates than this, a renewal will forget most
+FAR_BACK = 8.0  # going up by this factor in alpha, a new factor costs less than the deletions
+FINE_GAP = 1e-12  # below this nothing would certify more digits, but they cost only a step or two
+TANGENT_MARGIN = 1e-2  # on the squared goal, for a loss with no conjugate
+ROW_COST = 30.0  # of evaluating the loss on one row
+ROUND_COST = 20.0  # of one active-set round, for each entry of the Gram matrix
+BLOCK_SPEED = 8.0  # of a matrix product, beside a product with one vector
+MOST_ROUNDS, ROUND_ENTRIES = 20, 20_000_000  # in one step: rounds, and rounds times entries of the Gram matrix
+FORGET_BELOW = 0.9  # of its threshold: a renewal drops an idle candidate whose gradient is smaller
+RENEWAL_CREDIT = 0.3  # of a step, which a fresh Gram matrix is expected to save
+SLOW_STEP = 0.3  # one that leaves this share of the error forces a renewal
+# The factor keeps an earlier ridge while log alpha drifts by less than min(MOST, PER_FREE * (free - FREE)).
+DRIFT_MOST, DRIFT_PER_FREE, DRIFT_FREE = 0.3, 0.002, 40
+MOST_CAUTION = 0.3  # columns this near their thresholds, as a share, are admitted ahead of need
+TREND_CAUTION = 0.25  # times that, once the gradients' trends are known
+FIRST_BATCH, LARGEST_BATCH = 32, 600  # columns admitted at once
+# With TALL rows to a candidate, one pass admits TOPPED_UP columns within TOP_UP_SHARE as cheaply as a SMALL_BATCH.
+TALL, SMALL_BATCH, TOPPED_UP, TOP_UP_SHARE = 8, 16, 24, 0.7
+SPEED_MARGIN, SPEED_DECAY = 1.5, 0.97  # on the fastest gradient seen, and on the estimate so far
+
+# Descent
+DESCENT_ALL_BELOW = 4e6  # as NEWTON_ALL_BELOW
+NARROW_ABOVE = 1.5e5  # entries in the working set, past which each alpha iterates on fewer columns
+NEAR_CONVEX, NEAR_NONCONVEX = 0.96, 0.7  # those whose levels pass this share of alpha
+NEAR_AFTER_MISS = 0.995
+NEAR_COLUMNS = 200  # at most so many more than the support, for each task and output
+TRAIL = 40  # recent fits, kept as starts
+HURRIED_ALPHAS = 4  # after sweeps alone fail to solve one alpha, this many go straight to Newton's method
+MOST_STALLS, STALLED = 5, 0.7  # iterations in a row that leave this share of the error
+MOST_RESWEEPS, RESWEEP_TIGHTENING = 4, 0.3
+STIFFENING, MOST_STIFFENINGS = 8, 20  # of the sweeps' curvature, until the objective falls
+LEAP_ROUNDS, LONGEST_LEAP = 6, 100  # rounds to each extrapolation, and the most strides that it takes
+CALL_COST = 4e6  # of a Newton step's calls from Python
+COLUMN_COST, MEMBER_COST = 20.0, 100  # of visiting a column, or a set's member, beside its entries
+FEWEST_SWEEPS, MOST_SWEEPS, MOST_SET_ROUNDS = 3, 1000, 600
+CONVEX_TRIAL, NONCONVEX_TRIAL = 8, 2  # sweeps may give up after 1 / this of their allowance
+FACTOR_PREFERENCE = 4  # a factor may cost this many times what conjugate gradients would
+CHOLESKY_SPEED, GRAM_SPEED = 40, 12  # side^3, and side times entries, for each unit of work
+LARGEST_FACTOR = 6000  # rows or columns, whichever are fewer
+LARGEST_ORTHANT, SMALL_ORTHANT = 2000, 150  # variables in a step within an orthant: at most, and readily
+CG_ITERATIONS, CG_TOLERANCE = 200, 1e-3
+# Rounds over sets may cost this many Newton steps, and are tried if that buys this many rounds.
+SET_STEPS, FEW_ROUNDS = 4, 20
+ORTHOGONAL_STEPS, ORTHOGONAL_ROUNDS = 10, 150  # the same where each round is exact
+LEEWAY_ALONE, LEEWAY_SHARE = 0.3, 0.02  # a set that misses by more is stepped: in a lone round, or times the error
+ENTERING_SHARE = 0.05  # of the worst violation, for an idle set to be started
+PROJECTION_ROUNDS = 20  # what projecting the dual point may cost
+PROJECTED_ACCURACY = 1.5e-3  # the most that sweeps may then leave
+CHEAP_ROUNDS, CHEAP_ACCURACY = 8, 3e-4  # where so many rounds cost less than a call, go at least this far
+
+# Proximal gradient
+CHECK_EVERY = 10  # steps
+STEP_GROWTH = 1.1
+JUMP_ADVANTAGE = 100  # of one coordinate's own step over the common one

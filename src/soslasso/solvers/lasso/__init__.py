@@ -1,1 +1,0 @@
-"""The inner solver for the lasso and the elastic net: exact steps with an updated Cholesky factor."""

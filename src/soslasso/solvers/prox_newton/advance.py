@@ -1,0 +1,260 @@
+"""Proximal Newton along a run of alphas, for one part and an elastic net: the compiled core.
+
+Each step minimises a quadratic model exactly, over the candidates: the columns that are, or are about
+to be, in the support. Their Gram matrix is kept while it still gives fast steps, however old its
+curvature. The model's own residual is the dual point, so the gap is second order in the model's error.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from soslasso.linalg.columns import Columns, add_combination, fill_dots
+from soslasso.linalg.gram import extend_gram, subtract_curved
+from soslasso.linalg.quadratic import Quadratic, minimise, refactor
+from soslasso.losses.evaluate import Derivatives, Response, evaluate_part
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import inner_kernel, kernel, spliced_kernel, unsigned
+from soslasso.solvers import heuristics
+from soslasso.solvers.prox_newton.candidates import admit, find_entering, load_penalty, look, weigh_renewal
+from soslasso.solvers.prox_newton.workspace import PartRecord, RowVectors, RunInput, RunOutput
+
+_ROUNDING = 1e-14  # of the objective
+_MOST_HALVINGS = 58
+_MOST_CORRECTIONS, _NEGLIGIBLE = 30, 1e-4  # of the factor's ridge, until it hides only this share of the goal
+
+
+class Halt(IntEnum):
+    """Why `advance` returned."""
+
+    FINISHED = 0
+    PAUSED = 1  # so that Python can see an interrupt
+    FULL = 2  # the candidates need more room
+
+
+@kernel
+def advance(
+    response: Response, rows: RowVectors, run: RunInput, out: RunOutput,
+    qp: Quadratic, candidates: Ints, records: np.ndarray, budget: Ints,
+) -> int:  # fmt: skip
+    """Solve the run's alphas from the record's `at` on, spending `budget`. It can be resumed after any halt."""
+    part, columns = records[0], run.columns
+    _resume(part, response, rows, run)
+    while part.at < len(run.alphas):
+        began, dual = part.distance, out.dual[part.at]
+        _begin_alpha(part, response, rows, run)
+        while True:
+            if part.work > heuristics.WORK_PER_CALL:
+                return Halt.PAUSED.value
+            if part.count + part.n_new > len(candidates):
+                return Halt.FULL.value
+
+            weigh_renewal(part, columns.size, candidates[: part.count], response.quadratic)
+            known = admit(part, run.watch, qp, candidates)
+            own = candidates[: part.count]
+            _linearise(part, rows)
+            extend_gram(columns, own, known, rows.curvature, part.lo, qp.G)
+            fill_dots(columns, own[part.exact :], rows.target, qp.pull[part.exact :])
+            part.exact = part.count if response.quadratic else 0
+
+            l2, old, new = np.empty(part.count), np.empty(part.count), np.empty(part.count)
+            if load_penalty(part, run, qp, own, known, l2):
+                part.free = refactor(qp, part.count)
+            _begin_step(part, run, qp, l2, old, new)
+            budget[part.at] -= _minimise_model(part, qp, l2, new, budget[part.at])
+            whole = _search_line(part, response, rows, columns, own, qp, l2, old, new)
+
+            error = _find_dual_point(part, rows, whole, response.quadratic, dual)
+            look(part, run, response.weight, dual)
+            find_entering(part, run, 1.0, 0.0)
+            if _is_last_step(part, error, run.absolute) or budget[part.at] <= 0:
+                break
+        _record(part, out, candidates, qp.w)
+        part.stride = part.distance - began
+        part.at += 1
+    return Halt.FINISHED.value
+
+
+@spliced_kernel
+def _resume(part: PartRecord, response: Response, rows: RowVectors, run: RunInput) -> None:
+    part.loss = evaluate_part(response, part.lo, part.hi, rows.margin, rows.local)
+    if part.alpha == 0:
+        part.alpha = run.alphas[0]
+    part.speed = part.work = 0.0
+    part.exact = 0
+    look(part, run, response.weight, rows.local.residual)
+    part.speed = 0.0  # that move from nowhere measures nothing
+
+
+@spliced_kernel
+def _begin_alpha(part: PartRecord, response: Response, rows: RowVectors, run: RunInput) -> None:
+    """Move on to the next alpha, and guess from the last two where the path is heading."""
+    fall = np.log(part.alpha / run.alphas[part.at])
+    lead = fall / np.log(part.earlier_alpha / part.alpha)
+    if not 0 < lead < heuristics.LONGEST_LEAD:
+        lead = 0.0
+    part.earlier_alpha = part.alpha
+    part.alpha = run.alphas[part.at]
+    part.error, part.stalls = np.inf, 0
+
+    _combine(part, rows.margin, -1.0, rows.earlier, rows.change)
+    _copy(part, rows.margin, rows.earlier)
+    part.guessed = lead > 0 and not response.quadratic
+    if part.guessed:
+        _combine(part, rows.margin, lead, rows.change, rows.trial)
+        evaluate_part(response, part.lo, part.hi, rows.trial, rows.local)
+        _combine(part, rows.margin, -1.0, rows.trial, rows.change)
+
+    caution = min(max(fall, 0.0), heuristics.MOST_CAUTION)
+    if part.speed:
+        find_entering(part, run, 1 - heuristics.TREND_CAUTION * caution, lead)
+    else:  # the gradients have no trends yet
+        find_entering(part, run, 1 - caution, 0.0)
+
+
+@inner_kernel
+def _linearise(part: PartRecord, rows: RowVectors) -> None:
+    """Set the model's residual and, on renewal, its curvature."""
+    if part.renewed:
+        _copy(part, rows.local.diagonal, rows.curvature.diagonal)
+        depth = len(rows.local.coupling) // len(rows.margin)
+        for at in range(depth * part.lo, depth * part.hi):
+            rows.curvature.coupling[at] = rows.local.coupling[at]
+    _copy(part, rows.local.residual, rows.target)
+    if part.guessed:
+        subtract_curved(rows.curvature, part.lo, part.hi, rows.change, rows.target)
+
+
+@inner_kernel
+def _begin_step(part: PartRecord, run: RunInput, qp: Quadratic, l2: Floats, old: Floats, new: Floats) -> None:
+    for c in range(part.count):
+        old[c] = new[c] = qp.w[c]
+    part.objective = part.loss + _penalty(qp, l2)
+    part.goal = run.relative[part.at] * part.objective + run.absolute
+
+
+@spliced_kernel
+def _minimise_model(part: PartRecord, qp: Quadratic, l2: Floats, new: Floats, budget: int) -> int:
+    """Take qp.w and `new` to the model's minimum. Return the iterations that this counts for."""
+    count, rounds = part.count, 0
+    most = min(budget, heuristics.MOST_ROUNDS, 1 + heuristics.ROUND_ENTRIES // (count * count + 1))
+    for _ in range(_MOST_CORRECTIONS):
+        part.free, taken, part.solved = minimise(qp, count, part.free, most - rounds)
+        rounds += taken
+        if _correct_ridge(qp, l2, new) <= _NEGLIGIBLE * part.goal or not part.solved:
+            break
+    for c in range(count):
+        qp.pull[c] += l2[c] * qp.w[c]
+    part.work += part.step_cost * (1 + part.n_new / heuristics.BLOCK_SPEED)
+    part.work += heuristics.ROUND_COST * rounds * count * count
+    return max(rounds, 1)
+
+
+@inner_kernel
+def _correct_ridge(qp: Quadratic, l2: Floats, before: Floats) -> float:
+    """Undo the factor's ridge, where it is not the penalty's. Return the gap that this uncovers."""
+    gap = 0.0
+    for c in range(len(l2)):
+        error = (qp.ridge[c] - l2[c]) * (qp.w[c] - before[c])
+        qp.pull[c] += error
+        before[c] = qp.w[c]
+        first_order = abs(error * qp.w[c])
+        gap += min(first_order, error * error / l2[c]) if l2[c] > 0 else first_order
+    return gap
+
+
+@spliced_kernel
+def _search_line(
+    part: PartRecord, response: Response, rows: RowVectors, columns: Columns,
+    own: Ints, qp: Quadratic, l2: Floats, old: Floats, new: Floats,
+) -> bool:  # fmt: skip
+    """Go as much of the way from `old` to `new` as lowers the objective. Return whether that is all of it."""
+    length, halvings = 1.0, 0
+    while True:
+        _copy(part, response.offset, rows.trial)
+        add_combination(columns, own, qp.w, rows.trial)
+        part.loss = evaluate_part(response, part.lo, part.hi, rows.trial, rows.local)
+        part.progress = part.objective - part.loss - _penalty(qp, l2)
+        if response.quadratic or length == 0 or part.progress >= -_ROUNDING * part.objective:
+            break
+        if part.guessed or halvings == _MOST_HALVINGS:  # a wrong guess is dropped at once
+            length = 0.0
+        else:
+            length *= 0.5
+        halvings += 1
+        for c in range(part.count):
+            qp.w[c] = old[c] + length * (new[c] - old[c]) if length else old[c]
+    part.guessed = False
+    _combine(part, rows.trial, -1.0, rows.margin, rows.change)
+    _copy(part, rows.trial, rows.margin)
+    return length == 1
+
+
+@inner_kernel
+def _find_dual_point(part: PartRecord, rows: RowVectors, whole: bool, quadratic: bool, dual: Floats) -> float:
+    """Fill in `dual`, and return about the gap that it leaves."""
+    if quadratic or not whole:
+        _copy(part, rows.local.residual, dual)
+        return 0.0 if whole else np.inf
+    _copy(part, rows.target, dual)
+    subtract_curved(rows.curvature, part.lo, part.hi, rows.change, dual)
+    return _mismatch(part, rows.local, dual)
+
+
+@inner_kernel
+def _mismatch(part: PartRecord, local: Derivatives, dual: Floats) -> float:
+    """About the loss's share of the duality gap."""
+    total, residual, diagonal = 0.0, local.residual, local.diagonal
+    for i in range(unsigned(part.lo), unsigned(part.hi)):
+        error = abs(dual[i] - residual[i])
+        total += error * error / (2 * diagonal[i] + error)
+    return total
+
+
+@inner_kernel
+def _is_last_step(part: PartRecord, error: float, absolute: float) -> bool:
+    """Take in a step's error. Return whether this alpha is solved, or has stalled."""
+    if error > part.goal:
+        if error == np.inf or error > heuristics.SLOW_STEP * part.error:
+            part.debt = np.inf
+        else:
+            part.debt += part.step_cost
+    if part.renewed and not part.n_new and part.progress <= _ROUNDING * part.objective and error >= 0.5 * part.error:
+        part.stalls += 1
+    part.error = error
+    close = error <= part.goal or part.objective - part.progress <= absolute
+    return (close and part.solved and not part.n_new) or part.stalls > 1
+
+
+@inner_kernel
+def _record(part: PartRecord, out: RunOutput, candidates: Ints, w: Floats) -> None:
+    slot, coef = out.slot, out.coef
+    for c in range(part.count):
+        j = candidates[c]
+        if w[c] != 0 and slot[j] == 0:
+            slot[j] = slot[-1] = slot[-1] + 1
+            for k in range(coef.shape[1]):
+                coef[slot[j], k] = 0.0
+        coef[slot[j], part.at] = w[c]
+    out.loss[part.at] += part.loss
+
+
+@inner_kernel
+def _penalty(qp: Quadratic, l2: Floats) -> float:
+    total = 0.0
+    for c in range(len(l2)):
+        total += abs(qp.w[c]) * (qp.l1[c] + 0.5 * l2[c] * abs(qp.w[c]))
+    return total
+
+
+@inner_kernel
+def _combine(part: PartRecord, a: Floats, amount: float, b: Floats, out: Floats) -> None:
+    """out = a + amount * b, on the part's rows."""
+    for i in range(unsigned(part.lo), unsigned(part.hi)):
+        out[i] = a[i] + amount * b[i]
+
+
+@inner_kernel
+def _copy(part: PartRecord, source: Floats, out: Floats) -> None:
+    for i in range(unsigned(part.lo), unsigned(part.hi)):
+        out[i] = source[i]

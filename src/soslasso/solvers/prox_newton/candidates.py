@@ -1,0 +1,96 @@
+"""Which columns are candidates, and when their Gram matrix and factor are made again."""
+
+import numpy as np
+
+from soslasso.linalg.cholesky import DAMPING
+from soslasso.linalg.quadratic import Quadratic
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.compiling import inner_kernel, variable
+from soslasso.solvers import heuristics
+from soslasso.solvers.prox_newton.screening import Watch, scan, travel, wanted
+from soslasso.solvers.prox_newton.workspace import PartRecord, RunInput
+from soslasso.solvers.terms.base import LOWER, NORM, UPPER, WEIGHT
+
+
+@inner_kernel
+def look(part: PartRecord, run: RunInput, weight: Floats, residual: Floats) -> None:
+    """Bring the watch on the other columns up to this residual."""
+    stride = travel(run.watch, part.lo, part.hi, residual, weight, part.alpha)
+    part.distance += stride
+    part.clock += part.speed * stride
+    horizon = part.clock + part.speed * stride if part.speed > 0 else np.inf
+    part.n_read, fastest, work = scan(
+        run.watch, run.columns, run.traits, part.first, part.last, run.ratio, part.distance, part.clock, horizon
+    )
+    part.speed = max(heuristics.SPEED_MARGIN * fastest, heuristics.SPEED_DECAY * part.speed)
+    part.work += work
+
+
+@inner_kernel
+def find_entering(part: PartRecord, run: RunInput, share: float, lead: float) -> None:
+    """Find the columns whose gradients, `lead` alphas ahead, would pass this share of their thresholds."""
+    most = min(heuristics.FIRST_BATCH + part.count // 2, heuristics.LARGEST_BATCH)
+    ahead, slack = lead * part.stride, run.slack / part.alpha
+    part.n_new = wanted(run.watch, run.traits, part.n_read, share * run.ratio, ahead, slack, most)
+    if 0 < part.n_new < heuristics.SMALL_BATCH and part.hi - part.lo > heuristics.TALL * part.count:
+        share, most = heuristics.TOP_UP_SHARE, variable(heuristics.TOPPED_UP)
+        part.n_new = wanted(run.watch, run.traits, part.n_read, share * run.ratio, ahead, slack, most)
+
+
+@inner_kernel
+def weigh_renewal(part: PartRecord, sizes: Ints, own: Ints, quadratic: bool) -> None:
+    """Decide whether the Gram matrix's old curvature has now cost as much as a new one would."""
+    entries = 0.0
+    for j in own:
+        entries += sizes[j]
+    passes = 2 * entries + heuristics.ROW_COST * (part.hi - part.lo) + (part.last - part.first)
+    part.step_cost = passes + 4.0 * part.count**2
+    renewal = (part.free**3 / 1.5 + part.count * entries / 2) / heuristics.BLOCK_SPEED
+    pays = not quadratic and part.debt + heuristics.RENEWAL_CREDIT * part.step_cost > renewal
+    part.renewed = pays or part.debt == np.inf
+    if part.renewed:
+        part.debt = 0.0
+        part.work += renewal
+
+
+@inner_kernel
+def admit(part: PartRecord, watch: Watch, qp: Quadratic, candidates: Ints) -> int:
+    """Add the columns found and, on renewal, forget those far from entering. Return how many need no products."""
+    known = kept = 0 if part.renewed else part.count
+    for c in range(known, part.count):
+        j = candidates[c]
+        if qp.w[c] == 0 and abs(qp.pull[c]) < heuristics.FORGET_BELOW * qp.l1[c]:
+            watch.due[j] = -np.inf
+            watch.level[j], watch.seen[j] = qp.pull[c] / part.alpha, part.distance
+        else:
+            candidates[kept], qp.w[kept] = j, qp.w[c]
+            kept += 1
+    for j in watch.found[: part.n_new]:
+        watch.due[j] = np.inf
+        candidates[kept] = j
+        qp.w[kept] = qp.sign[kept] = 0.0
+        kept += 1
+    part.count = kept
+    part.exact = min(part.exact, known)
+    return known
+
+
+@inner_kernel
+def load_penalty(part: PartRecord, run: RunInput, qp: Quadratic, own: Ints, known: int, l2: Floats) -> bool:
+    """Give the candidates this alpha's penalty. Return whether the factor must be made again."""
+    alpha, traits = part.alpha, run.traits
+    # The factor keeps an earlier alpha's ridge while correcting for it is cheaper than a new one.
+    drift = abs(np.log(part.factored_alpha / alpha)) if run.ratio < 1 else 0.0
+    allowed = min(heuristics.DRIFT_MOST, heuristics.DRIFT_PER_FREE * max(part.free - heuristics.DRIFT_FREE, 0))
+    afresh = known == 0 or drift > allowed
+    if afresh:
+        part.factored_alpha = alpha
+    for c, j in enumerate(own):
+        qp.l1[c] = alpha * run.ratio * traits[WEIGHT, j]
+        l2[c] = alpha * (1 - run.ratio) * traits[WEIGHT, j]
+        qp.lower[c], qp.upper[c] = traits[LOWER, j], traits[UPPER, j]
+        qp.slack[c] = run.slack * traits[NORM, j]
+        qp.pull[c] -= l2[c] * qp.w[c]
+        if afresh or c >= known:
+            qp.ridge[c] = l2[c] * (part.factored_alpha / alpha) + DAMPING * qp.G[c, c]
+    return afresh

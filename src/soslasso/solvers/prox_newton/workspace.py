@@ -1,0 +1,85 @@
+"""The arrays that proximal Newton's kernels share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from soslasso.linalg.columns import Columns
+from soslasso.linalg.gram import Curvature
+from soslasso.losses.evaluate import Derivatives
+from soslasso.runtime.arrays import Floats, Ints
+from soslasso.solvers.prox_newton.screening import Watch
+
+# One part's scalars, as a record that kernels can update and Python can resume from.
+PartRecord = Any
+PART_RECORD = np.dtype(
+    [
+        ("lo", "i8"),  # the part's rows are lo:hi, and its working columns first:last
+        ("hi", "i8"),
+        ("first", "i8"),
+        ("last", "i8"),
+        ("count", "i8"),  # candidates
+        ("free", "i8"),  # candidates in the factor
+        ("exact", "i8"),  # candidates whose gradients the model has tracked exactly
+        ("factored_alpha", "f8"),
+        ("debt", "f8"),  # work wasted by the Gram matrix's old curvature; infinite when it must be renewed
+        ("work", "f8"),  # since Python last had control
+        # The watch on the other columns
+        ("n_read", "i8"),  # in the latest scan
+        ("n_new", "i8"),  # of those, how many should become candidates
+        ("distance", "f8"),  # travelled by the residual over alpha
+        ("stride", "f8"),  # travelled during the last alpha
+        ("speed", "f8"),  # of the fastest gradient, for each unit of distance
+        ("clock", "f8"),  # how far such a gradient could have moved in all
+        # The alpha being solved
+        ("at", "i8"),
+        ("alpha", "f8"),
+        ("earlier_alpha", "f8"),
+        ("loss", "f8"),
+        ("error", "f8"),  # about the duality gap, after the latest step
+        ("stalls", "i8"),
+        # The step being taken
+        ("guessed", "?"),  # whether the loss is linearised ahead of the present margin
+        ("renewed", "?"),  # whether the Gram matrix has the present curvature
+        ("solved", "?"),  # whether the model's minimum was reached
+        ("step_cost", "f8"),
+        ("objective", "f8"),  # before the step
+        ("progress", "f8"),  # its fall
+        ("goal", "f8"),  # for the error
+    ],
+    align=True,
+)
+
+
+class RowVectors(NamedTuple):
+    """`target` is the model's residual at `margin`. `curvature` is the one that the Gram matrices were made with."""
+
+    margin: Floats
+    earlier: Floats
+    trial: Floats
+    change: Floats
+    target: Floats
+    local: Derivatives
+    curvature: Curvature
+
+
+class RunInput(NamedTuple):
+    """One run's columns with their `traits` (see `Term`), its alphas, the penalty's l1 ratio, and its goals."""
+
+    columns: Columns
+    traits: Floats
+    watch: Watch
+    alphas: Floats
+    ratio: float
+    relative: Floats
+    absolute: float
+    slack: float
+
+
+class RunOutput(NamedTuple):
+    """Column j's coefficients are row slot[j] of `coef`. Rows are given out from 1 on; slot[-1] counts them."""
+
+    slot: Ints
+    coef: Floats
+    dual: Floats
+    loss: Floats
