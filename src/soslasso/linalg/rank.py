@@ -54,6 +54,8 @@ class RankFactor:
 
     def aliased_columns(self) -> np.ndarray:
         """The columns that are combinations of earlier ones, whichever of them pivoting happened to drop."""
+        if not len(self.dropped):
+            return np.empty(0, dtype=np.intp)
         tied = self.combination.any(axis=1)
         columns = np.concatenate([self.kept[tied], self.dropped]).astype(np.intp)
         order = np.argsort(columns)
@@ -62,11 +64,14 @@ class RankFactor:
 
     def rank_of(self, used: np.ndarray) -> int:
         """The rank of the columns in the mask `used`."""
-        kept, coordinates = used[self.kept], self.coordinates[:, used[self.dropped]]
+        kept, dropped = used[self.kept], used[self.dropped]
+        if kept.all() or not dropped.any():
+            return int(np.count_nonzero(kept))
         # A dropped column adds to the rank only through kept columns that are not in use.
-        outside = coordinates[~kept]
-        dependent = dependent_columns(outside, min(outside.shape), _tolerances(coordinates))
-        return int(used.sum()) - len(dependent)
+        coordinates = self.coordinates[:, dropped]
+        outside = coordinates[~kept] / _tolerances(coordinates)
+        pivots = lapack.dgeqp3(outside, overwrite_a=True)[0].diagonal()
+        return int(np.count_nonzero(kept) + np.count_nonzero(np.abs(pivots) > 1))
 
 
 class ColumnRank:
@@ -84,8 +89,9 @@ class ColumnRank:
         return factorise(CentredSystem(X, np.zeros(X.shape[0]), None, self._centre))
 
     def __call__(self, used: np.ndarray) -> int:
-        if not used.any() or self._among.sum() > _MOST_COLUMNS:
-            return int(used.sum())
+        count = int(np.count_nonzero(used))
+        if not count or np.count_nonzero(self._among) > _MOST_COLUMNS or not len(self._factor.dropped):
+            return count
         return self._factor.rank_of(used[self._among])
 
 
