@@ -1,9 +1,12 @@
 """Awkward problems drawn from a seed, and an audit of each fit's certificate.
 
 python -m tests.solvers.hostile FIRST STOP    # the long run, which prints a tally and any seed at fault
+
+Once a fault is fixed, `keep("tests/solvers/once_at_fault/NAME.npz", *draw(seed))` makes its problem a test.
 """
 
 import collections
+import json
 import sys
 import time
 import warnings
@@ -12,9 +15,11 @@ import cvxpy as cp
 import numpy as np
 from scipy import special
 
+import soslasso as sl
 from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Group, Lq
 from soslasso.sets import Sets
 from tests.reference import LOSSES, STORAGES, Case, correlated, response
+from tests.solvers.optimality import Judge, Point, bound_near
 
 KINDS = ("l1", "l1", "l1l2", "ridge", "group", "sos", "sos", "mcp", "scad", "lq")
 
@@ -86,25 +91,37 @@ def draw(seed):
     return Case(Xs, ys, str(loss), _penalty(rng, kind, size), options), str(storage), grid
 
 
-def objective_at(case, alpha, w, intercepts):
-    """The objective above the saturated model's, from the raw data."""
-    total, end, K = 0.0, 0, case.n_outputs
-    for task, (X, y) in enumerate(zip(case.Xs, case.ys, strict=True)):
-        own, end = w[end : end + K * X.shape[1]].reshape(K, -1), end + K * X.shape[1]
-        offset = case.options["offset"][task].reshape(len(X), K) if "offset" in case.options else 0
-        kept = case.row_weights(task) > 0
-        m, y = (X @ own.T + np.reshape(intercepts, (-1, K))[task] + offset)[kept], y[kept]
-        rows = {
-            "squared": lambda m, y: (y - m[:, 0]) ** 2 / 2,
-            "logistic": lambda m, y: np.logaddexp(0, m[:, 0] * (1 - 2 * y)),
-            "poisson": lambda m, y: special.kl_div(y, np.exp(m[:, 0])),
-            "multinomial": lambda m, y: -special.log_softmax(m, axis=1)[np.arange(len(y)), y],
-        }[case.loss](m, y)
-        total += case.row_weights(task)[kept] @ rows
-    return total + case.penalty.value(w * case.scales(), alpha)
+def keep(file, case, storage, grid):
+    """Store a drawn problem, so that it outlives any change to `draw`."""
+    arrays = {}
+
+    def plain(value):
+        if isinstance(value, Sets):
+            return {"lists": [members.tolist() for members in value], "n_features": value.n_features}
+        if isinstance(value, np.generic):
+            return value.item()
+        arrays[name := f"array{len(arrays)}"] = value
+        return {"array": name}
+
+    penalty = [type(case.penalty).__name__, case.penalty.get_params()]
+    text = json.dumps([case.Xs, case.ys, case.loss, penalty, case.options, storage, grid], default=plain)
+    np.savez_compressed(file, problem=text, **arrays)
 
 
-def _rival(case, alpha):
+def kept(file):
+    """What `keep` was given."""
+
+    def rebuilt(value):
+        if "lists" in value:
+            return Sets.from_lists(**value)
+        return arrays[value["array"]] if "array" in value else value
+
+    with np.load(file) as arrays:
+        Xs, ys, loss, penalty, options, storage, grid = json.loads(str(arrays["problem"]), object_hook=rebuilt)
+    return Case(Xs, ys, loss, getattr(sl.penalties, penalty[0])(**penalty[1]), options), storage, grid
+
+
+def rival(case, judge, alpha):
     """The objective at CVXPY's answer, which is at least the optimum however poor that answer is."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -112,34 +129,52 @@ def _rival(case, alpha):
             _, w, intercepts = case.solution(alpha)
         except cp.SolverError:
             return np.inf
-        return objective_at(case, alpha, np.clip(w, *case.options.get("bounds", (-np.inf, np.inf))), intercepts)
+        w = np.clip(w, *case.options.get("bounds", (-np.inf, np.inf)))
+        return judge.loss(w, intercepts) + case.penalty.value(w * judge.scales, alpha)
 
 
-def audit(seed):
-    """Fit one problem. Assert that what it claims is true, and return how it ended."""
-    case, storage, grid = draw(seed)
-    fit = case.fit(storage, warn=False, **grid)
+def saturated_loss(case):
+    if case.loss != "poisson":
+        return 0.0
+    return sum(case.row_weights(task) @ (y + special.entr(y)) for task, y in enumerate(case.ys))
+
+
+def audit(case, fit):
+    """Assert that what the last fit claims is true, and say what shows it. A claim that nothing shows is a fault."""
     assert np.isfinite(fit.coef.data).all() and np.isfinite(fit.intercept).all()
-    alpha, w = fit.alphas[-1], fit.coef[[-1]].toarray()[0]
-    saturated = 0.0
-    if case.loss == "poisson":
-        saturated = sum(case.row_weights(task) @ (y + special.entr(y)) for task, y in enumerate(case.ys))
-    claimed, gap = fit.objective[-1] - saturated, np.nan_to_num(fit.gap[-1])
-    rounding = 1e-10 * objective_at(case, 0, 0 * w, 0 * fit.intercept[-1]) + 1e-18
+    judge = Judge(case)
+    point = Point.of(fit, -1)
+    alpha, w, intercepts, _ = point
+    lower, upper = case.options.get("bounds", (-np.inf, np.inf))
+    assert lower - 1e-15 <= w.min() and w.max() <= upper + 1e-15, "a bound is broken"
+    claimed, gap = fit.objective[-1] - saturated_loss(case), np.nan_to_num(fit.gap[-1])
+    empty_loss = judge.loss(0 * w, 0 * intercepts)
+    rounding = 1e-10 * empty_loss + 1e-18
     # Where no minimiser exists, coefficients grow until the margins themselves carry rounding error.
     terms = sum(
         (np.abs(X) @ np.abs(np.atleast_2d(own)).T).max() for X, own in zip(case.Xs, fit.task_coef(), strict=True)
     )
     rounding += 1e-15 * terms * case.loss.startswith(("logistic", "multinomial"))
-    assert -gap - rounding <= objective_at(case, alpha, w, fit.intercept[-1]) - claimed <= rounding
+    assert -gap - rounding <= judge.objective(point) - claimed <= rounding, "the objective is misreported"
     if not fit.converged.all():
         return "convex, marked unconverged" if case.penalty.convex else "nonconvex, marked unconverged"
     if np.isnan(fit.gap[-1]):
+        assert judge.best_single_move(point) <= rounding, "it is not stationary"
         return "stationary"
-    assert gap <= 1e-6 * claimed + rounding
-    rival = _rival(case, alpha)
-    assert not claimed - gap > rival + rounding
-    return "certified, and CVXPY " + ("agrees" if rival <= claimed * (1 + 1e-5) + rounding else "does worse or fails")
+    assert gap <= 1e-6 * claimed + rounding, "the gap is too large"
+    theirs = rival(case, judge, alpha)
+    assert not claimed - gap > theirs + rounding, "CVXPY does better"
+    enough = claimed * (1 - 2e-6) - rounding
+    bound = bound_near(case, judge, point, enough)
+    assert bound <= min(claimed, theirs) + rounding, "the audit's own bound is wrong"
+    if bound >= enough:
+        return "certified by an independent dual bound"
+    assert theirs <= claimed * (1 + 1e-5) + rounding, "nothing shows it to be optimal"
+    return "certified by CVXPY alone"
+
+
+def fit_and_audit(case, storage, grid):
+    return audit(case, case.fit(storage, warn=False, **grid))
 
 
 def main(first, stop):
@@ -148,9 +183,9 @@ def main(first, stop):
     for seed in range(first, stop):
         started = time.process_time()
         try:
-            outcome = audit(seed)
+            outcome = fit_and_audit(*draw(seed))
         except Exception as error:
-            outcome = f"FAULT: {type(error).__name__}"
+            outcome = f"FAULT: {type(error).__name__}: {error}"
         tally[outcome] += 1
         slowest = max(slowest, (time.process_time() - started, seed))
         if "FAULT" in outcome or "unconverged" in outcome:

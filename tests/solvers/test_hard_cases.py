@@ -8,6 +8,7 @@ from soslasso import Sets, path
 from soslasso.penalties import L1, L1L2, SOS, Group
 from soslasso.solvers import basis_pursuit, constrained_lasso
 from tests.reference import STORAGES, Case, correlated, response
+from tests.solvers.optimality import assert_path_is_optimal
 from tests.solvers.test_answers import data, dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -74,7 +75,8 @@ def test_sos_on_very_wide_subjects(ratio):
     Xs = [rng.standard_normal((90, 50_000), dtype=np.float32) for _ in range(2)]
     sets = Sets.from_coordinates([np.arange(50_000.0)] * 2, diameter=40, overlap=20, shape="cube")
     ys = [X[:, 100:110].sum(axis=1) > 0 for X in Xs]
-    assert path(Xs, ys, SOS(sets, ratio), "logistic", n_alphas=10, alpha_min_ratio=0.1).converged.all()
+    case = Case(Xs, ys, "logistic", SOS(sets, ratio))
+    assert_path_is_optimal(case, case.fit("float32", n_alphas=10, alpha_min_ratio=0.1), every=3)
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic"])

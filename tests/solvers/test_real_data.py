@@ -5,6 +5,8 @@ from scipy import sparse
 from soslasso import Sets, path
 from soslasso.penalties import SOS
 from soslasso.solvers import basis_pursuit
+from tests.reference import Case
+from tests.solvers.optimality import assert_path_is_optimal
 from tests.solvers.test_hard_cases import assert_meets_optimality_conditions
 
 
@@ -21,9 +23,9 @@ def test_nine_subjects(shared, ratio, largest, objective):
     study = np.load(shared / "data" / "fmri" / "jlp.npz")
     Xs, xyz, labels = ([study[f"{subject}_{key}"] for subject in study["subjects"]] for key in ("X", "xyz", "label"))
     penalty = SOS(Sets.from_coordinates(xyz, diameter=18, overlap=9), ratio)
-    fit = path(
-        Xs, [own == 1 for own in labels], penalty, "logistic", n_alphas=30, alpha_min_ratio=0.03, standardize=True
-    )
+    case = Case(Xs, [own == 1 for own in labels], "logistic", penalty, {"standardize": True})
+    fit = case.fit(n_alphas=30, alpha_min_ratio=0.03)
+    assert_path_is_optimal(case, fit, every=5)
     assert (fit.gap <= 1e-6 * fit.objective).all()
     if largest:
         assert fit.alphas[0] == pytest.approx(largest, abs=1e-8)
@@ -38,14 +40,16 @@ def test_nine_subjects(shared, ratio, largest, objective):
 def test_overlapping_gene_sets(load, ratio, standardize):
     genes = load("p53_pathways")
     sets = Sets.from_lists(np.split(genes["set_indices"], genes["set_indptr"][1:-1]), n_features=4301)
-    assert path(genes["X"], genes["y"], SOS(sets, ratio), "logistic", standardize=standardize).converged.all()
+    case = Case([genes["X"]], [genes["y"]], "logistic", SOS(sets, ratio), {"standardize": standardize})
+    assert_path_is_optimal(case, case.fit(), every=10)
 
 
 @pytest.mark.parametrize("ratio", [0, 0.5, 1])
 def test_many_rank_deficient_tasks(load, ratio):
     school = dict(load("school"))
     Xs, ys = ([school[key][school["task"] == task] for task in range(139)] for key in "Xy")
-    assert path(Xs, ys, SOS(np.arange(27), ratio)).converged.all()
+    case = Case(Xs, ys, "squared", SOS(np.arange(27), ratio))
+    assert_path_is_optimal(case, case.fit(), every=20)
 
 
 def test_genotypes_with_duplicate_columns(load):
