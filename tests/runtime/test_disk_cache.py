@@ -19,7 +19,7 @@ from numba.core.ir_utils import get_definition, guard
 from numba.extending import is_jitted
 
 import soslasso
-from soslasso.runtime import fingerprint
+from soslasso.runtime import disk_cache, fingerprint
 from soslasso.runtime.callbacks import _compiled
 
 FILES = {
@@ -134,7 +134,7 @@ def imported_afresh():
     linecache.clearcache()
     try:
         top, state = importlib.import_module("toy.top"), importlib.import_module("toy.state")
-        return top.top(state.Given(1.0, 2.0)), bool(top.top.stats.cache_misses)
+        return top.top((vars(state).get("Given") or state.Renamed)(1.0, 2.0)), bool(top.top.stats.cache_misses)
     finally:
         for name in [name for name in sys.modules if name.partition(".")[0] == "toy"]:
             del sys.modules[name]
@@ -162,9 +162,18 @@ def test_an_edit_takes_effect_wherever_it_is_and_plain_python_costs_nothing(toy)
         ("overloaded.py", "6.0", "7.0", 30),
         ("state.py", "left: float; right", "right: float; left", 31),
         ("state.py", "low: float; high", "high: float; low", 30),
+        ("state.py", "class Given(NamedTuple):\n", "class Renamed(NamedTuple):\n", 30),
     ]:
         edit(toy / name, old, new)
         assert imported_afresh() == (expected, True), new
+
+
+def test_a_whole_file_that_cannot_be_loaded_is_compiled_again(toy):
+    imported_afresh()
+    for file in (toy / "__pycache__").iterdir():
+        pickled = b"cbuiltins\nmissing\n."
+        file.write_bytes(disk_cache._checksum(file, pickled) + pickled)
+    assert imported_afresh() == (23, True)
 
 
 def test_a_full_disk_does_not_stop_a_fit(toy, monkeypatch):

@@ -56,14 +56,13 @@ class _DiskCache(caching.NullCache):
         if self._storage is None:
             return None
         file = self._file(signature, context)
-        try:
+        # Unpickling can fail in any way. Whatever is wrong with the file, compiling again mends it.
+        with contextlib.suppress(Exception):
             content = file.read_bytes()
-        except OSError:
-            return None
-        checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        if checksum != _checksum(file, pickled):
-            return None
-        return self._storage.rebuild(context, pickle.loads(pickled))
+            checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            if checksum == _checksum(file, pickled):
+                return self._storage.rebuild(context, pickle.loads(pickled))
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if self._storage is None or not self._storage.check_cachable(result):

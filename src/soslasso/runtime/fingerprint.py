@@ -32,8 +32,8 @@ def _parts(value: Any, names: tuple[str, ...], seen: dict[Any, int]) -> Iterator
     if isinstance(value, np.ndarray):
         yield value.dtype, value.shape, value.strides, value.tobytes()
     elif isinstance(value, tuple | list | types.BaseTuple):
-        yield len(value), getattr(value, "_fields", None), getattr(value, "fields", None)
-        for item in value:
+        yield len(value)
+        for item in (getattr(value, "instance_class", type(value)), *value):
             yield from _parts(item, names, seen)
     elif isinstance(value, set | frozenset):
         yield sorted(value, key=repr)
