@@ -70,8 +70,8 @@ def make_subject(recording: Recording, target: Target, settings: StudyFile) -> S
     kept = wanted & has_data
     if not kept.any():
         raise ValueError(f"no row of {recording.tables[0].source} has both a class in use and data in {recording.file}")
-    for role, labels in recording.labels.items():
-        if len(blank := np.flatnonzero(kept & (labels == ""))):
+    for role, values in recording.labels.items():
+        if len(blank := np.flatnonzero(kept & (values == ""))):
             raise ValueError(
                 f"{recording.place(blank[0])}: '{getattr(settings, role)}' has no value. Fill it in, or "
                 "leave the row out with an 'include' column."

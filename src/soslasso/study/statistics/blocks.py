@@ -80,7 +80,7 @@ def _shows_time(subject: Subject, target: Target) -> bool:
     steps = np.diff(subject.y)
     if target.classes:
         n_stretches = 1 + np.count_nonzero(steps)
-        return n_stretches >= 2 * len(np.unique(subject.y))
+        return bool(n_stretches >= 2 * len(np.unique(subject.y)))
     return bool((steps < 0).any() and (steps > 0).any())
 
 

@@ -62,7 +62,7 @@ def _make_folds(
     stretches = []
     if blocks.kind == "time":
         stretches = [subject.block for subject in subjects]
-    elif blocks.kind == "none" and settings.blocks is None and all(own.onsets is not None for own in subjects):
+    elif blocks.kind == "none" and settings.blocks is None and any(own.onsets is not None for own in subjects):
         # Neighbouring trials leak into each other's estimates.
         for subject in subjects:
             length = max(len(subject.y) // settings.n_folds, _FEWEST_TRIALS_TOGETHER)
