@@ -103,6 +103,11 @@ def score(name: str, loss: Loss, y: Any, margins: Floats, weights: Floats | None
         weights = np.ones(len(y)) if weights is None else weights
         own = class_loss(max(margins.shape[1], 2))
         return float(_summed_loss(own, y, margins[:, None], weights / weights.sum())[0])
+    if name == "balanced_accuracy":  # scikit-learn's checks would take a fifth of a small permutation test's time
+        right = predicted_classes(margins) == y
+        sizes = np.bincount(y, weights)
+        hits = np.bincount(y, right if weights is None else right * weights)
+        return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
     import sklearn.metrics
 
     with sklearn.config_context(skip_parameter_validation=True, assume_finite=True), np.errstate(over="ignore"):
@@ -112,6 +117,4 @@ def score(name: str, loss: Loss, y: Any, margins: Floats, weights: Floats | None
             return _auc(y, margins, weights)
         if name == "accuracy":
             return float(sklearn.metrics.accuracy_score(y, predicted_classes(margins), sample_weight=weights))
-        if name == "balanced_accuracy":
-            return float(sklearn.metrics.balanced_accuracy_score(y, predicted_classes(margins), sample_weight=weights))
     raise ValueError(f"There is no score called {name!r}.")
