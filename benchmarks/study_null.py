@@ -1,6 +1,6 @@
 """Error rates of a study's two permutation tests, on studies with no signal at all.
 
-    python -m benchmarks.study_null [--studies 350] [--test both|maps|accuracy] [--seed 0]
+    python -m benchmarks.study_null [--items separate|shared] [--studies 210] [--test both|maps|accuracy] [--seed 0]
 
 Each study goes through the whole workflow, from files. With 19 permutations a test rejects at 5% only when
 the real labels beat them all, which a valid test does in at most one study of 20.
@@ -84,11 +84,11 @@ def same_items(rng):
     return shared_items(rng, runs_differ=True), {"items": "item"}
 
 
-DESIGNS = (trials, blocks, crossing, same_design, same_items)
+DESIGNS = {"separate": (trials, blocks, crossing), "shared": (same_design, same_items)}
 
 
-def null_study(folder, seed, number, tests):
-    subjects, settings = DESIGNS[number % len(DESIGNS)](np.random.default_rng([seed, number]))
+def null_study(folder, designs, seed, number, tests):
+    subjects, settings = designs[number % len(designs)](np.random.default_rng([seed, number]))
     return matrix_study(
         folder,
         {f"s{index}": (X, XYZ, samples) for index, (X, samples) in enumerate(subjects)},
@@ -107,16 +107,17 @@ def rate(p_values):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=350)
+    parser.add_argument("--items", choices=DESIGNS, default="separate", help="whether subjects saw the same ones")
+    parser.add_argument("--studies", type=int, default=210)
     parser.add_argument("--test", choices=["both", "maps", "accuracy"], default="both")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     tests = ["accuracy", "maps"] if arguments.test == "both" else [arguments.test]
-    rows = []
+    designs, rows = DESIGNS[arguments.items], []
     for number in range(arguments.studies):
         with tempfile.TemporaryDirectory() as folder:
-            summary = null_study(Path(folder), arguments.seed, number, tests).run(jobs=arguments.jobs).summary
+            summary = null_study(Path(folder), designs, arguments.seed, number, tests).run(jobs=arguments.jobs).summary
         (contrast,) = summary["contrasts"].values()
         rows.append(
             {
@@ -127,7 +128,7 @@ def main():
         )
     print("| design | studies | mean accuracy | " + " | ".join(f"{test} test rejects" for test in tests) + " |")
     print("|---" * (3 + len(tests)) + "|")
-    groups = {design.__doc__[:-1]: rows[start :: len(DESIGNS)] for start, design in enumerate(DESIGNS)}
+    groups = {design.__doc__[:-1]: rows[start :: len(designs)] for start, design in enumerate(designs)}
     for name, group in (groups | {"all": rows}).items():
         scores = [row["score"] for row in group]
         rates = " | ".join(rate([row[test] for row in group]) for test in tests)
