@@ -11,7 +11,7 @@ from soslasso.data import Dataset, Rows
 from soslasso.data.dataset import row_counts
 from soslasso.resampling.folds import Fold, check_folds
 from soslasso.resampling.metrics import mean_weights
-from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.arrays import Bools, Floats, Ints
 
 _POOLED_FOLDS = 9
 # Up to here, holding out every pair of folds takes no more fits than pooling the inner ones.
@@ -107,13 +107,20 @@ class LabelledFolds(Splits):
         return len(self.left_out)
 
     def fold(self, split: int) -> Fold:
-        return Fold.holding_out(self.labels, self.left_out[split])
+        masks = self._among(self.left_out[split])
+        return Fold([(~mask).nonzero()[0] for mask in masks], [mask.nonzero()[0] for mask in masks])
+
+    def _among(self, folds: tuple[int, ...]) -> list[Bools]:
+        """Which of each task's rows are in these folds. A look-up is many times faster than `isin`."""
+        is_wanted = np.zeros(self.n_outer, bool)
+        is_wanted[list(folds)] = True
+        return [is_wanted[labels] for labels in self.labels]
 
     def held_out(self, split: int, data: Dataset) -> list[HeldOut]:
         held = []
         for table, inner in self._uses[split]:
             pooled = data.weights([labels != table for labels in self.labels])
-            rows = Fold.holding_out(self.labels, inner).test
+            rows = [mask.nonzero()[0] for mask in self._among(inner)]
             weights = [own[kept] / (own.sum() * len(pooled)) for own, kept in zip(pooled, rows, strict=True)]
             held.append(HeldOut(table, rows, weights))
         return held
@@ -135,7 +142,7 @@ class LabelledFolds(Splits):
             cells = labels[rows] if data.classes is None else labels[rows] * len(data.classes) + y[rows]
             examples.append(rows[np.unique(cells, return_index=True)[1]])
         folds = [
-            Fold([rows[~np.isin(own[rows], left_out)] for own, rows in zip(self.labels, examples, strict=True)], [])
+            Fold([rows[~mask[rows]] for mask, rows in zip(self._among(left_out), examples, strict=True)], [])
             for left_out in self.left_out
         ]
         names = [" and ".join(str(fold_names[fold]) for fold in left_out) for left_out in self.left_out]
