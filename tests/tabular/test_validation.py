@@ -43,7 +43,7 @@ def test_nested_predictions_match_a_plain_loop(frame, fit):
     np.testing.assert_allclose(result.model.predict(frame)["prediction"], fitted[:, plain_choice(frame)], atol=1e-4)
 
 
-@pytest.mark.parametrize("n_folds", [3, 12])
+@pytest.mark.parametrize("n_folds", [3, 21])
 def test_a_folds_own_targets_never_reach_its_predictions(frame, fit, n_folds):
     frame["fold"] = np.arange(60) % n_folds
     held = frame["fold"] == 1

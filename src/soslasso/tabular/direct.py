@@ -106,5 +106,5 @@ def fit_direct(data: EncodedTable, problem: Problem, settings: Settings, repeats
     else:
         fit.alpha, largest = model.alpha_, problem.alpha_grid(None, n_alphas=1)[0]
         grid = grid_down_to(problem, None, max(model.alpha_, _DEEPEST_DRAWN * largest))
-        fit.path = problem.path(None, warn=False, **grid.options())
+        fit.path = problem.path(None, None, warn=False, **grid.options())
     return fit

@@ -15,6 +15,7 @@ class Curve:
     alphas: np.ndarray
     losses: np.ndarray
     shares: np.ndarray
+    labels: list[str] | None  # of the penalties, if there are several
 
 
 @dataclass

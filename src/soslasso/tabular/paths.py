@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from soslasso.penalties import L1
-from soslasso.resampling.candidates import Candidate, Model
+from soslasso.resampling.candidates import Candidate, Model, gentler_penalties
 from soslasso.resampling.grids import Grid, grid_down_to, relative_grid
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
@@ -27,9 +27,19 @@ def _candidates(problem: Problem, settings: Settings, penalties: list[Any]) -> l
     if settings.alpha is not None:
         grid = grid_down_to(problem, penalties[0], settings.alpha)
         return [Candidate(penalty, grid) for penalty in penalties]
+    if max(problem.n_features) > min(problem.n_rows):  # where SCAD and MCP soon separate the classes
+        penalties = [*penalties, *gentler_penalties(problem, penalties[0])[:1]]
     is_ridge = settings.penalty == "ridge" or (settings.penalty == "elastic-net" and set(settings.l1_ratio) == {0})
     n_alphas = _N_ALPHAS_RIDGE if is_ridge else _N_ALPHAS
     return [Candidate(penalty, relative_grid(problem, penalty, n_alphas)) for penalty in penalties]
+
+
+def _labels(problem: Problem, candidates: list[Candidate]) -> list[str] | None:
+    if len(candidates) == 1:
+        return None
+    penalties = [candidate.penalty.with_defaults(problem.loss.usual_curvature) for candidate in candidates]
+    varied = "gamma" if hasattr(penalties[0], "gamma") else "l1_ratio"
+    return [f"{varied} = {getattr(penalty, varied):g}" for penalty in penalties]
 
 
 def fit_path(data: EncodedTable, problem: Problem, settings: Settings, repeats: Sequence[LabelledFolds]) -> Fitted:
@@ -40,7 +50,7 @@ def fit_path(data: EncodedTable, problem: Problem, settings: Settings, repeats: 
     assert table is not None
     choice = table.choose(settings.rule)
     chosen, tol = candidates[choice.candidate], _TOL if settings.alpha is None else _AIM_AT_GIVEN
-    path = problem.path(chosen.penalty, warn=False, tol=tol, **chosen.grid.options())
+    path = problem.path(chosen.penalty, None, warn=False, tol=tol, **chosen.grid.options())
     index = chosen.settle(problem, None, path, choice.alpha)
     if hasattr(path.penalty, "gamma"):  # whose default depends on the loss
         method += f" (gamma = {path.penalty.gamma:g})"
@@ -56,7 +66,7 @@ def fit_path(data: EncodedTable, problem: Problem, settings: Settings, repeats: 
         penalty=chosen.penalty,
         path=path,
         index=index,
-        curve=Curve(path.alphas, table.loss, table.shares),
+        curve=Curve(path.alphas, table.loss, table.shares, _labels(problem, candidates)),
         decision_shift=-shift if settings.balance else None,
     )
     if data.unpenalized:

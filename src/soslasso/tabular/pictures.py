@@ -34,8 +34,7 @@ def path_figure(fit: Findings) -> Figure:
 
 def tuning_figure(fit: Findings) -> Figure:
     assert fit.curve is not None
-    figure, ratios = new_figure(height=3.4), fit.summary["settings"]["l1_ratio"]
-    labels = [f"l1_ratio = {ratio:g}" for ratio in ratios] if len(ratios) > 1 else None
+    figure, labels = new_figure(height=3.4), fit.curve.labels
     mean, error = mean_and_error(fit.curve.losses, fit.curve.shares)
     plots.plot_cv(fit.curve.alphas, mean, error, figure.subplots(), chosen=fit.summary["alpha"], labels=labels)
     return figure
