@@ -60,6 +60,8 @@ RAW = {"id": "s1", "images": "*_bold.nii", "events": "*_events.tsv", "mask": "ma
         ("fwhm", {"maps": {"fwhm": 6}, "subjects": [{"id": "s1", "matrix": "X.npy", "samples": "a.tsv"}]}),
         ("matrix_variable", {"subjects": [{"id": "s1", "matrix_variable": "X", **IMAGES}]}),
         ("coordinates_variable", {"subjects": [{"id": "s1", "coordinates_variable": "xyz", **IMAGES}]}),
+        ("sheet", {"tables": {"sheet": "trials"}}),
+        ("delimiter", {"tables": {"delimiter": ";"}, "subjects": [{"id": "s1", **MATRIX, "samples": "a.xlsx"}]}),
         ("decimal", {"matrices": {"decimal": ","}}),
         ("keep_case", {"matrices": {"keep_case": True}, "model": {"sets": {"atlas": "regions.csv"}}}),
     ],

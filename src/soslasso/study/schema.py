@@ -3,13 +3,15 @@
 import difflib
 import tomllib
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 MAX_FOLDS = 200
-_NOT_TABLES = (".npy", ".npz", ".mat", ".nii", ".nii.gz", ".img", ".hdr")
+_TEXT = (".tsv", ".csv", ".txt", ".gz", ".par", ".1d")
+_ARRAYS = (".npy", ".npz", ".mat", ".nii", ".nii.gz", ".img", ".hdr")
 
 Item = TypeVar("Item")
 Several = Annotated[
@@ -162,6 +164,17 @@ class TablesSection(Section):
     missing: tuple[str, ...] | None = None
     keep_case: bool = False
 
+    def refuse_unless_read(self, files: Iterable[Path | None]) -> None:
+        """Refuse the options that none of these files' formats has."""
+        names = [file.name.lower() for file in files if file]
+        tables = [name for name in names if not name.endswith(_ARRAYS)]
+        if not tables:
+            self.refuse("no matrix, coordinates, mask or atlas is saved as a table")
+        if all(name.endswith((*_TEXT, ".parquet")) for name in tables):
+            self.refuse("none of those tables is a workbook", "sheet")
+        if all(name.endswith((".xlsx", ".parquet")) for name in tables):
+            self.refuse("none of those tables is a text file", "encoding", "delimiter")
+
 
 class SubjectSection(Section):
     """One subject's files. With a list of ids, `{subject}` in each path stands for the id."""
@@ -261,9 +274,10 @@ class StudyFile(Section):
         per_column = [
             file for entry in self.subjects if entry.matrix for file in (entry.matrix, entry.coordinates, entry.mask)
         ]
-        per_column += [sets.atlas for sets in self.model.sets]
-        if all(file is None or file.name.lower().endswith(_NOT_TABLES) for file in per_column):
-            self.matrices.refuse("[matrices] is for matrices, coordinates, masks and atlases that are saved as tables")
+        self.matrices.refuse_unless_read([*per_column, *(sets.atlas for sets in self.model.sets)])
+        self.tables.refuse_unless_read(
+            file for entry in self.subjects for file in (entry.samples, *(entry.events or ()), *(entry.confounds or ()))
+        )
         self.matrices.refuse("the tables of [matrices] hold no labels", "keep_case")
         return self
 

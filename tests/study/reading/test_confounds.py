@@ -40,6 +40,10 @@ def test_motion_without_a_header(tmp_path, name, options):
     "names",
     [
         [*MOTION, "white_matter", "a_comp_cor_00", "csf", "non_steady_state_outlier00"],
+        [
+            name.replace("_", " ").title()
+            for name in [*MOTION, "white_matter", "a_comp_cor_00", "csf", "non_steady_state_outlier00"]
+        ],
         ["X", "Y", "Z", "RotX", "RotY", "RotZ", "WhiteMatter", "aCompCor00", "CSF", "NonSteadyStateOutlier00"],
     ],
 )

@@ -88,6 +88,9 @@ def rows_read(folder, images, **settings):
         ("participant_id", "sub-{n:02}", "sub-{n:02}_T1w.nii"),
         ("participant_id", "sub-{n}", "sub-{n:03}/anat.nii"),
         ("participant_id", "{n}", "mwp1sub-{n:02}_ses-2_T1w.nii"),
+        ("participant_id", "sub-{n:02}", "gm_{n}.nii"),
+        ("participant_id", "S{n:03}", "sub-{n}_T1w.nii"),
+        ("participant_id", "sub-{letter}{n}", "{letter}{n}_gm.nii"),
         ("Subject", "{n:03}", "{n}.nii"),
         ("ID", "{n}", "s{n}_con_0001.nii"),
         ("code", "{letter}{n:02}", "swr{letter}{n:02}.nii"),
@@ -119,8 +122,15 @@ def test_an_image_for_each_run_meets_the_rows_of_that_run(tmp_path):
     assert rows_read(tmp_path, "*.nii") == rows_read(tmp_path, "run-{run:02}.*", runs="run") == list(range(12))
 
 
-def test_a_column_of_other_numbers_is_no_id(tmp_path):
-    cohort(tmp_path, {"stimulus_id": NUMBERS}, [f"beta_{n:04}.nii" for n in range(1, 13)])
+def test_people_who_are_not_those_of_the_images_are_refused(tmp_path):
+    cohort(tmp_path, {"participant_id": NUMBERS + 50}, [f"sub-{n}.nii" for n in NUMBERS])
+    with pytest.raises(ValueError, match=r"'participant_id' .* are not those of images"):
+        check(tmp_path, "*.nii")
+
+
+@pytest.mark.parametrize("column", ["stimulus_id", "id", "number"])
+def test_a_column_of_other_numbers_is_no_id(tmp_path, column):
+    cohort(tmp_path, {column: NUMBERS}, [f"beta_{n:04}.nii" for n in range(1, 13)])
     assert rows_read(tmp_path, "*.nii") == list(range(12))
     assert "paired in order" in str(check(tmp_path, "*.nii"))
 

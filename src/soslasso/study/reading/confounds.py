@@ -15,7 +15,7 @@ _MOTION = ["trans_[xyz]", "rot_[xyz]"]
 _NON_STEADY = "non_steady_state_outlier*"
 # fMRIPrep writes these only where a run needs them, so no run has to have them.
 _OCCASIONAL = ("non_steady_state_outlier", "motion_outlier", "cosine", "aroma_motion_")
-_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=Cor)(?=\d)")
+_WORD_BOUNDARY = re.compile(r" |(?<=[a-z])(?=[A-Z])|(?<=Cor)(?=\d)")
 _RENAMED = {"X": "trans_x", "Y": "trans_y", "Z": "trans_z", "non-stdDVARS": "dvars"}
 _STARTS_WITH_NUMBERS = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*[-+.\d][-+.\deE \t,;]*([\r\n]|$)")
 _START_BYTES = 2**16

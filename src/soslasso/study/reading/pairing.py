@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,15 @@ _RUN_ENTITIES = {"sub", "ses", "task", "acq", "ce", "rec", "dir", "run"}
 _NUMBERED = re.compile(r"(run|ses)(?:sion)?[-_ ]?(\d+)", re.IGNORECASE)
 _FOLDERS_READ = 3  # sub-01/ses-1/func
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+|/")
-_PERSON_COLUMN = re.compile(r"(participant|subject|subj|sub|patient|person|e)?[ _.-]?(id|no|number)?", re.IGNORECASE)
+_PERSON_COLUMN = re.compile(r"e?id|(participant|subject|subj|sub|patient|person)[ _.-]?(id|no|number)?", re.IGNORECASE)
+# SPM and FSL number their estimates after these words, whatever the estimates are of.
+_COUNTED = {"beta", "con", "spmt", "pe", "cope", "tstat", "zstat", "vol"}
 _LONGEST_ID = 16  # in tokens
 _LONGEST_PREFIX = 5  # letters in front of a name, as in SPM's swra
 _SHORTEST_ABBREVIATION = 3
 
 LEAVE_OUT = "Add the image, or leave the row out with an 'include' column."
+_NOT_AN_ID = "If the column does not hold the ids in the images' names, rename it."
 _FILL_IN = 'To read only the images that it lists, put a column in their path, as in "{participant_id}.nii".'
 
 Tokens = tuple[str, ...]
@@ -100,17 +103,29 @@ def _phrases(file: Path) -> set[Tokens]:
     return phrases
 
 
-def _word_before(column: str, numbers_after: dict[str, set[str]]) -> str | None:
-    """The word that stands before a column's numbers in the paths, if they are there.
+def _row_ids(table: Table, name: str, numbers_after: dict[str, set[str]]) -> list[Tokens] | None:
+    """A column's values as the paths would spell them, or None if it holds numbers that they cannot hold.
 
-    Numbers alone prove nothing: beta_0007 need not show stimulus 7.
+    A number alone proves nothing, since beta_0007 need not show stimulus 7. It must follow the column's name, or
+    be a person's.
     """
-    words = [word for word, numbers in numbers_after.items() if len(numbers) > 1]
-    name = column.casefold()
-    named = [word for word in words if len(word) >= _SHORTEST_ABBREVIATION and name.startswith(word)]
-    if not named and _PERSON_COLUMN.fullmatch(name):
-        named = words
-    return max(named, key=lambda word: len(numbers_after[word]), default=None)
+    ids = [_tokens(text.removeprefix("./").removesuffix(".0")) for text in table.texts(name)]
+    is_person = _PERSON_COLUMN.fullmatch(name)
+    if is_person and len({each[:1] for each in ids if each}) == 1:  # sub-01 may be 01 or s01 in a path
+        ids = [each[1:] for each in ids]
+    elif not table.is_numeric(name):
+        return ids
+    numbers = {each[0] for each in ids if len(each) == 1 and each[0].isdigit()}
+    if not numbers and not table.is_numeric(name):
+        return ids
+    words = [word for word, found in numbers_after.items() if len(found) > 1]
+    named = [word for word in words if len(word) >= _SHORTEST_ABBREVIATION and name.casefold().startswith(word)]
+    if is_person and not named:
+        named = [word for word in words if word not in _COUNTED or name.casefold() != "id"]
+    if not named:
+        return None
+    word = max(named, key=lambda word: len(numbers_after[word] & numbers))
+    return [(word, *each) for each in ids]
 
 
 def _id_columns(table: Table, files: Sequence[Path]) -> dict[str, tuple[list[Tokens], list[Tokens]]]:
@@ -120,14 +135,8 @@ def _id_columns(table: Table, files: Sequence[Path]) -> dict[str, tuple[list[Tok
         for word, number in itertools.pairwise(tokens):
             if number.isdigit() and not word.isdigit():
                 numbers_after[word].add(number)
-    columns = {}
-    for name, count in Counter(table.names).items():
-        if count > 1:
-            continue
-        if not table.is_numeric(name):
-            columns[name] = [_tokens(text.removeprefix("./")) for text in table.texts(name)]
-        elif word := _word_before(name, numbers_after):
-            columns[name] = [(word, *_tokens(text.removesuffix(".0"))) for text in table.texts(name)]
+    names = [name for name, count in Counter(table.names).items() if count == 1]
+    columns = {name: ids for name in names if (ids := _row_ids(table, name, numbers_after))}
     values = {value for column in columns.values() for value in column}
     carried = [_phrases(file) & values for file in files]
     everywhere = set.intersection(*carried)
@@ -144,6 +153,9 @@ def _id_columns(table: Table, files: Sequence[Path]) -> dict[str, tuple[list[Tok
         mostly = 2 * len(seen) > len(distinct) and 2 * of_files.count(()) < len(files)
         if len(seen) > 1 and (mostly or _PERSON_COLUMN.fullmatch(name)):
             found[name] = of_rows, of_files
+    people = [name for name in names if _PERSON_COLUMN.fullmatch(name) and len(set(table.texts(name))) > 1]
+    if people and not found and len({_run_identity(file).get("sub") for file in files}) > 1:
+        raise ValueError(f"the ids in column {people[0]!r} of {table.source} are not those of images like {files[0]}")
     return found
 
 
@@ -160,15 +172,21 @@ def images_of_rows(
         rows[tuple(of_rows[row] for of_rows, _ in columns.values())].append(row)
     for index, file in enumerate(volumes):
         files[tuple(of_files[index] for _, of_files in columns.values())].append(file)
+    texts = {name: table.texts(name) for name in columns}
+
+    def named(row: int) -> str:
+        return "".join(f" for {name} {column[row]!r}" for name, column in texts.items())
+
     for ids, own in rows.items():
         if ids not in files and needed[own].any():
-            raise ValueError(f"{table.source} has no image for {_describe(table, own[0], columns)}. {LEAVE_OUT}")
+            raise ValueError(f"{table.source} has no image{named(own[0])}. {LEAVE_OUT} {_NOT_AN_ID}")
     paired = {}
     for ids, own in files.items():
         if ids not in rows:
             raise ValueError(f"{own[0]} has no row in {table.source}, going by {listing(list(columns))}. {_FILL_IN}")
-        which = f" for {_describe(table, rows[ids][0], columns)}" if columns else ""
-        paired |= deal_rows(np.array(rows[ids]), {file: volumes[file] for file in own}, table.source, which)
+        paired |= deal_rows(
+            np.array(rows[ids]), {file: volumes[file] for file in own}, table.source, named(rows[ids][0])
+        )
     return paired, list(columns)
 
 
@@ -179,7 +197,3 @@ def deal_rows(rows: np.ndarray, volumes: dict[Path, int], source: str, which: st
         have = "has" if len(volumes) == 1 else "and the other images have"
         raise ValueError(f"{source} has {len(rows)} rows{which}, but {next(iter(volumes))} {have} {ends[-1]} volumes")
     return dict(zip(volumes, np.split(rows, ends[:-1]), strict=True))
-
-
-def _describe(table: Table, row: int, columns: Iterable[str]) -> str:
-    return ", ".join(f"{name} {table.texts(name)[row]!r}" for name in columns)

@@ -25,7 +25,7 @@ from soslasso.study.reading.tables import (
 from soslasso.study.reading.trials import apply_filters
 from soslasso.study.schema import StudyFile, TablesSection
 
-# BIDS's columns for a stimulus, and then the name that most data sets use instead.
+# BIDS's column for a stimulus, and two names that data sets use instead.
 _STIMULUS_COLUMNS = ("stim_file", "identifier", "stimulus")
 
 
@@ -80,8 +80,9 @@ def read_recording(entry: SubjectFiles, settings: StudyFile) -> Recording:
     source = entry.matrix or (entry.images or [])[0]
     recording = Recording(entry.id[0], np.empty((0, 0)), source, tables, labels)
     for column in _STIMULUS_COLUMNS:
-        if recording.stimuli is None and all(column in table for table in tables):
-            recording.stimuli = read_labels(tables, column)
+        if all(column in table for table in tables) and any(stimuli := read_labels(tables, column)):
+            recording.stimuli = stimuli
+            break
     if entry.images:
         _read_images(recording, entry, settings)
     else:
