@@ -249,10 +249,6 @@ class StudyFile(Section):
             raise ValueError("'items' cannot apply to the orders of a permutation file, which are used as they are")
         if self.maps.stability and self.model.penalty == "ridge":
             raise ValueError("ridge selects every feature, so it has no stability map")
-        return self
-
-    @model_validator(mode="after")
-    def _applicable(self) -> Self:
         if not self.permutations.count:
             self.maps.refuse("[permutations] asks for no test", "level")
         if not self.permutations.file:

@@ -140,7 +140,7 @@ def test_a_row_needs_an_image_unless_it_is_left_out(tmp_path, images):
     ids = [f"sub-{n}" for n in NUMBERS]
     cohort(tmp_path, {"participant_id": ids, "good": np.arange(12) != 3}, [f"{name}.nii" for name in ids])
     (tmp_path / f"in/{ids[3]}.nii").rename(stranger := tmp_path / "in/sub-99.nii")
-    with pytest.raises((ValueError, FileNotFoundError), match=rf"{ids[3]}\b.* 'include' column"):
+    with pytest.raises(ValueError, match=rf"{ids[3]}\b.* 'include' column"):
         check(tmp_path, images)
     if "*" in images:
         with pytest.raises(ValueError, match=r"sub-99\.nii has no row"):
@@ -153,7 +153,7 @@ def test_a_path_with_an_unknown_column_or_one_image_for_two_rows_is_refused(tmp_
     cohort(tmp_path, {"name": NUMBERS // 2}, [f"{n}.nii" for n in range(12)])
     with pytest.raises(ValueError, match=r"Subject all: .*rows\.tsv has no column 'nmae'"):
         check(tmp_path, "{nmae}.nii")
-    with pytest.raises(ValueError, match=r"2 rows for one image, but .*\.nii has 1 volumes"):
+    with pytest.raises(ValueError, match=r"2 rows for the path .*, but .*\.nii has 1 volumes"):
         check(tmp_path, "{name}.nii")
 
 

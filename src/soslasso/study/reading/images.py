@@ -22,11 +22,6 @@ _SUFFIXES = {
     "GIFTI": (".gii",),
     "DICOM": (".dcm", ".ima", ".dicom"),
     "MINC": (".mnc",),
-    "NRRD": (".nrrd", ".nhdr"),
-    "MetaImage": (".mha", ".mhd"),
-    "MRtrix": (".mif",),
-    "BrainVoyager": (".vtc", ".vmr", ".vmp"),
-    "FreeSurfer": (".annot", ".label"),
 }
 _DICOM_MARK = slice(128, 132)
 MAX_GRID_VOXELS = 2**29  # a head at 0.3 mm

@@ -24,10 +24,6 @@ _LONGEST_ID = 16  # in tokens
 _LONGEST_PREFIX = 5  # letters in front of a name, as in SPM's swra
 _SHORTEST_ABBREVIATION = 3
 
-LEAVE_OUT = "Add the image, or leave the row out with an 'include' column."
-_NOT_AN_ID = "If the column does not hold the ids in the images' names, rename it."
-_FILL_IN = 'To read only the images that it lists, put a column in their path, as in "{participant_id}.nii".'
-
 Tokens = tuple[str, ...]
 
 
@@ -130,6 +126,8 @@ def _row_ids(table: Table, name: str, numbers_after: dict[str, set[str]]) -> lis
 
 def _id_columns(table: Table, files: Sequence[Path]) -> dict[str, tuple[list[Tokens], list[Tokens]]]:
     """The columns whose values are in the paths. For each, every row's value and every file's, which may be empty."""
+    if len(files) == 1:
+        return {}
     numbers_after = defaultdict(set)
     for tokens in map(_tokens, map(str, files)):
         for word, number in itertools.pairwise(tokens):
@@ -160,40 +158,44 @@ def _id_columns(table: Table, files: Sequence[Path]) -> dict[str, tuple[list[Tok
 
 
 def images_of_rows(
-    table: Table, volumes: dict[Path, int], needed: np.ndarray
-) -> tuple[dict[Path, np.ndarray], list[str]]:
-    """The rows that each image's volumes belong to, and the columns that showed it.
+    table: Table, volumes: dict[Path, int], needed: np.ndarray, given: list[Path] | None, notes: list[str]
+) -> dict[Path, np.ndarray]:
+    """The rows that each image's volumes belong to, by their ids or as `given` for each row.
 
     Images and rows with the same ids, or with none, meet in order. Only the `needed` rows must have an image.
     """
-    columns = _id_columns(table, list(volumes)) if len(volumes) > 1 else {}
+    if given:
+        columns: dict[str, tuple[list, list]] = {"the path": (given, list(volumes))}
+        texts = {"the path": list(map(str, given))}
+    else:
+        columns = _id_columns(table, list(volumes))
+        texts = {name: table.texts(name) for name in columns}
+    if len(volumes) > 1:
+        notes.append(f"Images and rows were paired {'by ' + ' and '.join(columns) if columns else 'in order'}.")
     rows, files = defaultdict(list), defaultdict(list)
     for row in range(len(table)):
         rows[tuple(of_rows[row] for of_rows, _ in columns.values())].append(row)
     for index, file in enumerate(volumes):
         files[tuple(of_files[index] for _, of_files in columns.values())].append(file)
-    texts = {name: table.texts(name) for name in columns}
-
-    def named(row: int) -> str:
-        return "".join(f" for {name} {column[row]!r}" for name, column in texts.items())
-
+    paired: dict[Path, np.ndarray] = {}
     for ids, own in rows.items():
-        if ids not in files and needed[own].any():
-            raise ValueError(f"{table.source} has no image{named(own[0])}. {LEAVE_OUT} {_NOT_AN_ID}")
-    paired = {}
-    for ids, own in files.items():
-        if ids not in rows:
-            raise ValueError(f"{own[0]} has no row in {table.source}, going by {listing(list(columns))}. {_FILL_IN}")
-        paired |= deal_rows(
-            np.array(rows[ids]), {file: volumes[file] for file in own}, table.source, named(rows[ids][0])
+        which = "".join(f" for {name} {column[own[0]]!r}" for name, column in texts.items())
+        if images := files.pop(ids, None):
+            ends = np.cumsum([volumes[file] for file in images])
+            if ends[-1] != len(own):
+                have = "has" if len(images) == 1 else "and the other images have"
+                raise ValueError(
+                    f"{table.source} has {len(own)} rows{which}, but {images[0]} {have} {ends[-1]} volumes"
+                )
+            paired.update(zip(images, np.split(np.array(own), ends[:-1]), strict=True))
+        elif needed[own].any():
+            raise ValueError(
+                f"{table.source} has no image{which}. Add it, leave the row out with an 'include' column, or "
+                "rename a column that only looks like the images' ids."
+            )
+    if spare := [file for own in files.values() for file in own]:
+        raise ValueError(
+            f"{spare[0]} has no row in {table.source}, going by {listing(list(columns))}. To read only the images "
+            'that it lists, put a column in their path, as in "{participant_id}.nii".'
         )
-    return paired, list(columns)
-
-
-def deal_rows(rows: np.ndarray, volumes: dict[Path, int], source: str, which: str = "") -> dict[Path, np.ndarray]:
-    """Hand rows to images in order, one for each volume."""
-    ends = np.cumsum(list(volumes.values()))
-    if ends[-1] != len(rows):
-        have = "has" if len(volumes) == 1 else "and the other images have"
-        raise ValueError(f"{source} has {len(rows)} rows{which}, but {next(iter(volumes))} {have} {ends[-1]} volumes")
-    return dict(zip(volumes, np.split(rows, ends[:-1]), strict=True))
+    return paired

@@ -1,17 +1,15 @@
 """Reading one subject's files, with every row they hold."""
 
 import hashlib
-from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from soslasso.formats.labels import listing
 from soslasso.formats.tables import Table, read_table
 from soslasso.study.reading.files import SubjectFiles
 from soslasso.study.reading.images import Image, Voxels, blank_rows, front_of_brain, read_mask, read_volumes
-from soslasso.study.reading.pairing import LEAVE_OUT, deal_rows, images_of_rows, pair_with_runs
+from soslasso.study.reading.pairing import images_of_rows, pair_with_runs
 from soslasso.study.reading.runs import Design, design_runs
 from soslasso.study.reading.tables import (
     ROLES,
@@ -102,35 +100,15 @@ def _read_images(recording: Recording, entry: SubjectFiles, settings: StudyFile)
     if entry.events:
         _estimate(recording, entry, images, settings)
         return
-    rows = _rows_of_images(recording, entry, {image.file: image.n_volumes for image in images}, settings)
+    volumes, needed = {image.file: image.n_volumes for image in images}, rows_in_use(recording.labels, settings)
+    rows = images_of_rows(recording.tables[0], volumes, needed, entry.row_images, recording.notes)
     recording.X = blank_rows(len(recording.tables[0]), voxels, recording.file)
     runs = np.zeros(len(recording.X), int)
     for run, image in enumerate(images, start=1):
         read_volumes(image, voxels, entry.mask, recording.X, rows[image.file])
         runs[rows[image.file]] = run
-    if len(images) > 1 and min(image.n_volumes for image in images) > 1:
+    if len(images) > 1 and min(volumes.values()) > 1:
         recording.labels.setdefault("runs", runs.astype(str))
-
-
-def _rows_of_images(
-    recording: Recording, entry: SubjectFiles, volumes: dict[Path, int], settings: StudyFile
-) -> dict[Path, np.ndarray]:
-    (table,), needed = recording.tables, rows_in_use(recording.labels, settings)
-    if entry.row_images is None:
-        paired, columns = images_of_rows(table, volumes, needed)
-        if columns:
-            recording.notes.append(f"Images were paired with their rows by {listing(columns)}.")
-        elif len(volumes) > 1 and max(volumes.values()) == 1:
-            recording.notes.append("No column matches the images' names, so images and rows were paired in order.")
-        return paired
-    rows, paired = defaultdict(list), {}
-    for row, file in enumerate(entry.row_images):
-        if needed[row] and file not in volumes:
-            raise FileNotFoundError(f"{recording.place(row)}: there is no file {file}. {LEAVE_OUT}")
-        rows[file].append(row)
-    for file, count in volumes.items():
-        paired |= deal_rows(np.array(rows[file]), {file: count}, table.source, " for one image")
-    return paired
 
 
 def _estimate(recording: Recording, entry: SubjectFiles, images: list[Image], settings: StudyFile) -> None:
@@ -182,9 +160,6 @@ def _merge_rows(recording: Recording, designs: list[Design], settings: StudyFile
 
 def _read_matrix(recording: Recording, entry: SubjectFiles, options: TablesSection) -> None:
     X = read_numbers(recording.file, options, entry.matrix_variable)
-    if X.ndim not in (1, 2):
-        raise ValueError(f"{recording.file} must hold a matrix, but its array has shape {X.shape}.")
-    X = X.reshape(len(X), -1)
     n_samples, n_columns = len(recording.tables[0]), X.shape[1]
     if len(X) != n_samples:
         hint = ". It should be rows by features, so transpose it." if n_columns == n_samples else ""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from soslasso.formats.arrays import read_array
+from soslasso.formats.arrays import read_matrix
 from soslasso.formats.tables import ReadOptions, Table, label_key, read_table
 from soslasso.study.reading.images import image_format
 from soslasso.study.schema import StudyFile, TablesSection
@@ -66,12 +66,12 @@ def read_numbers(file: Path, options: TablesSection, variable: str | None = None
     if image_format(file):
         raise ValueError(f"{file} is a brain image, where a .npy, .npz or .mat file or a table is needed")
     with advising_keys("matrices"):
-        return np.asarray(read_array(file, variable, **options.model_dump()))
+        return np.asarray(read_matrix(file, variable, **options.model_dump()))
 
 
 def read_per_column(file: Path, n_columns: int, options: TablesSection, variable: str | None = None) -> np.ndarray:
     """A table with a row for each column of a matrix. It may be stored either way round."""
-    values = np.array(read_numbers(file, options, variable), dtype=float, ndmin=2)
-    if values.ndim != 2 or n_columns not in values.shape:
+    values = read_numbers(file, options, variable).astype(float)
+    if n_columns not in values.shape:
         raise ValueError(f"{file} has shape {values.shape}, but the matrix has {n_columns} columns")
     return values if len(values) == n_columns else values.T

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import orth
+from scipy.sparse import diags_array
 
 # The noise's correlation between successive volumes. A fixed value makes the filters the same at every voxel.
 AUTOCORRELATION = 0.3
@@ -41,13 +42,15 @@ def trial_filters(responses: np.ndarray, nuisance: np.ndarray, compared: np.ndar
     scaled back to unit gain. `compared` marks those that the study tells apart, whatever their labels. A response
     that the nuisance columns hide gets NaN.
     """
-    basis = orth(_whiten(nuisance), rcond=_DEPENDENT)
+    diagonal = np.append(np.sqrt(1 - AUTOCORRELATION**2), np.ones(len(responses) - 1))
+    whitening = diags_array([diagonal, np.full(len(responses) - 1, -AUTOCORRELATION)], offsets=[0, -1])
+    basis = orth(whitening @ nuisance, rcond=_DEPENDENT)
     if basis.shape[1] > _MOST_NUISANCE * len(basis):
         raise ValueError(
             f"drifts and confounds take up {basis.shape[1]} of its {len(basis)} volumes. Name fewer confounds "
             "under [glm], or lower high_pass, which is in Hz."
         )
-    whitened = _whiten(responses)
+    whitened = whitening @ responses
     visible = whitened - basis @ (basis.T @ whitened)
     norms = np.linalg.norm(visible, axis=0)
     estimable = norms > _FAINTEST_RESPONSE * np.linalg.norm(whitened, axis=0)
@@ -57,7 +60,7 @@ def trial_filters(responses: np.ndarray, nuisance: np.ndarray, compared: np.ndar
     filters /= np.einsum("rt,tr->r", filters, visible)[:, None]
     if (compared := compared & estimable).any():
         filters[compared] = _equalise(filters[compared], visible[:, compared].sum(axis=1))
-    return _from_raw_volumes(filters)
+    return filters @ whitening  # so that no voxel has to be whitened
 
 
 def _equalise(filters: np.ndarray, common_response: np.ndarray) -> np.ndarray:
@@ -70,19 +73,6 @@ def _equalise(filters: np.ndarray, common_response: np.ndarray) -> np.ndarray:
     across = filters - np.outer(along, direction)
     norms = np.maximum(np.linalg.norm(across, axis=1), np.finfo(float).tiny)
     return np.median(along) * direction + np.median(norms) * (across / norms[:, None])
-
-
-def _whiten(columns: np.ndarray) -> np.ndarray:
-    first = columns[:1] * np.sqrt(1 - AUTOCORRELATION**2)
-    return np.vstack([first, columns[1:] - AUTOCORRELATION * columns[:-1]])
-
-
-def _from_raw_volumes(filters: np.ndarray) -> np.ndarray:
-    """Fold the whitening into filters of whitened volumes, so that no voxel has to be whitened."""
-    raw = filters.copy()
-    raw[:, 0] *= np.sqrt(1 - AUTOCORRELATION**2)
-    raw[:, :-1] -= AUTOCORRELATION * filters[:, 1:]
-    return raw
 
 
 def apply_filters(filters: np.ndarray, volumes: np.ndarray) -> np.ndarray:
