@@ -39,9 +39,10 @@ def scaled_lassos(
     available = len(columns) if own is None else len(columns) - 1
     pending = np.arange(len(targets))
     working = np.zeros((len(targets), 0), dtype=np.intp)  # for each pending target, the columns that it may use
+    pulls = np.empty_like(fits.coef)
     for _ in range(_MAX_ROUNDS):
         residuals, coef = fits.residuals[pending], fits.coef[pending[:, None], working]
-        pull = residuals @ columns.T
+        pull = np.matmul(residuals, columns.T, out=pulls[: len(pending)])
         np.abs(pull, out=pull)
         if own is not None:
             pull[np.arange(len(pending)), own[pending]] = -1
@@ -57,7 +58,7 @@ def scaled_lassos(
         most_used = np.count_nonzero(coef[unsettled], axis=1).max()
         size = min(available, _SPARE_COLUMNS + 3 * most_used // 2)
         pending = pending[unsettled]
-        working = np.ascontiguousarray(np.argpartition(pull[unsettled], -size)[:, -size:])
+        working = np.array([np.argpartition(pull[row], -size)[-size:].copy() for row in np.flatnonzero(unsettled)])
         qp = empty_quadratic(np.empty((size, size)))
         qp.lower[:], qp.upper[:] = -np.inf, np.inf
         _solve_working_sets(columns, targets, pending, working, level, fits, qp)
