@@ -36,8 +36,6 @@ def test_a_study_neither_reuses_nor_silently_replaces_an_older_releases_work(sto
     folder = shutil.copytree(stored / "study", tmp_path / "study")
     study, out = sl.Study.from_toml(folder / "study.toml"), folder / "results"
     before, summary = results(out), json.loads((out / "summary.json").read_text())
-    if sl.__version__ == summary["soslasso_version"]:
-        pytest.skip("this is the release that wrote them")
     with pytest.raises(FileExistsError, match="--overwrite"):
         study.run(out, jobs=1)
     assert results(out) == before
