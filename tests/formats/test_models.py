@@ -86,6 +86,12 @@ def test_named_weights_keep_their_names(kind, tmp_path):
     assert sl.load(tmp_path / "model").fit(X, Y).coef_.nonzero()[0].tolist() == [1]
 
 
+def test_a_loss_given_as_an_object_comes_back_and_predicts_tables(tmp_path):
+    model = sl.SparseRegressor(alpha=0.1, loss=sl.losses.Poisson()).fit(X, np.abs(Y))
+    assert isinstance(round_trip(model, tmp_path).loss, sl.losses.Poisson)
+    np.testing.assert_allclose(TableModel.load(tmp_path / "model").predict(X)["prediction"], model.predict(X))
+
+
 def test_code_is_not_saved(tmp_path):
     with pytest.raises(ValueError, match=r"SparseRegressorCV\.scoring is a function"):
         sl.save(sl.SparseRegressorCV(scoring=lambda model, X, y: 0), tmp_path / "model")
@@ -111,7 +117,7 @@ def as_npy(array):
 @pytest.mark.parametrize(
     ("member", "change", "cause"),
     [
-        ("model.json", lambda text: text.replace(b'"version": 1', b'"version": 2'), "version 2.*Upgrade"),
+        ("model.json", lambda text: text.replace(b'"version": 2', b'"version": 3'), "version 3.*Upgrade"),
         ("model.json", lambda text: text.replace(b"PathResult", b"Study"), "unknown class, 'Study'"),
         ("model.json", lambda _: b"[" * 100_000, "damaged"),
         ("0.npy", lambda _: as_npy(np.array([{}])), "allow_pickle"),

@@ -17,7 +17,8 @@ import scipy
 import soslasso
 from soslasso.formats.atomic import atomic_file
 
-FORMAT, VERSION = "soslasso model", 1
+# Version 2 added losses, Series and classes as values. Whatever version 1 holds is read as it always was.
+FORMAT, VERSION = "soslasso model", 2
 MODEL_FILE = "model"
 _DESCRIPTION = "model.json"
 _PLAIN_KINDS = "biufUSMm"
@@ -183,7 +184,7 @@ def _read(archive: zipfile.ZipFile, size: int) -> Any:
     description = json.loads(archive.read(_DESCRIPTION))
     if description["format"] != FORMAT:
         raise ValueError(f"its format is {description['format']!r}")
-    if description["version"] != VERSION:
+    if description["version"] not in range(1, VERSION + 1):
         raise _NewerFormat(description["version"])
 
     @functools.cache
@@ -214,7 +215,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         except _NewerFormat as error:
             raise ValueError(
                 f"{path} is in version {error} of the model format, and this release reads "
-                f"version {VERSION}. Upgrade soslasso."
+                f"up to version {VERSION}. Upgrade soslasso."
             ) from None
         except Exception as error:  # damage surfaces as anything from BadZipFile to KeyError
             raise ValueError(f"{path} is damaged, or is not a soslasso model ({error}).") from error

@@ -18,7 +18,7 @@ def _long_frame(model: TableModel, first: dict[str, Any], last: dict[str, Any]) 
     columns = dict(first)
     if model.tasks:
         columns["task"] = np.array(model.tasks, dtype=object)[:, None, None]
-    if model.loss == "multinomial":
+    if model.coef.shape[1] > 1:
         columns["class"] = np.array(model.classes, dtype=object)[:, None]
     columns |= last
     return pd.DataFrame(dict(zip(columns, map(np.ravel, np.broadcast_arrays(*columns.values())), strict=True)))

@@ -117,6 +117,7 @@ class TableModel:
         if hasattr(model, "p_values_") or (classes is None and coef.shape[1] > 1):
             raise ValueError(f"The {type(model).__name__} in {path} can predict only from Python.")
         loss = getattr(model, "loss", "squared") if classes is None else "logistic"
+        loss = getattr(loss, "name", loss)
         return cls(
             target="y",
             loss="multinomial" if coef.shape[1] > 1 else loss,
