@@ -71,6 +71,16 @@ def test_users_text_stays_text(table, tmp_path):
         assert set(read(source)["prediction"]) == {"'=1+1", "<img src=x>"}
 
 
+def test_the_event_and_the_reference_are_options(tmp_path):
+    arm = np.resize(["drug", "placebo", "x>=1"], 60)
+    y = np.where(np.random.default_rng(0).random(60) < np.where(arm == "drug", 0.9, 0.2), "ill", "well")
+    pd.DataFrame({"arm": arm, "y": y}).to_csv(file := tmp_path / "table.csv", index=False)
+    options = ["--positive", "ill", "--reference", "arm=x>=1", "--alpha", 0.01, "--n-folds", 3, "--jobs", 1]
+    assert run("fit", file, "--target", "y", "--out", tmp_path / "out", *options).exit_code == 0
+    found = read(tmp_path / "out" / "coefficients.tsv")
+    assert found["feature"].tolist() == ["arm=drug", "arm=placebo"] and found["coefficient"][0] > 1
+
+
 def test_a_fit_replaces_only_an_earlier_fit(table, tmp_path):
     out = tmp_path / "out"
     out.mkdir()

@@ -24,6 +24,7 @@ SAVED_AS = {
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",", " "),
+    "spaces below a title": "Results of the trial in May\n\n" + CLEAN.replace(",", " "),
     "aligned": "".join(" ".join(f"{cell:>9}" for cell in row.split(",")) + " \n" for row in CLEAN.splitlines()),
     "spaces and decimal commas": COMMAS.replace(";", " "),
     "spaces, as R writes": f'"dose" "größe" "site"\n{NAMED_ROWS.replace(",", " ")}',
@@ -89,6 +90,11 @@ def test_other_formats_give_the_same_values(saved, tmp_path):
         zipped,
     ):
         assert_clean(read_table(source))
+
+
+def test_an_index_of_several_levels_only_names_the_rows():
+    frame = pd.DataFrame({"x": [1, 2], "flag": pd.arrays.SparseArray([True, False])}, [["a", "b"], [7, 8]])
+    assert read_table(frame).names == ["row names", "x", "flag"]
 
 
 def test_no_digit_is_lost(tmp_path):
@@ -277,10 +283,10 @@ def test_damaged_files_are_read_or_refused(saved, tmp_path, name):
     ],
 )
 def test_comments_as_wide_as_the_table(saved, comments, delimiter):
-    lines = [*comments, "id age state", "p1 50 ill", "# p2 left", "p3 61 well", "# the end"]
+    lines = [*comments, "id age state", "p1 50 ill", "# p2 left", "p3 61 well", "p4 NA well", "# the end"]
     table = read_table(saved("\n".join(lines).replace(" ", delimiter).replace(f"#{delimiter}", "# ")))
     assert table.names == ["id", "age", "state"]
-    assert table.numbers("age").tolist() == [50, 61]
+    assert table.texts("age") == ["50", "61", "NA"]
 
 
 @pytest.mark.parametrize("top", ["#id,x", "# id,x", "## made,today\n#id,x"])

@@ -3,6 +3,7 @@
 All the cells are sorted in one pass, so a wide table costs no more than a long one.
 """
 
+import contextlib
 import enum
 
 import numpy as np
@@ -30,6 +31,7 @@ _DASHES = ("-", "--", "\u2013", "\u2014", "none", "nd", "n.d.")
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _ALMOST = r"(?i)^([<>~≤≥$€£¥(]=? ?[+-]?[\d.,]*\d\)?|[+-]?[\d.,]*\d( ?[%$€£-]| [^\d\s]\S{0,5})|[+-]?inf(inity)?)$"
 _TWO_WAYS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_CELLS_TRIED = 10_000
 _OTHER = {".": ",", ",": "."}
 
 
@@ -44,19 +46,20 @@ def _holding(cells: pa.Array, mark: str) -> np.ndarray:
     return np.asarray(pc.match_substring(cells, mark))
 
 
+def _cast(cells: pa.Array, plain: np.ndarray) -> np.ndarray:
+    numbers = cells if plain.all() else pc.if_else(plain, cells, None)
+    return numbers.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+
+
 def _plain_numbers(cells: pa.Array) -> np.ndarray:
     """The values of cells such as -1.5e3, and NaN for the others."""
-    # A pattern is slow, so it is kept for the cells that are not just digits around a point.
-    unsigned = pc.ascii_ltrim(cells, "-")
-    core = pc.ascii_trim(unsigned, "0123456789")
-    length, unsigned_length, core_length = (np.asarray(pc.binary_length(part)) for part in (cells, unsigned, core))
-    plain = (core_length == 0) | np.asarray(pc.equal(core, "."))
-    plain &= (core_length < unsigned_length) & (length <= unsigned_length + 1)
-    rest = np.flatnonzero(~plain)
-    plain[rest] = _matches(cells.take(rest), _PLAIN)
-    values = np.full(len(cells), np.nan)
-    values[plain] = (cells if len(rest) == 0 else cells.filter(plain)).cast(pa.float64())
-    return values
+    # A pattern is slow. Unless the table has dates or dashes, a look at the characters does as well.
+    plain = np.asarray(pc.binary_length(pc.ascii_ltrim(cells, "0123456789.+-eE"))) == 0
+    plain &= np.asarray(pc.binary_length(cells)) > 0
+    if np.array_equal(plain[:_CELLS_TRIED], _matches(cells[:_CELLS_TRIED], _PLAIN)):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _cast(cells, plain)
+    return _cast(cells, _matches(cells, _PLAIN))
 
 
 def _ungrouped(cells: pa.Array, decimal: str) -> np.ndarray:

@@ -36,6 +36,8 @@ def _as_pandas(source: Any) -> Any:
 
 
 def _as_text(column: Any) -> pa.Array:
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
     if column.dtype.kind not in "bMm" and column.dtype != "string":
         column = column.astype(object).map(str).astype(object).mask(column.isna(), None)
     return pa.chunked_array(pa.array(column)).cast(TEXT).fill_null("").combine_chunks()
@@ -44,9 +46,10 @@ def _as_text(column: Any) -> pa.Array:
 def frame_grid(source: Any) -> Grid:
     """Take a frame's numbers as they are. Only its other columns become text."""
     frame = _as_pandas(source).infer_objects()
-    if frame.index.names != [None] or frame.index.dtype.kind not in "iu":
-        names = [name or "" for name in frame.index.names]
-        frame = frame.rename_axis(names).reset_index(allow_duplicates=True)
+    if frame.index.name is not None or frame.index.dtype.kind not in "iu":
+        name = str(frame.index.name or "")
+        frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
+        frame.insert(0, name, frame.index.to_flat_index(), allow_duplicates=True)
     if frame.shape[1] == 0:
         raise ValueError("it is empty")
     is_stored = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])

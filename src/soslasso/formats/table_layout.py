@@ -13,7 +13,7 @@ from soslasso.formats.table_cells import Kind, read_row
 MAX_CELLS = 250_000_000
 TEXT = pa.large_string()
 
-_ROWS_SEARCHED = 200
+_ROWS_SEARCHED, _ROWS_COMPARED = 200, 10
 _SIGN = "[#\uff03]"
 _VALUE_WITH_SIGN = r"#(\d|N/?A$|[A-Z/0]+[!?]$)"  # such as "#12", or a spreadsheet's error
 _TOTALS = re.compile(
@@ -94,7 +94,7 @@ def _content_rows(sheet: Rows) -> np.ndarray:
     is_value = sheet.start_with(marked, _VALUE_WITH_SIGN)
     data = marked[is_value | (is_full & ~sheet.start_with(marked, rf"{_SIGN}+(\s|$)"))]
     above = marked[is_full & ~is_value & (marked < first)][-_ROWS_SEARCHED:]
-    is_header = sheet.heads(first, rows[-1]) or sheet.heads(first, plain[-1])
+    is_header = any(sheet.heads(first, row) for row in [rows[-1], *plain[plain > first][:_ROWS_COMPARED]])
     if is_header or (len(above) > 1 and not sheet.has_numbers(first)):
         return np.union1d(plain, data[data > first])
     # The plain rows are all data, so the last line of names above them is the header, as "#CHROM" is.
@@ -106,6 +106,8 @@ def _content_rows(sheet: Rows) -> np.ndarray:
 def _find_header(sheet: Rows, rows: np.ndarray) -> int:
     """The first full row, unless that is data below a header with gaps. Rows above it are titles."""
     usual = sheet.usual_filled(rows)
+    if sheet.delimiter == " ":  # a title may have more words than the table has columns
+        rows = rows[sheet.filled[rows] <= usual + sheet.start_with(rows, "#$")]
     place = int(np.argmax(sheet.filled[rows] >= usual))
     if place == 0:
         return int(rows[0])

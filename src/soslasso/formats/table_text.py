@@ -15,7 +15,7 @@ _DELIMITERS = ",;\t|"
 _SAMPLE_BYTES, _LINES_SEARCHED = 2**21, 1000
 _SAMPLE_LINES, _SAMPLE_LINE_LENGTH = 30, 300
 _BLOCK_BYTES = 2**24
-_ROW_END = "\x1e"
+_ROW_END, _NO_DELIMITER = "\x1e", "\x1f"  # control characters that count as white space
 _LINE_END = f"\n{_ROW_END}\n"
 
 
@@ -54,11 +54,11 @@ def _parse(lines: bytes, skip_empty: bool) -> pa.Array:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(lines),
             pyarrow.csv.ReadOptions(column_names=["cell"], use_threads=False, block_size=_BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(delimiter="\x1f", newlines_in_values=True, ignore_empty_lines=skip_empty),
+            pyarrow.csv.ParseOptions(delimiter=_NO_DELIMITER, newlines_in_values=True, ignore_empty_lines=skip_empty),
             pyarrow.csv.ConvertOptions(column_types={"cell": TEXT}, check_utf8=False),
         )
     except pa.ArrowInvalid:
-        raise ValueError("a quotation mark is never closed, or a cell holds a control character") from None
+        raise ValueError("a quotation mark is never closed") from None
     return table["cell"].combine_chunks()
 
 
@@ -77,7 +77,8 @@ def _rejoin_quoted(cells: pa.Array, ends: np.ndarray, delimiter: str) -> pa.Arra
 
 def split_text(data: bytes, delimiter: str | None) -> Rows:
     """Split UTF-8 text into rows, which may differ in length."""
-    data = data.replace(b"\0", b"")
+    for unseen in {"\0", _ROW_END, _NO_DELIMITER} - {delimiter}:
+        data = data.replace(unseen.encode(), b"")
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
@@ -87,7 +88,9 @@ def split_text(data: bytes, delimiter: str | None) -> Rows:
         raise ValueError("it holds control characters, so it is not a text file")
     delimiter = _choose_delimiter(sample, delimiter)
     # Arrow wants rows of one length, and is slow with many columns, so it is given one cell to a line.
-    lines = (data + b"\n").replace(b"\n", _LINE_END.encode()).replace(delimiter.encode(), b"\n")
+    if not data.endswith(b"\n"):
+        data += b"\n"
+    lines = data.replace(b"\n", _LINE_END.encode()).replace(delimiter.encode(), b"\n")
     n_lines = np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
     check_size(n_lines, MAX_CELLS, "cells")
     if b'"' in lines and b' "' in lines:

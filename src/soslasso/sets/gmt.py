@@ -1,6 +1,5 @@
 """Gene sets from GMT files: on each line a name, a description and the genes, separated by tabs."""
 
-import csv
 import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,6 +25,11 @@ def _genes_in(cell: str) -> list[str]:
     return [part.strip() for part in (gene if weighted else cell).split("///")]
 
 
+def _unquoted(cell: str) -> str:
+    """GMT has no quoting, but spreadsheets and R add it."""
+    return cell[1:-1].replace('""', '"').strip() if cell.startswith('"') and cell.endswith('"') else cell
+
+
 def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than the {MAX_BYTES >> 20} MB limit for a GMT file.")
@@ -36,10 +40,7 @@ def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
     if text is None or looks_binary(text):
         raise ValueError(f"{path} is not a text file. Unpack it, or save it as tab-separated UTF-8.")
     for number, line in enumerate(io.StringIO(text, newline=""), start=1):
-        try:  # a line at a time, so that a stray quote cannot swallow the sets below it
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t", strict=True))]
-        except csv.Error:
-            cells = [cell.strip() for cell in line.split("\t")]
+        cells = [_unquoted(cell.strip()) for cell in line.split("\t")]
         if any(cells) and not cells[0].startswith("#"):
             yield number, cells
 
