@@ -128,6 +128,11 @@ def test_doubt_stops_the_fit_until_an_option_settles_it():
     assert kept.groups is None and "q" in names(kept)
 
 
+@pytest.mark.parametrize("style", ["P01_a", "101.2"])
+def test_groups_that_differ_in_every_row_mean_their_stems(style):
+    assert_grouped_by_subject(encoded(visits().assign(q=list(map(IDS[style], SUBJECTS, REPLICATES))), groups="q"))
+
+
 def test_ages_are_not_silently_taken_for_unnamed_subjects():
     table = visits(likeness=0.9).assign(age=np.random.default_rng(0).integers(20, 80, 30)[SUBJECTS])
     with pytest.raises(ValueError, match=r"same 'age' are alike.*another column that names the subjects"):

@@ -121,7 +121,7 @@ def _check_classes(table: Table, target: Labelled, task: Labelled | None, fewest
 def _ordered_levels(source: Source, name: str, settings: Settings) -> tuple[tuple[str, ...], bool]:
     """A column's labels, and whether the first is a reference that the user chose."""
     levels = source.owner(name).levels(name)
-    chosen = [label for column, label in dict(settings.reference).items() if source.resolve(column) == name]
+    chosen = [label for column, label in settings.references.items() if source.resolve(column) == name]
     if not chosen:
         return levels, False
     first = find_level(levels, chosen[-1], "--reference", name)
@@ -236,7 +236,9 @@ def encode_table(table: Any, samples: Any, reading: ReadOptions | None, settings
     task, folds, groups = (
         Labelled.read(source, name) if name else None for name in (settings.task, settings.folds, settings.groups)
     )
-    if groups is None and roles.subjects is not None:
+    # Ids such as P01_a differ in every row, so as --groups they can only mean their stems.
+    groups_nothing = groups is None or len(groups.levels) == len(source)
+    if groups_nothing and roles.subjects is not None:
         groups = _group_subjects(source, roles.subjects, positions, settings, notes)
     kind, reason = choose_kind(source.owner(settings.target), settings)
     y, classes = _read_target(source, settings, kind, task)

@@ -89,6 +89,8 @@ def _settle_subjects(source: Source, settings: Settings, roles: Roles, asked: se
     if name in dropped and finding.is_sure and not settings.groups:
         advice = "If they are repeated measurements, the score is too high: give it to --groups, not --drop."
         warnings.warn(f"{alike}. {advice}", stacklevel=2)
+    if finding.candidate.is_part and settings.groups and name == source.resolve(settings.groups):
+        roles.subjects = finding.candidate
     if name in settled or (settings.groups and not finding.is_sure):
         return
     if not finding.is_sure and not source.owner(name).is_date(name):

@@ -176,6 +176,11 @@ class Settings:
                 raise ValueError(f"--debias needs independent rows of equal weight, so not {flag(name)}.")
 
     @property
+    def references(self) -> dict[str, str]:
+        """The reference label of each column that was given one."""
+        return _references(self.reference)
+
+    @property
     def tuned(self) -> bool:
         """Whether cross-validation chooses among models."""
         return self.penalty in PATH_METHODS and (self.alpha is None or len(self.l1_ratio) > 1)
