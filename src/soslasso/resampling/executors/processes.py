@@ -15,8 +15,8 @@ from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece
 from soslasso.resampling.executors.threads import Threads, one_blas_thread
 
 # Roughly what a path costs: a part in Python, and a part that grows with the data.
-_SECONDS_PER_FIT = 0.005
-_SECONDS_PER_FIT_AND_BYTE = 4e-9
+_SECONDS_PER_FIT = 0.007
+_SECONDS_PER_FIT_AND_BYTE = 8e-9
 # With less work than this, starting the processes takes longer than they save.
 _LEAST_SECONDS = 10.0
 _MOST_BYTES_COPIED = 2**31
