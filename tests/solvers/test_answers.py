@@ -197,3 +197,12 @@ def test_only_a_single_alpha_is_polished_unless_asked():
     assert worst_error([0.1]) <= 1e-9 < worst_error([0.1], polish=False) <= 1e-3
     for fractions in [0.3, 0.1], [0.5, 0.3, 0.2, 0.1]:
         assert worst_error(fractions, polish=True) <= 1e-9 < worst_error(fractions) <= 1e-3
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_wild_start_does_a_convex_fit_no_harm(loss):
+    X, y = data(50, 80, loss=loss)
+    cold = path(X + 1, y, loss=loss, fractions=[0.1])
+    start = 1e4 * np.random.default_rng(0).normal(size=cold.coef.shape[1])
+    warm = path(X + 1, y, loss=loss, alphas=cold.alphas, coef_init=start)
+    np.testing.assert_allclose(warm.objective, cold.objective, rtol=1e-10)

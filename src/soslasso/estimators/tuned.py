@@ -167,13 +167,14 @@ class _CrossValidated(AlongPath, GroupAware):
     def plot_cv(self, ax: Any = None) -> Any:
         """Draw the held-out loss against alpha, with its standard error."""
         self._check_fitted()
-        labels = [_describe(penalty, share) for penalty, share in itertools.product(self._penalties(), self._shares())]
+        penalties = [penalty.with_defaults(self.path_.fitted_loss.usual_curvature) for penalty in self._penalties()]
+        labels = [_describe(penalty, share) for penalty, share in itertools.product(penalties, self._shares())]
         name = "loss" if self.scoring is None else "score, negated"
         return draw_cv(self.alphas_, self.cv_loss_, self.alpha_, labels, name, ax)
 
 
 def _describe(penalty: Penalty, share: float | None) -> str:
-    settings = penalty.with_defaults().get_params() | {"relax": share}
+    settings = penalty.get_params() | {"relax": share}
     numbers = [f"{name}={value:g}" for name, value in settings.items() if isinstance(value, int | float)]
     return " ".join([type(penalty).__name__, *numbers])
 

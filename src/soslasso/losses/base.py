@@ -1,6 +1,6 @@
 """What every loss provides."""
 
-import copy
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
@@ -10,7 +10,7 @@ import numpy as np
 from soslasso.losses.evaluate import COUPLE, EVALUATE, Derivatives, Observed, Response, evaluate
 from soslasso.runtime.arrays import Floats, Ints, as_floats, check_rows, finite_floats, refuse_entry
 from soslasso.runtime.callbacks import address_of
-from soslasso.runtime.parameters import Parameterised
+from soslasso.runtime.parameters import Parameterised, shallow_copy
 
 _LARGEST_Y = 1e150
 _CACHED_MARGINS = 12_000  # at a time, so that temporaries stay in cache
@@ -80,7 +80,7 @@ class Loss(Parameterised, ABC):
 
     def with_defaults(self, ys: list[Floats], weights: list[Floats], offsets: list[Floats]) -> Self:
         """A copy with every default filled in, from each task's training rows. y and offset are outputs x rows."""
-        return copy.copy(self)
+        return shallow_copy(self)
 
     def read(self, values: Any, name: str, n_rows: int) -> Any:
         """One task's y, checked, in a form that can be indexed by rows. Classes are read by the dataset."""
@@ -138,10 +138,9 @@ class Loss(Parameterised, ABC):
         self, y: Floats, weight: Floats, offset: Floats, width: int = 1, edges: Ints | None = None
     ) -> Response:
         """The loss as kernels take it, with these rows, which by default are one part."""
-        couple = 0 if self.couple is Loss.couple else address_of(self.couple, COUPLE)
         edges = np.array([0, len(weight)]) if edges is None else edges
         return Response(
-            address_of(self.evaluate, EVALUATE), couple, self.quadratic, width, self.coupling_depth,
+            *_addresses(self.evaluate, self.couple), self.quadratic, width, self.coupling_depth,
             float(self.least_curvature), np.array(self.parameters, dtype=float), y, weight, offset, edges,
         )  # fmt: skip
 
@@ -171,6 +170,11 @@ class Loss(Parameterised, ABC):
         with, for a loss that judges a row against the others.
         """
         return weight @ self.pointwise(y[rows], margins_of(rows))
+
+
+@functools.cache
+def _addresses(evaluate: Callable[..., None], couple: Callable[..., None]) -> tuple[int, int]:
+    return address_of(evaluate, EVALUATE), 0 if couple is Loss.couple else address_of(couple, COUPLE)
 
 
 def _best_constant(response: Response) -> float:

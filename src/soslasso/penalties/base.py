@@ -1,6 +1,5 @@
 """What every penalty provides."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import Flag, auto
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soslasso.runtime.arrays import Floats, Ints, finite_floats, number_in
-from soslasso.runtime.parameters import Parameterised
+from soslasso.runtime.parameters import Parameterised, shallow_copy
 
 
 def coefficient_sources(count: int, n_features: Sequence[int], n_outputs: int, name: str) -> Ints:
@@ -42,7 +41,6 @@ class Offer(Flag):
 
     NOTHING = 0
     PROX = auto()
-    CONVEX = auto()
     THRESHOLD = auto()  # it is a sum over the coefficients, each with a scalar threshold
     ELASTIC = auto()  # it is exactly an L1 term and a ridge
     SETS = auto()  # it is an L1 term and a latent norm over sets
@@ -56,7 +54,7 @@ class Penalty(Parameterised, ABC):
 
     @property
     def offers(self) -> Offer:
-        """What it can do for a solver, beside being `convex`."""
+        """What it can do for a solver."""
         return Offer.NOTHING
 
     @property
@@ -72,7 +70,7 @@ class Penalty(Parameterised, ABC):
 
     def with_defaults(self, curvature: float = 1.0) -> Self:
         """A copy with every default filled in, for a loss that curves this much beside the squared loss."""
-        return copy.copy(self)
+        return shallow_copy(self)
 
     def value(self, w: ArrayLike, alpha: float) -> float:
         """The penalty of the coefficients `w`."""

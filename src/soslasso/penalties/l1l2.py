@@ -1,6 +1,8 @@
 """The elastic net."""
 
+import functools
 from dataclasses import dataclass
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -8,8 +10,14 @@ from soslasso.penalties.base import Offer
 from soslasso.penalties.separable import Separable
 from soslasso.runtime.arrays import Floats, number_in
 
-# A subclass that replaces any of these is some other penalty.
+_ELASTIC = Offer.PROX | Offer.THRESHOLD | Offer.ELASTIC
 _FORMULAS = ("scalar_value", "derivatives", "threshold", "value", "prox", "_value", "_prox")
+
+
+@functools.cache
+def _keeps_formulas(kind: Any) -> bool:
+    """A subclass that replaces any of them is some other penalty."""
+    return all(getattr(kind, name) is getattr(Elastic, name) for name in _FORMULAS)
 
 
 class Elastic(Separable):
@@ -17,11 +25,8 @@ class Elastic(Separable):
 
     @property
     def offers(self) -> Offer:
-        kind = type(self)
-        unchanged = all(getattr(kind, name) is getattr(Elastic, name) for name in _FORMULAS)
-        if unchanged and self.convex and 0 <= self.shape <= 1:
-            return super().offers | Offer.ELASTIC
-        return super().offers
+        is_elastic = _keeps_formulas(self.__class__) and self.convex and 0 <= self.shape <= 1
+        return _ELASTIC if is_elastic else super().offers
 
     @staticmethod
     def scalar_value(t: Floats, a: Floats, r: float) -> Floats:

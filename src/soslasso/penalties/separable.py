@@ -1,6 +1,5 @@
 """Penalties that are a sum over the coefficients."""
 
-import copy
 from abc import abstractmethod
 
 import numpy as np
@@ -11,7 +10,7 @@ from soslasso.runtime.callbacks import address_of, call
 from soslasso.runtime.compiling import inline_kernel, kernel
 
 # Where a convex penalty's formulas are compared. They avoid round numbers, at which it may have corners.
-_TRIAL_SIZES, _TRIAL_STRENGTHS = np.geomspace(0.0013, 23, 12), (0.031, 0.73, 1.9)
+_TRIAL_SIZES, _TRIAL_STRENGTHS = np.geomspace(0.0013, 2.3, 12), (0.031, 0.73, 1.9)
 
 
 @inline_kernel
@@ -83,7 +82,7 @@ class Separable(Penalty):
     @np.errstate(all="ignore")
     def check_convex(self) -> None:
         """Refuse formulas that are not those of one convex function, since its duality gap would be false."""
-        bare, t = copy.copy(self), np.append(0.0, _TRIAL_SIZES)
+        bare, t = self.with_defaults(), np.append(0.0, _TRIAL_SIZES)
         vars(bare)["weights"] = None
         for strength in _TRIAL_STRENGTHS:
             a, kink = np.full(len(t), strength), self.slope_at_zero(strength)

@@ -1,9 +1,18 @@
 """What lets scikit-learn clone and search the parameters of a loss or a penalty."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
+
+Plain = TypeVar("Plain")
+
+
+def shallow_copy(original: Plain) -> Plain:
+    """`copy.copy`, for an object that is just its attributes. That would take a twentieth of a small fit's time."""
+    twin = object.__new__(type(original))
+    vars(twin).update(vars(original))
+    return twin
 
 
 @dataclasses.dataclass(eq=False, repr=False)

@@ -1,12 +1,13 @@
 """From the solvers' fits to a `PathResult` in the caller's units."""
 
-import copy
 import functools
+import itertools
 
 import numpy as np
 from scipy import sparse
 
 from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.parameters import shallow_copy
 from soslasso.solvers.fitter import Fitter
 from soslasso.solvers.regression import Regression
 from soslasso.solvers.result import PathResult
@@ -20,7 +21,7 @@ def _blank(shape: tuple[int, int]) -> sparse.csr_array:
 
 
 def _matrix(indptr: Ints, columns: Ints, values: Floats, width: int) -> sparse.csr_array:
-    matrix = copy.copy(_blank((len(indptr) - 1, width)))
+    matrix = shallow_copy(_blank((len(indptr) - 1, width)))
     index = np.int32 if max(width, len(columns)) < 2**31 else np.int64
     matrix.data, matrix.indices, matrix.indptr = values, columns.astype(index), indptr.astype(index)
     return matrix
@@ -28,13 +29,9 @@ def _matrix(indptr: Ints, columns: Ints, values: Floats, width: int) -> sparse.c
 
 def _nonzeros(rows: list[tuple[Ints, Floats]]) -> tuple[Ints, Ints, Floats]:
     """Rows of (columns, values), in CSR form."""
-    columns, values, ends = [], [], [0]
-    for own_columns, own_values in rows:
-        used = own_values.nonzero()[0]
-        columns.append(own_columns[used])
-        values.append(own_values[used])
-        ends.append(ends[-1] + len(used))
-    return np.array(ends), np.concatenate(columns), np.concatenate(values)
+    columns, values = map(np.concatenate, zip(*rows, strict=True))
+    used, ends = values.nonzero()[0], itertools.accumulate((len(own) for own, _ in rows), initial=0)
+    return used.searchsorted(list(ends)), columns[used], values[used]
 
 
 def _coefficients(regression: Regression, fits: list[CertifiedFit]) -> tuple[sparse.csr_array, Floats]:

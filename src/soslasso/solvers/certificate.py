@@ -8,6 +8,7 @@ from soslasso.linalg.gram import Curvature
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers import heuristics
 from soslasso.solvers.free_columns import balance, settle
+from soslasso.solvers.gradients import exact_products
 from soslasso.solvers.inner import Goal, Working
 from soslasso.solvers.regression import Regression
 from soslasso.solvers.terms import Term
@@ -53,9 +54,13 @@ def _feasible_points(working: Working, coef: Floats, guesses: Floats) -> Floats:
     duals = loss.feasible(response, guesses)
     if not len(term.unpenalised):
         return duals
-    for row, dual in enumerate(duals):
-        free = _free(term, coef[row])
-        if (np.abs(working.correlate(dual, free)) > 0.5 * regression.slack * term.norm[free]).any():
+    allowed, doubtful = 0.5 * regression.slack * term.norm, np.ones(len(duals), bool)
+    if len(duals) > heuristics.SHORTEST_RUN:  # one product clears most of them
+        pulls = exact_products(regression.stack, working.ids[term.unpenalised], duals)
+        doubtful = (np.abs(pulls) > allowed[term.unpenalised]).any(axis=1)
+    for row in doubtful.nonzero()[0].tolist():
+        dual, free = duals[row], _free(term, coef[row])
+        if (np.abs(working.correlate(dual, free)) > allowed[free]).any():
             diagonal = response.weight * np.maximum(loss.variance(response.y - dual / response.weight), 1e-100)
             coupling = diagonal / np.sqrt(response.weight) if response.width > 1 else np.empty(0)
             curvature = Curvature(diagonal, coupling, response.width)
@@ -81,7 +86,7 @@ def lower_bounds(regression: Regression, term: Term, alphas: Floats, duals: Dual
 def checked_gaps(working: Working, alphas: Floats, coef: Floats, objective: Floats, bound: Floats) -> Floats:
     """Each objective's distance above its bound. Only rounding may put it below."""
     regression, gap = working.regression, objective - bound
-    if (gap < 0).any():
+    if gap.min() < -_BEYOND_ROUNDING * ROUNDING * regression.null_loss:
         # Margins carry rounding in proportion to their terms, however well those cancel.
         terms = np.abs(coef) @ working.term.norm + np.abs(regression.response.offset).max()
         rounding = ROUNDING * np.maximum(regression.null_loss, objective) + regression.slack * terms

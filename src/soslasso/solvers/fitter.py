@@ -8,6 +8,7 @@ from scipy import sparse
 
 from soslasso.data import Dataset
 from soslasso.data.names import bounds_by_name, by_feature, penalty_by_name
+from soslasso.losses.evaluate import evaluate
 from soslasso.penalties import Penalty, get_penalty
 from soslasso.penalties.base import flatten
 from soslasso.runtime.arrays import Floats, finite_floats, number_in, one_of, whole_number
@@ -143,9 +144,22 @@ class Fitter:
         null = self.null.coefficients
         return Walk(self.term, self._solver, null, self.alpha_max, self._null_z, self.tol, self.max_iter)
 
+    def _useful_start(self, alpha: float) -> Coefficients | None:
+        """The caller's, unless the answer does not depend on it and the null fit is better. Far off, steps go wild."""
+        if self._start is None or not self.term.convex or self._solver.first_order:
+            return self._start
+        objectives = [self._objective(start, alpha) for start in (self._start, self.null.coefficients)]
+        return self._start if objectives[0] <= objectives[1] else None
+
+    def _objective(self, found: Coefficients, alpha: float) -> float:
+        working = Working(self.regression, self.term.restrict(found.ids), found.ids)
+        coef, set_norms = found.on(working)
+        return evaluate(self.regression.response, working.margin(coef))[0] + working.term.value(coef, set_norms, alpha)
+
     def _walk_down(self, alphas: Floats, aim: float) -> list[CertifiedFit]:
-        regression, walk = self.regression, self._walk or self._walk_from(self._start)
-        self._walk = walk
+        if self._walk is None:
+            self._walk = self._walk_from(self._useful_start(alphas[0]))
+        regression, walk = self.regression, self._walk
         if not self.term.convex and self._start is None:
             steps = grid.nonconvex_steps(alphas, self.alpha_max, grid.default_ratio(regression.data))
         else:

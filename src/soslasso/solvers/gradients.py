@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from soslasso.data.stack import Stack
 from soslasso.linalg.gram import products
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, unsigned
@@ -66,6 +67,11 @@ def _choose_nodes(rows: Floats, inverse_weight: Floats, edges: Ints, allowed: fl
     return nodes[:count], worst
 
 
+def exact_products(stack: Stack, ids: Ints, vectors: Floats) -> Floats:
+    """Those of `vectors`, one to a row, with copies of these columns."""
+    return products(stack.columns(ids), ids.searchsorted(stack.column_edges), stack.row_edges, vectors)
+
+
 def gradients(regression: Regression, term: Term, needed: Ints, alphas: Floats, duals: Floats) -> Gradients:
     """The products of `duals` with the columns `needed`, and with any that may violate their constraints."""
     stack, nodes, stray = regression.stack, np.arange(len(alphas)), 0.0
@@ -83,7 +89,7 @@ def gradients(regression: Regression, term: Term, needed: Ints, alphas: Floats, 
     if len(nodes) == len(alphas):
         Z = at_nodes.take(ids, axis=1)
     elif stack.uncopied_entries(ids) <= heuristics.MOST_COPIED:
-        Z = products(stack.columns(ids), ids.searchsorted(stack.column_edges), stack.row_edges, duals)
+        Z = exact_products(stack, ids, duals)
     else:
         Z = stack.correlate(duals).take(ids, axis=1)
     return Gradients(ids, Z, nodes, at_nodes)

@@ -43,19 +43,22 @@ def read_ratio(value: Any) -> float | None:
     return None if value is None else number_in(value, "alpha_min_ratio", 1e-300, 1)
 
 
+def _merged(alphas: Floats, anchors: Bools, unseen: Floats) -> Steps:
+    """The `unseen` alphas are all anchors."""
+    merged = np.append(alphas, unseen)
+    order = np.argsort(-merged, kind="stable")
+    return Steps(merged[order], order < len(alphas), np.append(anchors, np.ones(len(unseen), bool))[order])
+
+
 def convex_steps(alphas: Floats, top: float, *, direct: bool) -> Steps:
     """The alphas, with steps put into the long gaps unless the way is `direct`."""
-    steps, above = [], top
+    steps, above, every = [], top, np.ones(len(alphas), bool)
     for alpha in () if direct else alphas.tolist():
         if above * LONGEST_FALL > alpha and above < np.inf:
             count = min(int(np.ceil((np.log(alpha) - np.log(above)) / np.log(LONGEST_FALL))), MOST_STEPS)
             steps += geometric(above, alpha / above, count + 1)[1:-1].tolist()
         above = alpha
-    merged = np.array(sorted(steps + alphas.tolist(), reverse=True)) if steps else alphas
-    wanted = np.ones(len(merged), bool)
-    if steps:
-        wanted[(-merged).searchsorted(np.negative(steps))] = False
-    return Steps(merged, wanted, np.ones(len(merged), bool))
+    return _merged(alphas, every, np.array(steps)) if steps else Steps(alphas, every, every)
 
 
 def nonconvex_steps(alphas: Floats, top: float, ratio: float) -> Steps:
@@ -64,6 +67,4 @@ def nonconvex_steps(alphas: Floats, top: float, ratio: float) -> Steps:
     position = (np.log(alphas) - np.log(top)) / rate
     on_grid = (np.abs(position - position.round()) < 1e-9) & (np.diff(position, prepend=-1) > 1e-8)
     spare = np.setdiff1d(np.arange(1, min(position[-1], _MOST_GRIDS * _DEFAULT_COUNT)), position[on_grid].round())
-    merged = np.append(alphas, top * np.exp(rate * spare))
-    order = np.argsort(-merged, kind="stable")
-    return Steps(merged[order], order < len(alphas), np.append(on_grid, np.ones(len(spare), bool))[order])
+    return _merged(alphas, on_grid, top * np.exp(rate * spare))

@@ -68,9 +68,6 @@ class Working(Generic[AnyTerm]):
         places, edges = own.searchsorted(self.parts).tolist(), self.regression.response.edges.tolist()
         return zip(places, places[1:], edges, edges[1:], strict=False)
 
-    def coefficients(self, coef: Floats, set_norms: Floats) -> Coefficients:
-        return Coefficients(self.ids, coef, self.term.set_numbers, set_norms)
-
     def margin(self, coef: Floats) -> Floats:
         margin = self.regression.response.offset.copy()
         add_combination(self.columns, self.all, coef, margin)
@@ -127,12 +124,8 @@ class Attempt:
         dual = np.empty((count, working.regression.stack.n_rows))
         return cls(working, coef, set_norms, dual, np.zeros(count), np.zeros(count), np.zeros(count, np.int64))
 
-    def record(self, row: int, found: Coefficients, dual: Floats, loss: float, penalty: float) -> None:
-        self.coef[row], self.set_norms[row] = found.on(self.working)
-        self.dual[row], self.loss[row], self.penalty[row] = dual, loss, penalty
-
     def coefficients(self, row: int) -> Coefficients:
-        return self.working.coefficients(self.coef[row], self.set_norms[row])
+        return Coefficients(self.working.ids, self.coef[row], self.working.term.set_numbers, self.set_norms[row])
 
 
 class InnerSolver(ABC):

@@ -33,7 +33,7 @@ class Planner:
         narrow = stack.n_columns <= heuristics.NARROW * stack.n_rows and stack.entries <= heuristics.SHARED_ENTRIES
         if narrow and n_alphas > heuristics.LONG_PATH:
             return True
-        return stack.n_columns <= 2 * self.room(np.count_nonzero(start.values))
+        return stack.n_columns <= 2 * self.room(int(np.count_nonzero(start.values)))
 
     def plan(self, alphas: Floats, start: Coefficients, kept: Ints) -> tuple[int, Ints]:
         """How many of these alphas to solve from `start`, and the working set, which includes `kept`."""

@@ -128,8 +128,8 @@ class ProximalGradient(InnerSolver):
             point = new + (momentum - 1) / following * (new - coef)
             coef, momentum = new, following
             history.append(loss + term.value(coef, norms, alpha))
-        attempt.record(row, working.coefficients(coef, norms), dual, loss, history[-1] - loss)
-        attempt.n_iter[row] = n_iter
+        attempt.coef[row], attempt.set_norms[row], attempt.dual[row] = coef, norms, dual
+        attempt.loss[row], attempt.penalty[row], attempt.n_iter[row] = loss, history[-1] - loss, n_iter
         attempt.history.append(np.array(history))
 
     def _jump(self, coef: Floats, z: Floats) -> Floats | None:

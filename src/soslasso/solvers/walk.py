@@ -123,8 +123,8 @@ class Walk:
         working = self._working(np.union1d(self._latest.ids, self._always))
         attempt, (coef, set_norms) = Attempt.blank(working, len(alphas)), self._latest.on(working)
         loss, local = evaluate(self._regression.response, working.margin(coef))
-        for row, alpha in enumerate(alphas.tolist()):
-            attempt.record(row, self._latest, local.residual, loss, working.term.value(coef, set_norms, alpha))
+        attempt.coef[:], attempt.dual[:], attempt.loss[:] = coef, local.residual, loss
+        attempt.penalty[:] = [working.term.value(coef, set_norms, alpha) for alpha in alphas.tolist()]
         return attempt
 
     def _goal(self, aim: float, retries: int) -> Goal:

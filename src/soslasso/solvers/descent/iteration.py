@@ -11,7 +11,7 @@ from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers import heuristics
 from soslasso.solvers.certificate import distance
 from soslasso.solvers.descent.sweeps import Surrogate, fixed_surrogate, start_sweeps, surrogate_for
-from soslasso.solvers.inner import AnyTerm, Attempt, Goal, Working
+from soslasso.solvers.inner import AnyTerm, Attempt, Goal, Working, scatter
 from soslasso.solvers.newton_system import lower_by_step
 from soslasso.solvers.terms.base import LOWER, UPPER, WEIGHT
 
@@ -97,12 +97,15 @@ class Descent(ABC, Generic[AnyTerm]):
         """Guesses at the dual optimum to try first. `stepped` is whether a whole Newton step led here."""
         yield from ()
 
-    def improve(self, attempt: Attempt, row: int, budget: int, *, patient: bool) -> Floats | None:
-        """Descend from that row, and replace it. Return its dual point's products with the columns, if known.
+    def improve(self, attempt: Attempt, row: int, own: Ints, budget: int, patient: bool) -> Floats | None:
+        """Descend from that row, in which these columns have the places `own`, and replace it.
 
-        If `patient`, sweeps get as long as a Newton step would take to finish alone.
+        If `patient`, sweeps get as long as a Newton step would take to finish alone. Return the dual point's
+        products with the columns, if they are known.
         """
-        now, predicted = self._swept(self._begin(*attempt.coefficients(row).on(self.working)), True, patient), None
+        all_sets, own_sets = attempt.working.term.set_numbers, self.term.set_numbers
+        start = self._begin(attempt.coef[row][own], scatter(attempt.set_norms[row], all_sets, own_sets))
+        now, predicted = self._swept(start, True, patient), None
         best, stalls, resweeps = np.inf, 0, 0
         for n_iter in range(1, budget + 1):
             error, dual, z = np.inf, now.local.residual, None
@@ -122,8 +125,9 @@ class Descent(ABC, Generic[AnyTerm]):
             stalled = error > heuristics.STALLED * best and now.value > before * (1 - _ROUNDING)
             stalls = stalls + 1 if stalled else 0
             best = min(best, error)
-        penalty, set_norms = self._penalty(now)
-        attempt.record(row, self.working.coefficients(now.coef, set_norms), dual, now.loss, penalty)
+        attempt.penalty[row], set_norms = self._penalty(now)
+        attempt.coef[row][own], attempt.set_norms[row] = now.coef, scatter(set_norms, own_sets, all_sets)
+        attempt.dual[row], attempt.loss[row] = dual, now.loss
         attempt.n_iter[row] += n_iter
         return z
 

@@ -78,7 +78,7 @@ class Multipliers(Descent[SetTerm]):
         return projection_cost(n_sets + len(self.term.unpenalised), self.regression.stack.n_rows)
 
     def _sweeps(self, surrogate: Surrogate, now: Iterate, accuracy: float, entering: bool, patient: bool) -> bool:
-        sets, n_sets, relative = self.term.sets, np.count_nonzero(now.eta), self.goal.relative
+        sets, n_sets, relative = self.term.sets, int(np.count_nonzero(now.eta)), self.goal.relative
         one_pass, newton = self._newton_costs(now.coef.nonzero()[0], n_sets)
         one_round = 2 * one_pass + heuristics.MEMBER_COST * len(sets.members)
         orthogonal = self._stepping == BY_ORTHOGONAL_SETS

@@ -35,7 +35,7 @@ class _AlphaByAlpha(InnerSolver):
                 descent, latest = self._narrowly(attempt, row, alpha, aim, run.budget[row], ahead)
             else:
                 descent, latest = self.method(working, alpha, aim), z
-                descent.improve(attempt, row, run.budget[row], patient=not self._hurry)
+                descent.improve(attempt, row, working.all, run.budget[row], not self._hurry)
             if run.anchors[row]:
                 start = attempt.coefficients(row)
                 earlier, z = z, latest
@@ -61,14 +61,14 @@ class _AlphaByAlpha(InnerSolver):
         levels = term.levels(term.outward(z), floor) * ~near
         while True:
             near[strongest(levels, floor, spare + int(near.sum()))] = True
-            descent = self.method(working.narrow(near.nonzero()[0]), alpha, goal)
-            known = descent.improve(attempt, row, budget - attempt.n_iter[row], patient=not self._hurry)
+            own, rest = near.nonzero()[0], (~near).nonzero()[0]
+            descent = self.method(working.narrow(own), alpha, goal)
+            known = descent.improve(attempt, row, own, budget - attempt.n_iter[row], not self._hurry)
             if known is None:
                 z = working.correlate(attempt.dual[row])
             else:
                 z = np.empty(len(near))
-                z[near] = known
-                z[~near] = working.correlate(attempt.dual[row], (~near).nonzero()[0])
+                z[own], z[rest] = known, working.correlate(attempt.dual[row], rest)
             levels = term.levels(term.outward(z), heuristics.NEAR_AFTER_MISS * alpha) * ~near
             if attempt.n_iter[row] >= budget or not levels.max() > alpha:
                 return descent, z

@@ -37,6 +37,7 @@ class Term(ABC):
     curvature: float
 
     needs: ClassVar[Offer]
+    needs_convexity: ClassVar[bool] = True
     takes_any_bounds: ClassVar[bool] = False  # or only 0 and infinity
     weights_stretch: ClassVar[bool] = False  # whether feature weights go into the columns, leaving weights of 1
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from soslasso.penalties.base import Offer
 from soslasso.runtime.arrays import Bools, Floats
 from soslasso.solvers.terms.base import LOOSER
 from soslasso.solvers.terms.separable import SeparableTerm
@@ -28,8 +27,7 @@ def _last_true(holds: Callable[[Floats], Bools], count: int) -> Floats:
 
 @dataclass
 class ConvexTerm(SeparableTerm):
-    needs = Offer.THRESHOLD | Offer.CONVEX
-    takes_any_bounds = True
+    needs_convexity = takes_any_bounds = True
 
     @staticmethod
     def check(penalty: Any) -> None:

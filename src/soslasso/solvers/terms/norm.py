@@ -20,12 +20,12 @@ class NormTerm(Term):
     place: Ints
     layout: tuple[int, int]
 
-    needs = Offer.DUAL_NORM | Offer.CONVEX
+    needs = Offer.DUAL_NORM
     weights_stretch = True
 
     @classmethod
     def bind(cls, penalty: Any, traits: Floats, bounded: bool, curvature: float, stack: Stack, structure: Any) -> Self:
-        place = stack.with_intercepts(structure, 0)
+        place = stack.with_intercepts(structure, 0).astype(np.int64)
         return cls(penalty, traits, bounded, curvature, place, (stack.n_outputs, len(structure) // stack.n_outputs))
 
     def _structure_on(self, ids: Ints) -> dict[str, Any]:

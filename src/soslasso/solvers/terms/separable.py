@@ -32,7 +32,7 @@ def _thresholded(threshold: int, shape: float, traits: Floats, step: Floats, V: 
 class SeparableTerm(Term):
     penalty: Separable
 
-    needs = Offer.THRESHOLD
+    needs, needs_convexity = Offer.THRESHOLD, False
 
     @property
     def entry_power(self) -> float:
@@ -46,7 +46,7 @@ class SeparableTerm(Term):
     def values(self, coef: Floats, alpha: Floats | float) -> Floats:
         """The penalty of each row of coefficients."""
         each = self.penalty.scalar_value(np.abs(coef), alpha * self.weights, self.penalty.shape)
-        return each.sum(axis=-1, where=self.weights > 0)
+        return each @ np.sign(self.weights)
 
     def value(self, coef: Floats, set_norms: Floats, alpha: float) -> float:
         return float(self.values(coef, alpha))

@@ -76,7 +76,7 @@ class SetTerm(Term):
     sets: Memberships
     ratio: float
 
-    needs = Offer.SETS | Offer.CONVEX
+    needs = Offer.SETS
     weights_stretch = True
 
     @classmethod
