@@ -1,6 +1,7 @@
 """The data of a fit, checked once. Folds, permutations and candidates all take views of it."""
 
 import copy
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -165,8 +166,8 @@ class Dataset:
 
     def task_blocks(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut one value per coefficient into an array of blocks x features for each task."""
-        edges = self.n_outputs * np.cumsum(self.n_features)
-        return [part.reshape(self.n_outputs, -1) for part in np.split(values, edges[:-1])]
+        edges = itertools.accumulate((self.n_outputs * p for p in self.n_features), initial=0)
+        return [values[start:stop].reshape(self.n_outputs, -1) for start, stop in itertools.pairwise(edges)]
 
     def spread(self, name: str, values: Any, default: float) -> Floats:
         """One value per coefficient, from feature weights or bounds in any form that `path` takes."""
