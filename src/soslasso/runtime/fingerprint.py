@@ -33,7 +33,7 @@ def _parts(value: Any, names: tuple[str, ...], seen: dict[Any, int]) -> Iterator
         yield value.dtype, value.shape, value.strides, value.tobytes()
     elif isinstance(value, tuple | list | types.BaseTuple):
         yield len(value)
-        for item in (getattr(value, "instance_class", type(value)), *value):
+        for item in (getattr(value, "instance_class", type(value)), *value):  # type: ignore[misc]
             yield from _parts(item, names, seen)
     elif isinstance(value, set | frozenset):
         yield sorted(value, key=repr)

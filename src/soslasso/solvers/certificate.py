@@ -86,7 +86,7 @@ def lower_bounds(regression: Regression, term: Term, alphas: Floats, duals: Dual
 def checked_gaps(working: Working, alphas: Floats, coef: Floats, objective: Floats, bound: Floats) -> Floats:
     """Each objective's distance above its bound. Only rounding may put it below."""
     regression, gap = working.regression, objective - bound
-    if gap.min() < -_BEYOND_ROUNDING * ROUNDING * regression.null_loss:
+    if np.count_nonzero(gap < -_BEYOND_ROUNDING * ROUNDING * regression.null_loss):
         # Margins carry rounding in proportion to their terms, however well those cancel.
         terms = np.abs(coef) @ working.term.norm + np.abs(regression.response.offset).max()
         rounding = ROUNDING * np.maximum(regression.null_loss, objective) + regression.slack * terms

@@ -110,7 +110,7 @@ class Fitter:
             polish = len(falling) == 1 and self.term.convex and not self._solver.first_order
         aim = self.tol * heuristics.POLISHING if polish else self.tol
 
-        penalised = bool(self.term.weights.any())
+        penalised = np.count_nonzero(self.term.weights) > 0
         empty = [alpha for alpha in falling if alpha >= self.alpha_max and (alpha > 0 or not penalised)]
         if self._start is not None and not self.term.convex and penalised:
             empty = []

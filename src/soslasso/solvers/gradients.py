@@ -14,7 +14,7 @@ from soslasso.linalg.gram import products
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, unsigned
 from soslasso.solvers import heuristics
-from soslasso.solvers.regression import Regression
+from soslasso.solvers.inner import Attempt
 from soslasso.solvers.terms import Term
 
 
@@ -72,9 +72,10 @@ def exact_products(stack: Stack, ids: Ints, vectors: Floats) -> Floats:
     return products(stack.columns(ids), ids.searchsorted(stack.column_edges), stack.row_edges, vectors)
 
 
-def gradients(regression: Regression, term: Term, needed: Ints, alphas: Floats, duals: Floats) -> Gradients:
-    """The products of `duals` with the columns `needed`, and with any that may violate their constraints."""
-    stack, nodes, stray = regression.stack, np.arange(len(alphas)), 0.0
+def gradients(term: Term, attempt: Attempt, needed: Ints, alphas: Floats, duals: Floats) -> Gradients:
+    """The products of `duals` with the columns in use or `needed`, and any that may violate their constraints."""
+    regression, stack = attempt.working.regression, attempt.working.regression.stack
+    nodes, stray = np.arange(len(alphas)), 0.0
     if stack.entries * len(alphas) <= heuristics.CHEAP_PRODUCT:
         Z = stack.correlate(duals)
         return Gradients(np.arange(stack.n_columns), Z, nodes, Z)
@@ -84,7 +85,7 @@ def gradients(regression: Regression, term: Term, needed: Ints, alphas: Floats, 
         nodes, stray = _choose_nodes(duals * scale, 1 / regression.response.weight, stack.row_edges, allowed)
     at_nodes = stack.correlate(duals[nodes])
     suspect = term.levels(term.largest_outward(at_nodes, scale[nodes, 0]) + stray * term.norm, 1.0) > 1 - 1e-12
-    suspect[needed] = True
+    suspect[needed] = suspect[attempt.working.ids[attempt.coef.any(axis=0)]] = True
     ids = suspect.nonzero()[0]
     if len(nodes) == len(alphas):
         Z = at_nodes.take(ids, axis=1)

@@ -1,6 +1,7 @@
 """The loss and the data in the solvers' terms, and the way back to the caller's."""
 
 import copy
+import itertools
 from typing import Self
 
 import numpy as np
@@ -60,24 +61,26 @@ class Regression:
         # Least squares on centred columns needs no column for the intercept.
         centred = loss.quadratic and all(design.dense for design in designs)
         self.level = np.zeros((len(designs), n_outputs))
-        for task in range(len(designs) if loss.quadratic else 0):
-            y, design = ys[task] - offsets[task], designs[task]
+        for task, (y, design) in enumerate(zip(ys, designs, strict=True) if loss.quadratic else ()):
+            if data.offset[task] is not None:
+                y -= offsets[task]
             if fit_intercept:  # measured from a real row, so that a constant y becomes exactly 0
-                self.level[task] = y[:, 0] + (y - y[:, :1]) @ design.weight
-                y -= self.level[task, :, None]
+                level = self.level[task] = y[:, 0] + (y - y[:, :1]) @ design.weight
+                y -= level[:, None]
             if centred and worth_compressing(design, n_outputs, n_alphas):
-                designs[task], y = compress(design, y)
-            ys[task], offsets[task] = y, np.zeros(y.shape)
+                designs[task], ys[task] = compress(design, y)
         self._ys = ys
 
         self.stack = stack = Stack(designs, n_outputs, self.fit_intercept and not centred, stretch)
         self.factor = stack.per_column([design.factor for design in self.blocks], 1.0)
         self.factor[self.factor == 0] = 1.0  # a column of no effect may still be bounded away from 0
-        self.factor *= stack.stretch
+        if stretch is not None:
+            self.factor *= stack.stretch
         width = n_outputs if loss.couples_outputs else 1
         self.part_columns = stack.column_edges[::width]
         weight = np.concatenate([design.weight for design in stack.blocks])
-        y, offset = np.concatenate(ys, axis=None), np.concatenate(offsets, axis=None)
+        y = np.concatenate(ys, axis=None)
+        offset = np.zeros(len(weight)) if loss.quadratic else np.concatenate(offsets, axis=None)
         self.response = loss.response(y, weight, offset, width, stack.row_edges[::width].copy())
         self.start = np.zeros(len(stack.intercepts))
         if stack.ones and not loss.quadratic:
@@ -86,12 +89,11 @@ class Regression:
 
     def intercepts_beside(self, margin: Floats) -> Floats:
         """About the best intercepts to add to these margins."""
-        stack = self.stack
-        offsets = np.split(margin, stack.row_edges[stack.n_outputs : -1 : stack.n_outputs])
-        tasks = zip(self._ys, offsets, stack.designs, strict=True)
-        return np.concatenate(
-            [self.loss.intercept(y, offset.reshape(stack.n_outputs, -1), design.weight) for y, offset, design in tasks]
-        )
+        stack, found = self.stack, []
+        spans = itertools.pairwise(stack.row_edges[:: stack.n_outputs].tolist())
+        for y, design, (lo, hi) in zip(self._ys, stack.designs, spans, strict=True):
+            found.append(self.loss.intercept(y, margin[lo:hi].reshape(stack.n_outputs, -1), design.weight))
+        return np.concatenate(found)
 
     def _measure_null(self) -> None:
         weight, margin = self.response.weight, self.response.offset
@@ -106,14 +108,16 @@ class Regression:
         if self.start_loss < -noise:
             raise ValueError(f"The {self.loss.name} loss is negative. It must be measured from its least value.")
         self.null_loss = self.start_loss + noise
-        self.exact_start = not self.stack.ones or (not self.response.offset.any() and self._is_settled(local))
+        self.exact_start = not self.stack.ones or self._is_settled(local)
         self.curvature = self.loss.curvature_bound or _working_curvature(local, weight)
         self.slack = _EPSILON * float(np.sqrt(local.residual**2 @ (1 / weight) + noise * self.curvature))
 
     def _is_settled(self, local: Derivatives) -> bool:
-        """Whether Newton's step on any intercept would gain only rounding."""
+        """Whether there is no offset, and Newton's step on any intercept would gain only rounding."""
+        if np.count_nonzero(self.response.offset):
+            return False
         pull, curve = (np.add.reduceat(own, self.stack.row_edges[:-1]) for own in (local.residual, local.diagonal))
-        return bool((pull**2 <= 10 * _EPSILON * self.null_loss * curve).all())
+        return not np.count_nonzero(pull * pull > 10 * _EPSILON * self.null_loss * curve)
 
 
 def _working_curvature(local: Derivatives, weight: Floats) -> float:

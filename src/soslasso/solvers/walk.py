@@ -137,8 +137,7 @@ class Walk:
     def _certify(self, alphas: Floats, attempt: Attempt) -> _Verdict:
         regression, working = self._regression, attempt.working
         duals = dual_points(working, attempt.coef, attempt.dual)
-        needed = np.concatenate([working.ids[attempt.coef.any(axis=0)], self._always])
-        seen = gradients(regression, self._term, needed, alphas, duals.residuals)
+        seen = gradients(self._term, attempt, self._always, alphas, duals.residuals)
         term = self._term.restrict(seen.ids)
         if not term.has_gap:
             error = stationarity(regression, term, alphas, scatter(attempt.coef, working.ids, seen.ids), seen.Z)

@@ -95,7 +95,7 @@ class ProxNewton(InnerSolver):
         if self._parts:
             return
         response, coef = self.regression.response, scatter(start.values, start.ids, working.ids)
-        earlier, trial, change, target = np.zeros((4, len(response.weight)))
+        earlier, trial, change, target = [np.zeros(len(response.weight)) for _ in range(4)]
         local, curvature = response.blank(), response.curvature(response.blank())
         self._rows = RowVectors(working.margin(coef), earlier, trial, change, target, local, curvature)
         for first, last, lo, hi in working.spans(working.all):
