@@ -10,7 +10,7 @@ import pytest
 import soslasso
 
 ROOT = Path(__file__).parent.parent
-PUBLIC = ["", ".datasets", ".inference", ".penalties", ".plots", ".study", ".tabular", ".tuning", ".wisc"]
+PUBLIC = ["", ".datasets", ".inference", ".losses", ".penalties", ".plots", ".study", ".tabular", ".tuning", ".wisc"]
 
 
 @pytest.mark.parametrize("name", [f"soslasso{suffix}" for suffix in PUBLIC])

@@ -133,7 +133,7 @@ class DenseStorage(Storage):
     def refuse_non_finite(self, name: str) -> None:
         if not all_finite(self.X):
             row, column = np.unravel_index(np.isfinite(self.X).argmin(), self.shape)
-            refuse_value(name, self.X[row, column], int(row), int(column))
+            refuse_value(name, float(self.X[row, column]), int(row), int(column))
 
 
 class Preprocessed(DenseStorage):

@@ -1,5 +1,6 @@
 """From whatever the caller passed as X, weights or offsets to what the solvers can read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,17 @@ def as_storage(X: Any, name: str = "X", least_rows: int = 1) -> Storage:
     storage = SparseStorage(matrix) if sparse.issparse(matrix) else DenseStorage(matrix)
     storage.feature_names = column_names(X)
     return storage
+
+
+def check_as_fitted(storage: Storage, name: str, n_features: int, fitted_names: Sequence[str] | None) -> None:
+    """Refuse new rows whose columns are not those of the fit."""
+    if storage.shape[1] != n_features:
+        raise ValueError(f"{name} has {storage.shape[1]} features, but the fit has {n_features}.")
+    if fitted_names is None or storage.feature_names is None:
+        return
+    for at, (fitted, given) in enumerate(zip(fitted_names, storage.feature_names, strict=True)):
+        if fitted != given:
+            raise ValueError(f"Column {at} of {name} is {given!r}, but in the fit it was {fitted!r}.")
 
 
 def per_task(values: Any, name: str, n_tasks: int) -> list[Any]:

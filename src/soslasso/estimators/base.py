@@ -10,7 +10,7 @@ from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from soslasso import data
-from soslasso.data.inputs import read_offset, read_weights
+from soslasso.data.inputs import check_as_fitted, read_offset, read_weights
 from soslasso.runtime.arrays import as_floats
 
 
@@ -101,13 +101,11 @@ class LinearModel(BaseEstimator):
         """Convert X, which must have the columns seen in `fit`."""
         self._check_fitted()
         if isinstance(X, data.Storage):
-            fitted = list(getattr(self, "feature_names_in_", ()))
-            if fitted and X.feature_names and fitted != X.feature_names:
-                raise ValueError("X must have the columns that it had in fit, in the same order.")
-        else:
-            if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
-                validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-            X = as_matrix(X)
+            check_as_fitted(X, "X", self.n_features_in_, getattr(self, "feature_names_in_", None))
+            return X
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        X = as_matrix(X)
         if X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "

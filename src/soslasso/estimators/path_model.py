@@ -10,11 +10,10 @@ from sklearn.utils import Tags
 
 from soslasso.data import as_storage, is_task_list
 from soslasso.data.classes import ClassWeight
-from soslasso.data.inputs import per_task, read_weights
+from soslasso.data.inputs import check_as_fitted, per_task, read_weights
 from soslasso.estimators.base import LinearModel, as_target, linear_predictor
 from soslasso.losses import Loss, get_loss
-from soslasso.penalties import SetPenalty
-from soslasso.penalties.base import flatten
+from soslasso.penalties.base import Offer, flatten
 from soslasso.resampling.metrics import class_margins, deviance_explained
 from soslasso.resampling.problem import Problem
 from soslasso.solvers import PathResult
@@ -105,7 +104,7 @@ class TaskModel(FittedPath):
     def _keep(self, fit: PathResult, index: int = -1) -> None:
         super()._keep(fit, index)
         self.__dict__.pop("active_sets_", None)
-        if isinstance(fit.penalty, SetPenalty):
+        if Offer.SETS in fit.penalty.offers:
             self.active_sets_ = fit.active_sets(index)
 
     def _margins(self, X: Any, offset: Any) -> list[np.ndarray]:
@@ -122,11 +121,8 @@ class TaskModel(FittedPath):
 
     def _task_margin(self, task: int, X: Any, offset: Any) -> np.ndarray:
         name, coef = f"X of task {task}", self.coef_[task]
-        storage, fitted = as_storage(X, name), self.task_feature_names_[task]
-        if fitted and storage.feature_names and list(fitted) != storage.feature_names:
-            raise ValueError(f"{name} must have the columns that it had in fit, in the same order.")
-        if storage.shape[1] != coef.shape[-1]:
-            raise ValueError(f"{name} has {storage.shape[1]} features, but it had {coef.shape[-1]} in fit.")
+        storage = as_storage(X, name)
+        check_as_fitted(storage, name, coef.shape[-1], self.task_feature_names_[task])
         return linear_predictor(storage, coef, self.intercept_[task], offset, name)
 
     def _per_task(self, name: str, values: Any) -> list[Any]:

@@ -101,7 +101,7 @@ class _CrossValidated(AlongPath, GroupAware):
     adaptive: float | None = None
 
     def _penalties(self) -> list[Penalty]:
-        penalties = self.penalty if isinstance(self.penalty, list | tuple) else [self.penalty]
+        penalties: Any = self.penalty if isinstance(self.penalty, list | tuple) else [self.penalty]
         if not penalties:
             raise ValueError("The list of penalties, or of l1_ratio, is empty.")
         return [get_penalty(penalty) for penalty in penalties]

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from soslasso.data import Rows
-from soslasso.penalties import Penalty, SetPenalty
+from soslasso.penalties import Penalty
+from soslasso.penalties.base import Offer
 from soslasso.resampling.executors.threads import one_blas_thread
 from soslasso.resampling.problem import Problem
 
@@ -44,15 +45,13 @@ class EntryOrder:
         starts = np.cumsum([0, *self.sizes])
         self.feature = np.hstack([np.tile(np.arange(a, b), outputs) for a, b in itertools.pairwise(starts)])
         total = len(self.feature)
-        weights = penalty.resolve_weights(self.sizes, outputs)
-        if isinstance(penalty, SetPenalty):
-            weights = penalty.standard_form(self.sizes, outputs)[1]
+        weights = penalty.standard_form(self.sizes, outputs)[1]
         self.unpenalised = weights == 0
         standardised = problem.options["standardize"]
         self.scale = weights * (problem.column_scales() if standardised else 1)
         if not by_set:
             self.members = sparse.csr_array((np.ones(total), (self.feature, np.arange(total))))
-        elif isinstance(penalty, SetPenalty):
+        elif Offer.SETS in penalty.offers:
             sets = penalty.resolve_sets(self.sizes, outputs)
             entries = np.ones(len(sets.indices)), sets.indices.copy(), sets.indptr.copy()
             self.members = sparse.csr_array(entries, shape=(len(sets), total))

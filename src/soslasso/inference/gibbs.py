@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from soslasso.inference.gibbs_algebra import backward, forward, outer_product, shifted_cholesky
+from soslasso.inference.gibbs_algebra import outer_product, shifted_cholesky
+from soslasso.linalg.cholesky import backward, forward
 from soslasso.runtime.compiling import kernel
 
 # What a sweep does about lam.
@@ -47,16 +48,16 @@ class ChainState(NamedTuple):
 
 @kernel
 def _collapse(
-    potrf: Any, model: RotatedModel, covariance: np.ndarray, lam: float, lower: np.ndarray
+    potrf: Any, model: RotatedModel, covariance: np.ndarray, lam: float, factor: np.ndarray
 ) -> tuple[float, float]:
-    """log p(y | v, lam) and the penalised RSS. `lower` becomes the factor of X diag(v) X' + lam^2 I."""
-    shifted_cholesky(potrf, covariance, lam * lam, lower)
+    """log p(y | v, lam) and the penalised RSS. `factor` becomes the factor of X diag(v) X' + lam^2 I."""
+    shifted_cholesky(potrf, covariance, lam * lam, factor)
     whitened = model.y.copy()
-    forward(lower, whitened)
+    forward(factor, len(factor), whitened[None])
     rss, log_likelihood = model.rss, 0.0
-    for i in range(len(lower)):
+    for i in range(len(factor)):
         rss += (lam * whitened[i]) ** 2
-        log_likelihood += np.log(lam / lower[i, i])
+        log_likelihood += np.log(lam / factor[i, i])
     return log_likelihood - model.df / 2 * np.log(rss), rss
 
 
@@ -71,7 +72,7 @@ def _log_prior(model: RotatedModel, lam: float, mode: int, centre: float, spread
 
 @kernel
 def _draw_noise(
-    model: RotatedModel, state: ChainState, lower: np.ndarray, rng: np.random.Generator
+    model: RotatedModel, state: ChainState, factor: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Noise for `_solve_coefficients`, negatively correlated with noise that would give the present draw.
 
@@ -84,10 +85,10 @@ def _draw_noise(
     if sigma > 0:
         memory = _RELAXATION
         dual = model.y.copy()
-        forward(lower, dual)
+        forward(factor, len(factor), dual[None])
         for i in range(n):
             dual[i] = dual[i] / sigma - rng.standard_normal() / lam
-        backward(lower, dual)
+        backward(factor, len(factor), dual, dual)
         fitted, pull = np.dot(model.X, state.scaled_coef), np.dot(dual, model.X)
         for i in range(n):
             data_noise[i] = model.y[i] / sigma - lam * lam * dual[i] - fitted[i]
@@ -101,7 +102,7 @@ def _draw_noise(
 
 @kernel
 def _solve_coefficients(
-    model: RotatedModel, state: ChainState, lower: np.ndarray, prior_noise: np.ndarray, data_noise: np.ndarray
+    model: RotatedModel, state: ChainState, factor: np.ndarray, prior_noise: np.ndarray, data_noise: np.ndarray
 ) -> None:
     """A prior draw moved towards the data (Bhattacharya, Chakraborty and Mallick, 2016)."""
     draw = state.scaled_coef
@@ -110,8 +111,8 @@ def _solve_coefficients(
     misfit = np.dot(model.X, draw)
     for i in range(len(misfit)):
         misfit[i] = model.y[i] / state.scales[SIGMA] - data_noise[i] - misfit[i]
-    forward(lower, misfit)
-    backward(lower, misfit)
+    forward(factor, len(factor), misfit[None])
+    backward(factor, len(factor), misfit, misfit)
     pull = np.dot(misfit, model.X)
     for j in range(len(draw)):
         draw[j] += state.v[j] * pull[j]
@@ -160,7 +161,7 @@ def sweep(
     n, p = model.X.shape
     v, scaled, scales = state
     scaled_X, root = np.empty((n, p)), np.empty(p)
-    covariance, lower, spare = np.empty((n, n)), np.empty((n, n)), np.empty((n, n))
+    covariance, factor, spare = np.empty((n, n)), np.empty((n, n)), np.empty((n, n))
     for step in range(len(trace)):
         for j in range(p):
             root[j] = np.sqrt(v[j])
@@ -169,8 +170,8 @@ def sweep(
                 scaled_X[i, j] = model.X[i, j] * root[j]
         outer_product(syrk, scaled_X, covariance)
         lam = scales[LAM]
-        log_likelihood, rss = _collapse(potrf, model, covariance, lam, lower)
-        prior_noise, data_noise = _draw_noise(model, state, lower, rng)
+        log_likelihood, rss = _collapse(potrf, model, covariance, lam, factor)
+        prior_noise, data_noise = _draw_noise(model, state, factor, rng)
         if mode == SLOPE:
             moved = _collapse(potrf, model, covariance, lam * np.exp(_SLOPE_STEP), spare)[0]
             trace[step, LIKELIHOOD_SLOPE] = (moved - log_likelihood) / _SLOPE_STEP
@@ -183,9 +184,9 @@ def sweep(
                 gain -= log_likelihood + _log_prior(model, lam, mode, centre, spread)
                 if gain > -rng.standard_exponential():
                     scales[LAM], rss = trial, trial_rss
-                    lower, spare = spare, lower
+                    factor, spare = spare, factor
         scales[SIGMA] = np.sqrt(rss / (2 * rng.standard_gamma(model.df / 2)))
-        _solve_coefficients(model, state, lower, prior_noise, data_noise)
+        _solve_coefficients(model, state, factor, prior_noise, data_noise)
         if mode >= WALK:
             scales[LAM] = _draw_lam(model, scaled, rng)
         for j in range(p):

@@ -1,4 +1,4 @@
-"""The dense linear algebra of one Gibbs sweep, in place. Only lower triangles are read or written."""
+"""The dense linear algebra of one Gibbs sweep, in place. Only upper triangles are read or written."""
 
 import ctypes
 from typing import Any
@@ -22,12 +22,12 @@ SYRK, POTRF = _bind("cython_blas", "dsyrk", 10), _bind("cython_lapack", "dpotrf"
 @kernel
 def outer_product(syrk: Any, rows: np.ndarray, out: np.ndarray) -> None:
     """out = rows @ rows.T."""
-    # Fortran sees each matrix transposed, so its upper triangle is our lower one.
-    upper, transposed = np.full(1, ord("U"), np.uint8), np.full(1, ord("T"), np.uint8)
+    # Fortran sees each matrix transposed, so its lower triangle is our upper one.
+    lower, transposed = np.full(1, ord("L"), np.uint8), np.full(1, ord("T"), np.uint8)
     n, p = np.full(1, rows.shape[0], np.int32), np.full(1, rows.shape[1], np.int32)
     one, zero = np.full(1, 1.0), np.full(1, 0.0)
     syrk(
-        upper.ctypes,
+        lower.ctypes,
         transposed.ctypes,
         n.ctypes,
         p.ctypes,
@@ -42,32 +42,12 @@ def outer_product(syrk: Any, rows: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def shifted_cholesky(potrf: Any, matrix: np.ndarray, shift: float, out: np.ndarray) -> None:
-    """out @ out.T = matrix + shift * I."""
+    """out.T @ out = matrix + shift * I."""
     for i in range(len(matrix)):
-        for j in range(i + 1):
+        for j in range(i, len(matrix)):
             out[i, j] = matrix[i, j]
         out[i, i] += shift
-    upper, n, info = np.full(1, ord("U"), np.uint8), np.full(1, len(out), np.int32), np.full(1, 0, np.int32)
-    potrf(upper.ctypes, n.ctypes, out.ctypes, n.ctypes, info.ctypes)
+    lower, n, info = np.full(1, ord("L"), np.uint8), np.full(1, len(out), np.int32), np.full(1, 0, np.int32)
+    potrf(lower.ctypes, n.ctypes, out.ctypes, n.ctypes, info.ctypes)
     if info[0]:
         raise FloatingPointError("The Gibbs sampler lost its precision. Try standardize=True.")
-
-
-@kernel
-def forward(lower: np.ndarray, vector: np.ndarray) -> None:
-    """vector = inverse(lower) @ vector."""
-    for i in range(len(vector)):
-        total = vector[i]
-        for j in range(i):
-            total -= lower[i, j] * vector[j]
-        vector[i] = total / lower[i, i]
-
-
-@kernel
-def backward(lower: np.ndarray, vector: np.ndarray) -> None:
-    """vector = inverse(lower.T) @ vector."""
-    for i in range(len(vector) - 1, -1, -1):
-        value = vector[i] / lower[i, i]
-        vector[i] = value
-        for j in range(i):
-            vector[j] -= lower[i, j] * value

@@ -16,7 +16,7 @@ _FIRM_ALPHA = 1e-6
 _LSQR_GAVE_UP = 6  # the first of its reasons for stopping that is a failure
 
 
-class Iterate(NamedTuple):
+class IterativeFit(NamedTuple):
     """Where an iteration ended."""
 
     coef: np.ndarray
@@ -24,7 +24,7 @@ class Iterate(NamedTuple):
     converged: bool
 
 
-def iterate(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limit: int) -> Iterate:
+def iterate(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limit: int) -> IterativeFit:
     """Minimise |y - Z w|^2 + alpha |w|^2, in at most `limit` steps for each system that has to be solved."""
     tall = system.shape[0] >= np.count_nonzero(system.column_norms)
     firm = alpha > _FIRM_ALPHA * system.column_squares.max()
@@ -42,11 +42,11 @@ def iterate(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limi
             fit.coef[tied] = solve_least_squares(part).coef[:, 0]
         else:
             fit.coef[tied], n_iter, converged = _unscaled(part, part.y[:, 0], 0.0, tol, limit)
-            return Iterate(fit.coef, fit.n_iter + n_iter, converged)
+            return IterativeFit(fit.coef, fit.n_iter + n_iter, converged)
     return fit
 
 
-def _unscaled(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limit: int) -> Iterate:
+def _unscaled(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limit: int) -> IterativeFit:
     """LSQR, whose iterates have the least norm of all that fit alike."""
     design = LinearOperator(system.shape, system.dot, system.transposed_dot, dtype=float)
     scale, steps = _column_scale(system, alpha), 0
@@ -58,8 +58,8 @@ def _unscaled(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, li
             break
         gradient = system.transposed_dot(y - system.dot(coef)) - alpha * coef
         if np.abs(scale * gradient).max() <= accepted * np.linalg.norm(y):
-            return Iterate(coef, steps, True)
-    return Iterate(coef, steps, False)
+            return IterativeFit(coef, steps, True)
+    return IterativeFit(coef, steps, False)
 
 
 def _column_scale(system: CentredSystem, alpha: float) -> np.ndarray:
@@ -67,7 +67,7 @@ def _column_scale(system: CentredSystem, alpha: float) -> np.ndarray:
     return np.divide(1, norms, out=np.zeros(len(norms)), where=system.column_norms > 0)
 
 
-def _scaled(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limit: int) -> Iterate:
+def _scaled(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limit: int) -> IterativeFit:
     """Iterate on columns of one norm, so that units affect neither the steps nor the stopping rule."""
     scale = _column_scale(system, alpha)
     if not alpha:
@@ -75,7 +75,7 @@ def _scaled(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limi
             system.shape, lambda v: system.dot(scale * v), lambda r: scale * system.transposed_dot(r), dtype=float
         )
         scaled, stop, n_iter, *_ = lsqr(design, y, atol=tol, btol=tol, conlim=0, iter_lim=limit)
-        return Iterate(scale * scaled, n_iter, stop < _LSQR_GAVE_UP)
+        return IterativeFit(scale * scaled, n_iter, stop < _LSQR_GAVE_UP)
 
     def normal_product(scaled: np.ndarray) -> np.ndarray:
         coef = scale * scaled
@@ -85,7 +85,7 @@ def _scaled(system: CentredSystem, y: np.ndarray, alpha: float, tol: float, limi
     steps = itertools.count()
     right_side = scale * system.transposed_dot(y)
     scaled, unfinished = cg(normal, right_side, rtol=tol, maxiter=limit, callback=lambda _: next(steps))
-    return Iterate(scale * scaled, next(steps), not unfinished)
+    return IterativeFit(scale * scaled, next(steps), not unfinished)
 
 
 def _tied_columns(system: CentredSystem, limit: int) -> np.ndarray:

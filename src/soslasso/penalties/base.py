@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from soslasso.runtime.arrays import Floats, Ints, finite_floats, number_in
 from soslasso.runtime.parameters import Parameterised, shallow_copy
+from soslasso.sets import Sets
 
 
 def coefficient_sources(count: int, n_features: Sequence[int], n_outputs: int, name: str) -> Ints:
@@ -62,6 +63,11 @@ class Penalty(Parameterised, ABC):
         """Whether a large enough alpha makes coefficients exactly zero, as none does for ridge."""
         return True
 
+    @property
+    def ridge_share(self) -> float:
+        """The part of alpha that is known to be a ridge, which lowers a fit's degrees of freedom."""
+        return 0.0
+
     def __eq__(self, other: object) -> bool:
         # scikit-learn's SelectFromModel asks whether penalty == "l1", to learn that zeros mean "not selected".
         return self is other or (isinstance(other, str) and other == "l1" and self.selects)
@@ -95,6 +101,10 @@ class Penalty(Parameterised, ABC):
     def standard_form(self, n_features: Sequence[int], n_outputs: int = 1) -> tuple[Any, Floats]:
         """Whatever ties the coefficients together, and their weights."""
         return None, self.resolve_weights(n_features, n_outputs)
+
+    def resolve_sets(self, n_features: Sequence[int], n_outputs: int = 1) -> Sets:
+        """The sets among all the coefficients, for a penalty that offers them."""
+        raise ValueError(f"{type(self).__name__} has no sets; use SOS or Group.")
 
     def resolve_weights(self, n_features: Sequence[int], n_outputs: int = 1) -> Floats:
         """One weight for each coefficient."""

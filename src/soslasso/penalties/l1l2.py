@@ -28,6 +28,10 @@ class Elastic(Separable):
         is_elastic = _keeps_formulas(self.__class__) and self.convex and 0 <= self.shape <= 1
         return _ELASTIC if is_elastic else super().offers
 
+    @property
+    def ridge_share(self) -> float:
+        return 1 - self.shape if Offer.ELASTIC in self.offers else 0.0
+
     @staticmethod
     def scalar_value(t: Floats, a: Floats, r: float) -> Floats:
         return a * t * (r + 0.5 * (1 - r) * t)

@@ -105,7 +105,7 @@ class CVResult:
 
     def cut_short(self, choice: Choice) -> bool:
         """Whether a choice lies so near to fits that are not eligible that a better one may be among them."""
-        eligible = self.eligible[:, choice.candidate].all(axis=0)
+        eligible = np.logical_and.reduce(self.eligible[:, choice.candidate])
         return not eligible[-1] and choice.alpha + 2 >= (1 - _NEAR_THE_END) * eligible.sum()
 
     def warn_if_unconverged(self) -> None:

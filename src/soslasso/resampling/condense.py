@@ -31,7 +31,7 @@ def condense(problem: Problem, splits: AnySplits, n_jobs: int | None = None) -> 
         # A subclass may be preprocessed differently in each fold.
         if type(storage) is not DenseStorage or n_rows < _FEW_ROWS:
             continue
-        most = np.count_nonzero(weights) // (2 * (n_features + problem.n_outputs + 1))
+        most = int(np.count_nonzero(weights)) // (2 * (n_features + problem.n_outputs + 1))
         if not (blocks := _blocks(splits.treatments(task, n_rows), weights, most)):
             continue
         parts = parallel_map(functools.partial(_stand_ins, problem, storage, task), blocks, n_jobs)

@@ -10,7 +10,7 @@ from scipy import linalg, sparse, special
 
 from soslasso.data import Storage
 from soslasso.linalg.rank import ColumnRank
-from soslasso.penalties import L1, L1L2
+from soslasso.penalties import L1
 from soslasso.resampling.candidates import Candidate
 from soslasso.resampling.driver import tuning_table
 from soslasso.resampling.folds import Fold
@@ -117,7 +117,8 @@ def _degrees_of_freedom(
     for limit in (lower, upper):
         if limit is not None:
             free &= ~np.isclose(coef, problem.spread("bounds", limit, 0.0), rtol=1e-9, atol=0)
-    if not isinstance(fit.penalty, L1L2) or not (strength := fit.alphas[index] * (1 - fit.penalty.l1_ratio)):
+    strength = fit.alphas[index] * fit.penalty.ridge_share
+    if not strength:
         tasks = zip(ranks, problem.task_blocks(free), strict=True)
         return float(sum(rank(used) for rank, blocks in tasks for used in blocks))
     ridge = strength * problem.feature_weights(fit.penalty)

@@ -48,7 +48,7 @@ def _tables(results: Iterable[Arrays]) -> dict[int, CVResult]:
     """Sort the entries of pieces, which come in the order of their splits, into their tables."""
     entries: dict[int, dict[int, list[tuple[Arrays, int]]]] = defaultdict(lambda: defaultdict(list))
     for arrays in results:
-        for at in arrays["shares"].nonzero()[0]:
+        for at in arrays["shares"].nonzero()[0].tolist():
             entries[int(arrays["table"][at])][int(arrays["candidate"][at])].append((arrays, at))
     tables = {}
     for table, by_candidate in entries.items():

@@ -39,7 +39,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self.values)
 
-    def options(self, part: slice = slice(None)) -> dict[str, Floats]:
+    def options(self, part: slice = slice(None)) -> dict[str, Any]:
         """The argument of `path` that asks for this grid, or a part of it."""
         return {self.kind: self.values[part]}
 

@@ -134,7 +134,7 @@ class Scoring:
         rows, n_short = [], 0
         for split, candidate in self.paths:
             found = _table_rows(work, self.labelling, split, candidate, losses_only=True)[1]
-            n_short += (found[0]["eligible"] & ~found[0]["converged"]).any()
+            n_short += bool((found[0]["eligible"] & ~found[0]["converged"]).any())
             rows += found
             tick()
         return _stacked(rows) | {"n_unconverged": np.array(n_short)}

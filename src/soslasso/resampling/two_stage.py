@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from soslasso.data import Rows
-from soslasso.penalties import L1L2, Penalty, SetPenalty
+from soslasso.penalties import L1L2, Penalty
+from soslasso.penalties.base import Offer
 from soslasso.resampling.candidates import Candidate
 from soslasso.resampling.problem import Problem
 from soslasso.runtime.arrays import number_in
@@ -59,7 +60,7 @@ def refit(
     warn: bool = True,
 ) -> PathResult:
     """Fit again on the support that these entries of a path have in common, at each share of their alphas."""
-    if isinstance(fit.penalty, SetPenalty):
+    if Offer.THRESHOLD not in fit.penalty.offers:
         raise ValueError(f"relax is not supported with the {type(fit.penalty).__name__} penalty.")
     # A flag would pass for the number 1, which relaxes nothing.
     if not shares or any(isinstance(share, bool) for share in shares):

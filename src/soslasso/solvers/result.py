@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from soslasso.data import Predictor, Storage, as_storage, is_task_list
-from soslasso.data.inputs import per_task, read_offset
+from soslasso.data import Predictor, as_storage, is_task_list
+from soslasso.data.inputs import check_as_fitted, per_task, read_offset
 from soslasso.losses import Loss, get_loss
-from soslasso.penalties import Penalty, SetPenalty
+from soslasso.penalties import Penalty
 from soslasso.runtime.arrays import Bools, Floats, Ints
 
 
@@ -124,13 +124,11 @@ class PathResult:
         Where sets overlap, one can hold a nonzero coefficient and yet be unused. At `l1_ratio=1` or
         alpha 0 sets play no part, and these are all that hold one.
         """
-        if not isinstance(self.penalty, SetPenalty):
-            raise ValueError(f"{type(self.penalty).__name__} has no sets; use SOS or Group.")
         sets = self.penalty.resolve_sets(self.n_features, self.n_outputs)
         holding = np.add.reduceat(self._row(self.coef, index)[sets.indices] != 0, sets.indptr[:-1]) > 0
         if self.set_norms is None or self.alphas[index] == 0:
             return holding.nonzero()[0]
-        free = self.penalty.set_weights is not None and np.asarray(self.penalty.set_weights) == 0
+        free = np.asarray(getattr(self.penalty, "set_weights", None)) == 0
         used = self._row(self.set_norms, index).nonzero()[0]
         return np.union1d(used[used < len(sets)], (holding & free).nonzero()[0])
 
@@ -143,22 +141,14 @@ class PathResult:
         predictor, margins = Predictor(self.coef, self.intercept, self.n_features), []
         for task in range(n_tasks):
             suffix = f" of task {task}" if self.multi_task else ""
-            storage = self._checked(Xs[task], task, f"X{suffix}")
+            names = self.feature_names[task] if self.feature_names else None
+            storage = as_storage(Xs[task], f"X{suffix}", least_rows=0)
+            check_as_fitted(storage, f"X{suffix}", self.n_features[task], names)
+            storage.refuse_non_finite(f"X{suffix}")
             shift = read_offset(offsets[task], f"offset{suffix}", storage.shape[0], self.n_outputs)
             margin = predictor.margins(task, storage, shift)
             margins.append(margin if self._multi_output else margin[:, :, 0])
         return margins if self.multi_task else margins[0]
-
-    def _checked(self, X: Any, task: int, name: str) -> Storage:
-        storage = as_storage(X, name, least_rows=0)
-        if storage.shape[1] != self.n_features[task]:
-            raise ValueError(f"{name} has {storage.shape[1]} features, but the fit has {self.n_features[task]}.")
-        known, given = self.feature_names and self.feature_names[task], storage.feature_names
-        if known and given and known != given:
-            at = next(at for at, pair in enumerate(zip(known, given, strict=True)) if pair[0] != pair[1])
-            raise ValueError(f"Column {at} of {name} is {given[at]!r}, but in the fit it was {known[at]!r}.")
-        storage.refuse_non_finite(name)
-        return storage
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each coefficient against alpha, and return the matplotlib axes."""

@@ -58,8 +58,9 @@ class Coordinate(Descent[SeparableTerm]):
             most = min(max(affordable, heuristics.FEWEST_SWEEPS), heuristics.MOST_SWEEPS)
             least = most // (heuristics.CONVEX_TRIAL if term.convex else heuristics.NONCONVEX_TRIAL)
         tolerance = accuracy**2 * (1e-2 * now.value if term.has_gap else self.regression.null_loss)
-        if term.has_gap and term.ridge_share:  # which makes the gap quadratic in the moves
-            ridge = term.ridge_share * self._rule.a / np.where(surrogate.curve > 0, surrogate.curve, np.inf)
+        ridge_share = term.penalty.ridge_share
+        if term.has_gap and ridge_share and not term.ridge:  # which makes the gap quadratic in the moves
+            ridge = ridge_share * self._rule.a / np.where(surrogate.curve > 0, surrogate.curve, np.inf)
             tolerance = max(tolerance, 0.1 * accuracy * now.value * ridge.min(initial=1.0, where=ridge > 0))
         columns = self.working.columns
         return _sweep_columns(columns, surrogate, self._rule, NO_SETS, now.coef, tolerance, least, most, entering)

@@ -67,7 +67,7 @@ def step_sets(
     columns: Columns, surrogate: Surrogate, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
     entering: bool, orthogonal: bool, z: Floats, step: Floats, image: Floats,
 ) -> tuple[float, float]:  # fmt: skip
-    """NewtonStep each set in turn; only the active ones unless `entering`. The last three arrays are scratch.
+    """Step each set in turn; only the active ones unless `entering`. The last three arrays are scratch.
 
     Return the most that a constraint was missed by, and the sum of the steps' squared lengths.
     """

@@ -60,10 +60,6 @@ class ElasticTerm(ConvexTerm):
     def has_gap(self) -> bool:
         return not self.vacuous
 
-    @property
-    def ridge_share(self) -> float:
-        return 0.0 if self.ridge else 1 - self.penalty.shape
-
     def _release_levels(self, t: Floats, weights: Floats, size: Floats) -> Floats:
         return size / self._slope(t, weights)
 

@@ -38,11 +38,6 @@ class SeparableTerm(Term):
     def entry_power(self) -> float:
         return self.penalty.entry_power
 
-    @property
-    def ridge_share(self) -> float:
-        """A curvature over alpha that the penalty is known to have everywhere, beside a kink."""
-        return 0.0
-
     def values(self, coef: Floats, alpha: Floats | float) -> Floats:
         """The penalty of each row of coefficients."""
         each = self.penalty.scalar_value(np.abs(coef), alpha * self.weights, self.penalty.shape)
