@@ -118,7 +118,7 @@ def test_prediction_refuses_tasks_unlike_those_fitted():
     for wrong, message in [
         (frames[0], "list of 2"),
         (X[::-1], "task 0 has 8 features"),
-        ([frames[0], frames[1].iloc[:, ::-1]], "task 1 must have the columns"),
+        ([frames[0], frames[1].iloc[:, ::-1]], "Column 0 of X of task 1 is 'x7', but in the fit it was 'x0'"),
         ([X[0], X[1] * np.nan], "task 1 contains NaN"),
     ]:
         with pytest.raises(ValueError, match=message):
