@@ -75,7 +75,7 @@ def measure(subjects, settings, model, informative, shown):
             own = model if penalty == "sos" else {"penalty": penalty}
             study = matrix_study(Path(folder), subjects, model=own, **settings)
             result = study.run(jobs=1)
-            sizes = np.abs(np.concatenate(result.plan.work.as_fitted(result.findings.contrasts[0].weights)))
+            sizes = np.abs(np.concatenate(result.plan.work.as_fitted(result.findings.contrasts[0].final)))
         found = {f"found: {name}": np.mean(sizes[features] > 0) for name, features in shown.items()}
         yield {
             "penalty": penalty,

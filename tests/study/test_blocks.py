@@ -137,6 +137,15 @@ def test_a_slowly_changing_number_is_permuted_in_long_stretches_or_not_at_all(la
     lab.check(permutations={"accuracy": 20}, blocks="block")
 
 
+def test_in_a_cohort_each_person_is_a_block(lab):
+    people = np.tile(np.arange(24), 2)
+    give(lab, np.array(list("abab"))[people // 6], participant_id=[f"sub-{n:02}" for n in people])
+    subject = lab.check(runs=None).subjects[0]
+    np.testing.assert_array_equal(subject.block, people)
+    np.testing.assert_array_equal(subject.fold[:24], subject.fold[24:])
+    assert not lab.check(runs=None, blocks=False).subjects[0].has_blocks
+
+
 def one_run(folder, gap=3.0, **settings):
     """A rapid run of 96 trials, whose events file is in no order."""
     rng = np.random.default_rng(0)

@@ -7,7 +7,7 @@ import pytest
 from scipy.io import savemat
 
 from soslasso import Study
-from soslasso.study.reading.images import Image, blank_rows, read_mask, read_volumes
+from soslasso.study.reading.images import Image, Mask
 from tests.damage import count_refusals
 from tests.study.lab import AFFINE, IMAGES, MODEL, SHAPE, SIGNAL, XYZ, Lab
 
@@ -245,10 +245,9 @@ def test_damaged_images_are_refused_by_name(lab):
 @pytest.mark.parametrize("name", ["s1.nii", "s1.nii.gz"])
 def test_any_damage_to_an_image_is_read_or_refused(tmp_path, name):
     def read(file):
-        image = Image.open(file)
-        voxels = read_mask(tmp_path / "mask.nii", image)
-        X = blank_rows(image.n_volumes, voxels, file)
-        read_volumes(image, voxels, tmp_path / "mask.nii", X, np.arange(len(X)))
+        image = Image(file)
+        mask = Mask(tmp_path / "mask.nii", image)
+        mask.read(image, mask.blank_rows(image.n_volumes), np.arange(image.n_volumes))
 
     nib.Nifti1Image(np.ones((2, 2, 2), np.uint8), AFFINE).to_filename(tmp_path / "mask.nii")
     nib.Nifti1Image(np.ones((2, 2, 2, 3), np.int16), AFFINE).to_filename(tmp_path / name)

@@ -88,6 +88,12 @@ def test_identical_designs_need_no_column_though_rows_and_runs_are_missing(lab):
     assert (labels_by_item(lab, plan).nunique() > 1).any(axis=None)
 
 
+def test_identical_runs_are_found_under_other_numbers(lab):
+    without_one = TABLE[TABLE.run != 1].assign(run=np.arange(36) // 12)
+    give(lab, TABLE, without_one, TABLE.assign(run=3 - TABLE.run).sort_values("run", kind="stable"))
+    assert_shared(lab, lab.check())
+
+
 def test_identical_block_designs_share_whole_blocks(lab):
     table = TABLE.assign(label=np.repeat(list("ababbabaababbaba"), 3), item=(np.arange(48) // 3).astype(str))
     give(lab, table, table)

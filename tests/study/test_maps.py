@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 from soslasso.study.schema import MapsSection
-from soslasso.study.spaces.choice import find_space
+from soslasso.study.spaces import find_space
 from soslasso.study.statistics.maps import add_subjects, group_maps
 
 
 def space_around(xyz, **maps):
-    subjects = [SimpleNamespace(id="s", xyz=own, n_axes=own.shape[1], xyz_file=None, voxels=None) for own in xyz]
+    subjects = [SimpleNamespace(id="s", xyz=own, xyz_file=None, mask=None) for own in xyz]
     return find_space(subjects, MapsSection(**maps), "maps")
 
 

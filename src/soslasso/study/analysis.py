@@ -43,7 +43,7 @@ class ContrastFindings:
 
 
 @dataclass(frozen=True)
-class Findings:
+class StudyFindings:
     """`decisions` is all subjects' rows by contrasts. `null` has each accuracy permutation's scores."""
 
     decisions: np.ndarray
@@ -52,7 +52,7 @@ class Findings:
     contrasts: list[ContrastFindings]
 
 
-def analyse(work: StudyWork, driver: Driver) -> Findings:
+def analyse(work: StudyWork, driver: Driver) -> StudyFindings:
     """Ask the driver for every fit, and put the results together."""
     numbers = range(len(work.target.contrasts))
     contrasts = [_analyse_contrast(work, driver, Labelling(contrast)) for contrast in numbers]
@@ -61,7 +61,7 @@ def analyse(work: StudyWork, driver: Driver) -> Findings:
     margins = driver.permuted([Labelling(contrast, number) for number in permutations for contrast in numbers])
     by_permutation = zip(*[margins] * len(numbers), strict=True)
     null = [_null_scores(work, work.labels(number), _decisions(work, own)) for number, own in enumerate(by_permutation)]
-    return Findings(np.vstack(decisions), _scores(work, work.y, decisions), null, contrasts)
+    return StudyFindings(np.vstack(decisions), _scores(work, work.y, decisions), null, contrasts)
 
 
 def _analyse_contrast(work: StudyWork, driver: Driver, real: Labelling) -> ContrastFindings:

@@ -1,5 +1,6 @@
 """The models that tuning chooses among: each penalty, and the alphas that it is fitted at."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from soslasso.study.reading.files import find_one, naming
 from soslasso.study.reading.images import atlas_labels, image_format
 from soslasso.study.reading.tables import read_per_column
 from soslasso.study.schema import ModelSection, SetsSection, StudyFile, TablesSection
-from soslasso.study.spaces.choice import find_space
+from soslasso.study.spaces import find_space
 from soslasso.study.subjects import Subject
 
 
@@ -28,21 +29,15 @@ class NamedCandidate(Candidate):
     sets_name: str | None = None
 
 
-def make_candidates(
-    settings: StudyFile, subjects: Sequence[Subject], problem: Problem, folder: Path
-) -> list[NamedCandidate]:
+def make_candidates(model: ModelSection, sets: dict[str, Sets], problem: Problem) -> list[NamedCandidate]:
     """Every `l1_ratio` with every kind of sets, all on one grid."""
-    model = settings.model
     grid = _grid(model, problem)
     ratios = [0.0] if model.penalty == "ridge" else sorted(set(model.l1_ratio))
     if model.penalty == "lasso":
         return [NamedCandidate(L1(), grid, 1.0)]
     if model.penalty != "sos":
         return [NamedCandidate(L1L2(ratio), grid, ratio) for ratio in ratios]
-    named: dict[str, Sets] = {}
-    for entry in model.sets:
-        named |= _make_sets(entry, subjects, folder, settings)
-    return [NamedCandidate(SOS(sets, ratio), grid, ratio, name) for name, sets in named.items() for ratio in ratios]
+    return [NamedCandidate(SOS(own, ratio), grid, ratio, name) for name, own in sets.items() for ratio in ratios]
 
 
 def _grid(model: ModelSection, problem: Problem) -> Grid:
@@ -53,7 +48,8 @@ def _grid(model: ModelSection, problem: Problem) -> Grid:
     return relative_grid(problem, L1(), model.n_alphas, model.alpha_min_ratio)
 
 
-def _make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path, settings: StudyFile) -> dict[str, Sets]:
+def make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path, settings: StudyFile) -> dict[str, Sets]:
+    """The sets of one entry under [model], by the words that describe them."""
     if entry.file:
         sizes = [subject.X.shape[1] for subject in subjects]
         return {f"the sets of {entry.file}": read_set_file(find_one(folder, entry.file), sizes)}
@@ -63,17 +59,15 @@ def _make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path, se
             with naming(subject.id):
                 labels.append(_regions(find_one(folder, entry.atlas, subject.id), subject, settings.matrices))
         return {f"the regions of {entry.atlas}": Sets.from_labels(labels)}
-    space = find_space(subjects, settings.maps, f"{entry.shape}s")
-    sizes_made = {}
+    space, made = find_space(subjects, settings.maps, f"{entry.shape}s"), {}
     overlaps = entry.overlap or [(np.array(diameter) / 2).tolist() for diameter in entry.diameter]
-    for index, diameter in enumerate(entry.diameter):
-        overlap = overlaps[index % len(overlaps)]
+    for diameter, overlap in zip(entry.diameter, itertools.cycle(overlaps)):
         name = f"{entry.shape}s of {_size(diameter)} mm, overlapping by {_size(overlap)}"
         try:
-            sizes_made[name] = space.sets(entry.shape, diameter, overlap)
+            made[name] = space.sets(entry.shape, diameter, overlap)
         except ValueError as error:
             raise ValueError(f"{error} (The sets are {name}.)") from None
-    return sizes_made
+    return made
 
 
 def _size(size: float | list[float]) -> str:
@@ -91,7 +85,7 @@ def _regions(atlas: Path, subject: Subject, options: TablesSection) -> np.ndarra
     if (np.abs(labels - labels.round()) > 1e-3).any():
         raise ValueError(f"the atlas {atlas} must hold a whole number for each region, but it has fractions")
     if not labels.any():
-        raise ValueError(f"no feature of {subject.xyz_file or subject.id} lies in a region of the atlas {atlas}")
+        raise ValueError(f"no feature of {subject.xyz_file} lies in a region of the atlas {atlas}")
     if outside := np.count_nonzero(labels == 0):
         subject.notes.append(f"Features outside the atlas, each a set of its own: {outside:,} of {len(labels):,}.")
     return np.where(labels == 0, np.nan, labels.round())

@@ -33,7 +33,7 @@ class Recovery:
     @classmethod
     def of(cls, result: StudyResult, simulated: SimulatedStudy) -> "Recovery":
         (weights,) = result.weights.values()
-        volumes = [subject.voxels.image(weights[subject.id]) for subject in result.plan.subjects if subject.voxels]
+        volumes = [subject.mask.image(weights[subject.id]) for subject in result.plan.subjects if subject.mask]
         on_mask = np.array([volume.get_fdata()[simulated.mask] for volume in volumes])
         return cls(result.summary["test_score"], on_mask, np.array(simulated.truth))
 

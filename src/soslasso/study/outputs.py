@@ -15,7 +15,7 @@ from soslasso.formats.atomic import SUMMARY, atomic_folder, check_writable, read
 from soslasso.formats.tsv import write_table
 from soslasso.study.analysis import ContrastFindings
 from soslasso.study.plan import Plan
-from soslasso.study.report.page import render_report
+from soslasso.study.report import render_report
 from soslasso.study.result import StudyResult
 from soslasso.study.spaces.base import AXES
 from soslasso.study.subjects import Subject
@@ -120,8 +120,8 @@ def _write_maps(plan: Plan, found: ContrastFindings, folder: Path) -> None:
 
 def _write_subject_map(folder: Path, subject: Subject, name: str, column: str, values: np.ndarray) -> None:
     """A subject's map needs no shared space: it goes back onto its own grid, or into the `column` of a table."""
-    if subject.voxels:
-        subject.voxels.image(values).to_filename(folder / f"{subject.id}_{name}.nii.gz")
+    if subject.mask:
+        subject.mask.image(values).to_filename(folder / f"{subject.id}_{name}.nii.gz")
     else:
         places = {} if subject.xyz is None else dict(zip(AXES, subject.xyz.T, strict=False))
         write_table(folder / f"{subject.id}_{name}.tsv", {"feature": subject.columns, **places, column: values})

@@ -1,48 +1,33 @@
 """A study that has been read and checked, and is ready to fit."""
 
 import functools
-import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import joblib
 
 import soslasso
 from soslasso.formats.labels import listing
 from soslasso.resampling.driver import count_fits
-from soslasso.runtime.progress import progress
-from soslasso.study.reading.files import naming, subject_files
-from soslasso.study.reading.recordings import read_recording
+from soslasso.study.reading.files import naming
+from soslasso.study.reading.recordings import read_subjects
 from soslasso.study.schema import StudyFile
+from soslasso.study.spaces import find_space
 from soslasso.study.spaces.base import NoSharedSpace, Space
-from soslasso.study.spaces.choice import find_space
 from soslasso.study.statistics.blocks import BlockDecision, assign_blocks
 from soslasso.study.statistics.folds import assign_folds
 from soslasso.study.statistics.items import named_items
 from soslasso.study.statistics.scheme import Scheme, choose_scheme
-from soslasso.study.subjects import Subject, make_subject
+from soslasso.study.subjects import Subject
 from soslasso.study.target import find_target
 from soslasso.study.work import StudyWork
 
 # Of the checkpoints and the results. Raise it when either changes in meaning.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Subjects overlap if their features come this near, in mm, or within twice the smoothing.
 _LEAST_REACH = 18
-
-
-def digest(*parts: object) -> str:
-    """A hash of arrays' contents and of other values' `repr`."""
-    hasher = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            hasher.update(repr((part.shape, part.dtype.str)).encode())
-            for rows in np.array_split(part, 1 + part.size // 2**22):  # never a copy of the whole
-                hasher.update(np.ascontiguousarray(rows).data)
-        else:
-            hasher.update(repr(part).encode() + b"\0")
-    return hasher.hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -60,29 +45,25 @@ class Plan:
     @functools.cached_property
     def orders_digest(self) -> str:
         """Changes with anything else that the permutations depend on."""
-        permutations = self.scheme.permutations
-        structure = [permutations.stratum, *permutations.units, *(subject.in_time for subject in self.subjects)]
-        return digest(self.work.settings.permutations.seed, self.scheme.file_identity, *structure)
+        return joblib.hash(self.work.permutations.identity)
 
     @functools.cached_property
     def fits_digest(self) -> str:
         """Changes with anything that a fit on the real labels depends on."""
-        work, parts = self.work, list[object]()
-        for subject in self.subjects:
-            parts += [subject.digest or subject.X, subject.y, subject.rows, subject.fold, subject.block, subject.xyz]
-        sets = {candidate.sets_name: getattr(candidate.penalty, "sets", None) for candidate in work.candidates}
-        for each in filter(None, sets.values()):
-            parts += [each.indptr, each.indices]
-        model = work.settings.model.model_dump(exclude={"sets"})
-        context = [model, work.settings.glm, work.settings.seed, work.target.positives, work.grid.values.astype("f4")]
-        return digest(FORMAT_VERSION, soslasso.__version__, *context, *parts)
+        work, settings = self.work, self.work.settings
+        data = [[own.digest or own.X, own.y, own.rows, own.fold, own.block, own.xyz] for own in self.subjects]
+        sets = [[own.indptr, own.indices] for own in work.sets.values()]
+        choices = [settings.model.model_dump(exclude={"sets"}), settings.glm, settings.seed, work.target.positives]
+        return joblib.hash(
+            [FORMAT_VERSION, soslasso.__version__, repr(choices), work.grid.values.astype("f4"), sets, data]
+        )
 
     @property
     def fingerprint(self) -> str:
         """Changes with anything that the results depend on, except the numbers of permutations."""
         work = self.work
         names = [[subject.id for subject in self.subjects], self.fold_names, work.target.describe()]
-        return digest(self.fits_digest, self.orders_digest, work.settings.maps.model_dump(), names)
+        return joblib.hash(repr([self.fits_digest, self.orders_digest, work.settings.maps, names]))
 
     def identify(self, piece: Any) -> str:
         """What a piece's result depends on, besides its own fields."""
@@ -117,30 +98,21 @@ class Plan:
         lines.append(f"Blocks: {self.blocks.statement}")
         if self.scheme.statement not in self.notes:
             lines.append(f"Items: {self.scheme.statement}")
-        sets = {each.sets_name: each.penalty.sets for each in work.candidates if each.sets_name}
-        lines += [
-            f"Sets: {len(each):,} ({name}), with {len(each.indices):,} memberships" for name, each in sets.items()
-        ]
-        lines.append(
-            f"Models: {work.settings.model.penalty}, {len(work.candidates)} penalties x {len(work.grid)} alphas"
-        )
+        for name, sets in work.sets.items():
+            lines.append(f"Sets: {len(sets):,} ({name}), with {len(sets.indices):,} memberships")
+        penalty = work.settings.model.penalty
+        lines.append(f"Models: {penalty}, {len(work.candidates)} penalties x {len(work.grid)} alphas")
         lines.append("Fits ahead: " + "; ".join(f"{count:,} for {stage}" for stage, count in self.n_fits.items()))
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
 
 def make_plan(settings: StudyFile, folder: Path) -> Plan:
     """Read every file and check everything that can be checked without fitting."""
-    entries, recordings, notes = subject_files(settings, folder), [], list[str]()
-    with progress("Reading", len(entries)) as advance:
-        for entry in entries:
-            with naming(entry.id[0]):
-                recordings.append(read_recording(entry, settings))
-            advance()
-    target, subjects = find_target(recordings, settings, notes), []
-    for entry in entries:  # each recording is let go once its rows have been selected
-        with naming(entry.id[0]):
-            subjects.append(make_subject(recordings.pop(0), target, settings))
-        subjects[-1].permutation_id = entry.permutation_id
+    subjects, notes = read_subjects(settings, folder), list[str]()
+    target = find_target(subjects, settings, notes)
+    for subject in subjects:
+        with naming(subject.id):
+            subject.select(target.values(subject), bool(target.classes), settings)
     blocks = assign_blocks(subjects, target, settings)
     items = named_items(subjects, settings)
     fold_names, fold_origin = assign_folds(subjects, target, settings, blocks, items)

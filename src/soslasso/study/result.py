@@ -9,7 +9,7 @@ import pandas as pd
 import soslasso
 from soslasso.resampling.choice import Choice
 from soslasso.resampling.metrics import predicted_classes
-from soslasso.study.analysis import ContrastFindings, Findings
+from soslasso.study.analysis import ContrastFindings, StudyFindings
 from soslasso.study.plan import FORMAT_VERSION, Plan
 from soslasso.study.statistics.permutations import p_values
 from soslasso.study.work import StudyWork
@@ -25,7 +25,7 @@ class StudyResult:
     ----------
     plan : Plan
         The subjects as they were fitted, and the notes made while reading them.
-    findings : Findings
+    findings : StudyFindings
         The arrays behind everything below.
     n_fits, n_unconverged, n_reused : int
         How many paths or single fits the results rest on, how many fell short of `tol`, and how many came
@@ -33,7 +33,7 @@ class StudyResult:
     """
 
     plan: Plan
-    findings: Findings
+    findings: StudyFindings
     n_fits: int
     n_unconverged: int
     n_reused: int
@@ -200,7 +200,7 @@ def _edges(work: StudyWork, choice: Choice) -> list[str]:
     ratios, chosen = {each.l1_ratio for each in work.candidates}, work.candidates[choice.candidate]
     if len(ratios) > 2 and chosen.l1_ratio in {min(ratios), max(ratios)} - {0, 1}:
         edges.append(f"the best l1_ratio, {chosen.l1_ratio:g}, is on the grid's edge.")
-    sizes = {each.sets_name: each.penalty.sets.sizes.mean() for each in work.candidates if each.sets_name}
+    sizes = {name: sets.sizes.mean() for name, sets in work.sets.items()}
     if len(sizes) > 2 and chosen.sets_name and sizes[chosen.sets_name] in (min(sizes.values()), max(sizes.values())):
         edges.append(f"the best sets, {chosen.sets_name}, are on the edge of the sizes tried.")
     return edges

@@ -1,54 +1,56 @@
-"""From a subject's files to the rows that are fitted: selected, cleaned and averaged."""
+"""A subject's rows: those that its files list, and then those that are fitted, selected, cleaned and averaged."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
 
 import numpy as np
 
-from soslasso.study.grouping import codes, is_split
-from soslasso.study.reading.recordings import Recording
+from soslasso.formats.tables import Table
+from soslasso.study.grouping import Vocabulary, codes, first_rows, is_split, joined
+from soslasso.study.reading.files import SubjectFiles
+from soslasso.study.reading.images import Mask
 from soslasso.study.schema import StudyFile
-from soslasso.study.target import Target, included
 
+ROLES = ("target", "runs", "folds", "blocks", "average", "items", "include")
 _CHUNK_VALUES = 2**22
-_GROUPINGS = ("runs", "folds", "blocks", "average", "items", "stimuli")
-
-# The run and the target of each row of a table that has a target, also if the row was then left out.
-Design = dict[int, tuple[str, float]]
 
 
-@dataclass(kw_only=True)
-class Subject(Recording):
-    """A recording's rows that are fitted, with an entry for each in `y`, `rows`, `block` and `fold`.
+class Subject:
+    """One subject. `labels` has the text of the column that plays each role, with "" where it is missing."""
 
-    `rows` says where each was in the tables (the first of them, for an average), and `block` numbers those
-    that must stay together. An independent trial is a block of its own. Only single trials have `onsets`.
-    """
-
+    X: np.ndarray
     y: np.ndarray
-    rows: np.ndarray
-    design: Design
-    dropped_trials: int
-    dropped_features: int = 0
-    permutation_id: str | None = None
-    block: np.ndarray = field(init=False)
-    fold: np.ndarray = field(init=False)
+    fold: np.ndarray
+    block: np.ndarray  # numbers the rows that must stay together; an independent trial is a block of its own
+    design: dict[str, dict[int, float]]  # by run, the target of every row that has one, also if it was left out
+    xyz: np.ndarray | None = None
+    mask: Mask | None = None  # of images
+    columns: np.ndarray | None = None  # of a matrix, those that its mask keeps
+    digest: str | None = None  # of the raw files, when X is computed from them
+    onsets: np.ndarray | None = None  # of events, in seconds on one clock for all the runs
+    merged = False  # whether each row sums up several
+    dropped_trials = dropped_features = 0
 
-    @property
-    def table_file(self) -> str:
-        return self.tables[0].source
-
-    @property
-    def has_blocks(self) -> bool:
-        return bool(self.block.max() + 1 < len(self.y))
-
-    @property
-    def n_axes(self) -> int:
-        return 0 if self.xyz is None else self.xyz.shape[1]
+    def __init__(
+        self, files: SubjectFiles, tables: list[Table], labels: dict[str, np.ndarray], settings: StudyFile
+    ) -> None:
+        self.files, self.tables, self.labels = files, tables, labels
+        self.id, self.file, self.table_file = files.id[0], files.data[0], tables[0].source
+        self.xyz_file = files.coordinates or self.file
+        self.notes: list[str] = []
+        self.rows = np.arange(len(labels["target"]))  # where each was in the tables; the first, if merged
+        has_class = labels["target"] != ""
+        if settings.classes:
+            has_class = Vocabulary(settings.classes, settings.tables.keep_case).codes(labels["target"]) >= 0
+        flags = np.char.lower(labels.get("include", np.full(len(self.rows), "1")))
+        self.included = np.isin(flags, ["1", "true", "yes"])
+        self.in_use = self.included & has_class
+        if (unclear := has_class & ~self.included & ~np.isin(flags, ["0", "false", "no"])).any():
+            found = f"'{flag}'" if (flag := flags[unclear][0]) else "a missing value"
+            raise ValueError(f"{self.place(int(unclear.argmax()))}: {found} is neither 1 (include) nor 0")
 
     @property
     def runs(self) -> np.ndarray:
-        return self.labels.get("runs", np.full(len(self.y), ""))
+        return self.labels.get("runs", np.full(len(self.rows), ""))
 
     @property
     def cells(self) -> np.ndarray:
@@ -60,103 +62,79 @@ class Subject(Recording):
         """The rows run by run, in order of time."""
         return np.lexsort((self.rows if self.onsets is None else self.onsets, self.runs))
 
+    @property
+    def has_blocks(self) -> bool:
+        return bool(self.block.max() + 1 < len(self.y))
 
-def make_subject(recording: Recording, target: Target, settings: StudyFile) -> Subject:
-    """Keep the rows that the study asks for and that hold data."""
-    y, wanted = target.values(recording), included(recording, settings)
-    has_data = np.concatenate([np.isfinite(part).any(axis=1) for part in _row_chunks(recording.X)])
-    if settings.classes or recording.onsets is not None:  # events files list more than trials
-        wanted &= ~np.isnan(y)
-    kept = wanted & has_data
-    if not kept.any():
-        raise ValueError(f"no row of {recording.tables[0].source} has both a class in use and data in {recording.file}")
-    for role, values in recording.labels.items():
-        if len(blank := np.flatnonzero(kept & (values == ""))):
+    def place(self, row: int) -> str:
+        """Where a user finds a row of the tables."""
+        return [f"{table.source}, row {number}" for table in self.tables for number in table.row_numbers][row]
+
+    def select(self, y: np.ndarray, has_classes: bool, settings: StudyFile) -> None:
+        """Keep the rows that the study asks for and that hold data. `y` is NaN in those without a target."""
+        wanted = self.included
+        if settings.classes or self.files.events:  # events files list more than trials
+            wanted = wanted & ~np.isnan(y)
+        kept = wanted & np.concatenate([np.isfinite(part).any(axis=1) for part in self._chunks()])
+        if not kept.any():
+            raise ValueError(f"no row of {self.table_file} has both a class in use and data in {self.file}")
+        for role in filter(self.labels.__contains__, ROLES):
+            if (blank := kept & (self.labels[role] == "")).any():
+                raise ValueError(
+                    f"{self.place(int(blank.argmax()))}: '{getattr(settings, role)}' has no value. Fill it in, or "
+                    "leave the row out with an 'include' column."
+                )
+        self.design, runs = defaultdict(dict), self.runs.tolist()
+        for row in np.flatnonzero(~np.isnan(y)).tolist():
+            self.design[runs[row]][row] = y[row]
+        self.dropped_trials = int(np.count_nonzero(wanted & ~kept))
+        if self.dropped_trials:
+            self.notes.append(f"Trials dropped for being all NaN: {self.dropped_trials}.")
+        self.X = self.X if kept.all() else self.X[kept]
+        self.y = y[kept].astype(np.int64) if has_classes else y[kept]
+        self.rows, self.labels = self.rows[kept], {role: column[kept] for role, column in self.labels.items()}
+        self.merged |= bool(settings.average)
+        self.onsets = None if self.merged or self.onsets is None else self.onsets[kept]
+        self._blank_incomplete_features()
+        if not any((part != self.X[0]).any() for part in self._chunks()):
+            raise ValueError(f"every feature of {self.file} is constant, or missing. Is the mask right?")
+        if settings.average:
+            self._average(settings.average, has_classes)
+        self.block = np.arange(len(self.y))
+
+    def _chunks(self) -> list[np.ndarray]:
+        step = max(1, _CHUNK_VALUES // self.X.shape[1])
+        return [self.X[start : start + step] for start in range(0, len(self.X), step)]
+
+    def _blank_incomplete_features(self) -> None:
+        """Make each feature that lacks a value constant, so that it keeps its place and gets no weight."""
+        present = sum(np.isfinite(part).sum(axis=0) for part in self._chunks())
+        incomplete = np.asarray(present < len(self.X))
+        if not incomplete.any():
+            return
+        if (incomplete & (present > 0)).sum() > (~incomplete).sum():
+            worst = self.rows[np.argmin(np.isfinite(self.X).sum(axis=1))]
             raise ValueError(
-                f"{recording.place(blank[0])}: '{getattr(settings, role)}' has no value. Fill it in, or "
-                "leave the row out with an 'include' column."
+                f"most features of {self.file} have NaN in some trial. The worst is that of "
+                f"{self.place(worst)}; leave such trials out with an 'include' column."
             )
-    rows = np.flatnonzero(kept)
-    labels = recording.labels if recording.stimuli is None else recording.labels | {"stimuli": recording.stimuli}
-    merged = recording.merged or bool(settings.average)
-    selected = replace(
-        recording,
-        X=recording.X if kept.all() else recording.X[rows],
-        labels={role: labels[role][rows] for role in _GROUPINGS if role in labels},
-        onsets=None if merged or recording.onsets is None else recording.onsets[rows],
-        merged=merged,
-    )
-    subject = Subject(
-        **vars(selected),
-        y=y[rows].astype(np.int64) if target.classes else y[rows],
-        rows=rows,
-        design=_design(recording, y),
-        dropped_trials=int(np.count_nonzero(wanted & ~has_data)),
-    )
-    if subject.dropped_trials:
-        subject.notes.append(f"Trials dropped for being all NaN: {subject.dropped_trials}.")
-    _blank_incomplete_features(subject)
-    if not any((part != subject.X[0]).any() for part in _row_chunks(subject.X)):
-        raise ValueError(f"every feature of {recording.file} is constant, or missing. Is the mask right?")
-    if settings.average:
-        _average(subject, target, settings.average)
-    subject.block = np.arange(len(subject.y))
-    return subject
+        self.X = np.where(incomplete, 0, self.X)
+        self.dropped_features = int(incomplete.sum())
+        self.notes.append(f"Features left out for holding NaN or infinity: {self.dropped_features:,}.")
 
-
-def _design(recording: Recording, y: np.ndarray) -> Design:
-    runs = recording.labels.get("runs", np.full(len(y), ""))
-    rows = np.flatnonzero(~np.isnan(y))
-    return dict(zip(rows.tolist(), zip(runs[rows].tolist(), y[rows].tolist(), strict=True), strict=True))
-
-
-def _row_chunks(X: np.ndarray) -> list[np.ndarray]:
-    step = max(1, _CHUNK_VALUES // X.shape[1])
-    return [X[start : start + step] for start in range(0, len(X), step)]
-
-
-def _blank_incomplete_features(subject: Subject) -> None:
-    """Make each feature that lacks a value constant, so that it keeps its place and gets no weight."""
-    present = sum(np.isfinite(part).sum(axis=0) for part in _row_chunks(subject.X))
-    incomplete = np.asarray(present < len(subject.X))
-    if not incomplete.any():
-        return
-    partly = incomplete & (present > 0)
-    if partly.sum() > (~incomplete).sum():
-        worst = subject.rows[np.argmin(np.isfinite(subject.X).sum(axis=1))]
-        raise ValueError(
-            f"most features of {subject.file} have NaN in some trial. The worst is that of "
-            f"{subject.place(worst)}; leave such trials out with an 'include' column."
-        )
-    subject.X = np.where(incomplete, 0, subject.X)
-    subject.dropped_features = int(incomplete.sum())
-    subject.notes.append(f"Features left out for holding NaN or infinity: {subject.dropped_features:,}.")
-
-
-def _average(subject: Subject, target: Target, column: str) -> None:
-    items, first, item = np.unique(subject.labels["average"], return_index=True, return_inverse=True)
-    must_agree = {"fold": subject.labels.get("folds"), "class": subject.y if target.classes else None}
-    for name, values in must_agree.items():
-        if values is not None and (split := is_split(item, values)).any():
-            raise ValueError(
-                f"{subject.table_file}: the rows where '{column}' is '{items[item[split][0]]}' are to be "
-                f"averaged, but they are in more than one {name}"
-            )
-    repeats = [np.flatnonzero(item == index) for index in range(len(items))]
-    dtype = np.promote_types(subject.X.dtype, np.float32)
-    subject.X = np.array([subject.X[rows].mean(axis=0, dtype=float) for rows in repeats], dtype)
-    subject.y = subject.y[first] if target.classes else np.bincount(item, subject.y) / np.bincount(item)
-    subject.rows = subject.rows[first]
-    # An average belongs to all its runs at once, and can trade labels only with others of the same runs.
-    spans_runs = "runs" in subject.labels and is_split(item, subject.labels["runs"]).any()
-    subject.labels = {
-        role: np.array(["+".join(np.unique(labels[rows])) for rows in repeats])
-        for role, labels in subject.labels.items()
-    }
-    if spans_runs:
-        subject.labels["spanned runs"] = subject.labels.pop("runs")
-
-
-def by_subject(subjects: Sequence[Subject], values: np.ndarray) -> list[np.ndarray]:
-    """Split one value for each of all the subjects' rows."""
-    return np.split(values, np.cumsum([len(subject.y) for subject in subjects])[:-1])
+    def _average(self, column: str, has_classes: bool) -> None:
+        item = codes(self.labels["average"])
+        for name, values in (("fold", self.labels.get("folds")), ("class", self.y if has_classes else None)):
+            if values is not None and (split := is_split(item, values)).any():
+                raise ValueError(
+                    f"{self.table_file}: the rows where '{column}' is '{self.labels['average'][split][0]}' are to be "
+                    f"averaged, but they are in more than one {name}"
+                )
+        # An average belongs to all its runs at once, and can trade labels only with others of the same runs.
+        if is_split(item, self.runs).any():
+            self.labels["spanned runs"] = self.labels.pop("runs")
+        first, dtype = first_rows(item), np.promote_types(self.X.dtype, np.float32)
+        self.X = np.array([self.X[item == number].mean(axis=0, dtype=float) for number in range(len(first))], dtype)
+        self.y = self.y[first] if has_classes else np.bincount(item, self.y) / np.bincount(item)
+        self.rows = self.rows[first]
+        self.labels = {role: joined(item, labels)[first] for role, labels in self.labels.items()}

@@ -16,7 +16,8 @@ from soslasso.resampling.grids import Grid
 from soslasso.resampling.pieces import Workload
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
-from soslasso.study.candidates import NamedCandidate, make_candidates
+from soslasso.sets import Sets
+from soslasso.study.candidates import NamedCandidate, make_candidates, make_sets
 from soslasso.study.schema import StudyFile
 from soslasso.study.spaces.base import Space
 from soslasso.study.statistics.maps import add_subjects
@@ -57,7 +58,10 @@ class StudyWork(Workload):
         problem = Problem(X, self._responses(Labelling(0)), **options)
         # Without the class weights, so that they are the same under every permutation.
         self.scales = Dataset(X, self.y).column_scales() if settings.model.standardize else 1.0
-        candidates = make_candidates(settings, subjects, problem, folder)
+        self.sets: dict[str, Sets] = {}
+        for entry in settings.model.sets if settings.model.penalty == "sos" else ():
+            self.sets |= make_sets(entry, subjects, folder, settings)
+        candidates = make_candidates(settings.model, self.sets, problem)
         super().__init__(problem, candidates, LabelledFolds(self.folds), relabel=self._responses)
 
     def _responses(self, labelling: Labelling) -> list[np.ndarray]:

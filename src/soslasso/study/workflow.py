@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import joblib
+
 from soslasso.resampling.driver import Driver
 from soslasso.resampling.executors.base import Executor
 from soslasso.resampling.executors.checkpointed import Checkpointed
@@ -14,7 +16,7 @@ from soslasso.resampling.executors.processes import local_executor
 from soslasso.runtime.progress import progress
 from soslasso.study.analysis import analyse
 from soslasso.study.outputs import claim, publish
-from soslasso.study.plan import Plan, digest, make_plan
+from soslasso.study.plan import Plan, make_plan
 from soslasso.study.result import StudyResult
 from soslasso.study.schema import StudyFile, parse_settings, read_settings
 
@@ -112,4 +114,4 @@ def _executor(plan: Plan, jobs: int | None, scheduler: str | None, checkpoints: 
     from soslasso.resampling.executors.cluster import Dask
 
     # A resumed run takes the same name, and so replaces what a killed one left on the workers.
-    return Dask(plan.work, scheduler, digest(checkpoints.resolve()) if checkpoints else None)
+    return Dask(plan.work, scheduler, joblib.hash(str(checkpoints.resolve())) if checkpoints else None)

@@ -15,7 +15,7 @@ DERIVED = f"derivatives/fmriprep/{RUN}_space-MNI_desc-preproc_bold"
 
 def times(scanner, name=f"{RUN}_bold", header=None, events=f"{RUN}_events.tsv", **glm):
     save(file := scanner.folder / f"{name}.nii.gz", np.zeros((*SHAPE, 3)), header)
-    return volume_times(Image.open(file), scanner.folder / events, GlmSection(**glm)).tolist()
+    return volume_times(Image(file), scanner.folder / events, GlmSection(**glm)).tolist()
 
 
 def test_only_a_header_with_a_unit_gives_a_tr(scanner):
@@ -27,7 +27,7 @@ def test_only_a_header_with_a_unit_gives_a_tr(scanner):
     image.header.set_xyzt_units("mm", "msec")
     image.header["pixdim"][4] = 1500
     nib.Nifti1Image(image.get_fdata(), image.affine, image.header).to_filename(file)
-    assert volume_times(Image.open(file), file, GlmSection()).tolist() == [0, 1.5, 3]
+    assert volume_times(Image(file), file, GlmSection()).tolist() == [0, 1.5, 3]
 
 
 def test_lower_and_more_specific_sidecars_override_key_by_key(scanner):
@@ -72,7 +72,7 @@ def test_a_link_inherits_from_where_it_stands(scanner):
     (link := scanner.folder / f"{RUN}_bold.nii.gz").parent.mkdir(parents=True)
     link.symlink_to(scanner.folder / "annex/content.nii.gz")
     scanner.sidecar("sub-01/sub-01_bold.json", RepetitionTime=2)
-    assert volume_times(Image.open(link), scanner.folder / "events.tsv", GlmSection())[1] == 2
+    assert volume_times(Image(link), scanner.folder / "events.tsv", GlmSection())[1] == 2
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ VALUES = np.random.default_rng(0).normal(size=(90, 10)).round(4)
 def read(file, *patterns):
     subject = {"id": "s", "images": "a", "events": "b", "mask": "c", "confounds": "d"}
     glm = {"confounds": patterns or None}
-    return read_confounds(file, parse_settings({"target": "a", "glm": glm, "subjects": [subject]}))[0]
+    return read_confounds(file, parse_settings({"target": "a", "glm": glm, "subjects": [subject]}), [])
 
 
 @pytest.mark.parametrize(
@@ -26,14 +26,20 @@ def read(file, *patterns):
         ("dfile.r01.1D", {"fmt": "%8.4f"}),
         ("motion.1D", {"fmt": "%8.4f", "header": "3dvolreg\nroll pitch yaw dS dL dP"}),
         ("motion.tsv", {"fmt": "%g", "delimiter": "\t", "newline": "\r\n"}),
+        ("motion.tsv.gz", {"fmt": "%g", "delimiter": "\t"}),
         ("motion.csv", {"fmt": "%g", "delimiter": ","}),
     ],
 )
 def test_motion_without_a_header(tmp_path, name, options):
     np.savetxt(tmp_path / name, VALUES[:, :6], **options)
     np.testing.assert_allclose(read(tmp_path / name), zscore(VALUES[:, :6]))
-    with pytest.raises(ValueError, match="has no header"):
+    with pytest.raises(ValueError, match="has no column 'trans_x'" if "header" in options else "has no header"):
         read(tmp_path / name, "trans_x")
+
+
+def test_a_missing_first_value_does_not_make_a_header(tmp_path):
+    np.savetxt(tmp_path / "motion.txt", np.where(np.eye(90, 2), np.nan, VALUES[:, :2]))
+    assert read(tmp_path / "motion.txt").shape == (90, 2)
 
 
 @pytest.mark.parametrize(

@@ -62,3 +62,16 @@ def test_a_point_is_always_decimal_and_commas_are_read_too(scanner, options):
     np.testing.assert_allclose(
         scanner.subject(target="rt", classes=None, blocks=False).y[:2], [1.125, 1.375], atol=0.01
     )
+
+
+def test_events_of_different_files_are_not_interleaved_in_time(scanner):
+    for run in range(6):
+        scanner.write(run, scanner.blocks(np.roll(["face", "house"] * 2, run)).assign(session=run // 2))
+    block = scanner.subject(runs="session").block
+    assert not np.ptp(block.reshape(24, 12), axis=1).any()
+
+
+def test_the_row_of_a_blocks_estimate_is_its_first_event(scanner):
+    for run in range(3):
+        scanner.write(run, scanner.blocks(["face", "house"] * 2))
+    np.testing.assert_array_equal(scanner.subject(glm={"estimates": "block"}).rows, 12 * np.arange(12))

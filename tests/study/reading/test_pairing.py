@@ -99,6 +99,10 @@ def rows_read(folder, images, **settings):
         ("file", "in/x{n}/con.nii", "x{n}/con.nii"),
         ("trial_number", "{n}", "trial{n}.nii"),
         ("word", "{word}", "beta_{word}.nii"),
+        ("MRN", "500{n:02}", "gm_500{n:02}.nii"),
+        ("pp", "{n}", "pp{n}.nii"),
+        ("src_subject_id", "NDAR_INV{letter}{n}X", "sub-NDARINV{letter}{n}X_T1w.nii"),
+        ("path", "/old/place/x{n}.nii.gz", "x{n}.nii"),
     ],
 )
 def test_images_meet_their_rows_by_id(tmp_path, column, value, name):
@@ -106,6 +110,15 @@ def test_images_meet_their_rows_by_id(tmp_path, column, value, name):
     columns = {"age": NUMBERS[::-1], column: [value.format(**each) for each in fields], "sex": list("MF" * 6)}
     cohort(tmp_path, columns, [name.format(**each) for each in fields])
     assert rows_read(tmp_path, "*/*.nii" if "/" in name else "*.nii") == list(range(12))
+
+
+def test_numbers_that_may_or_may_not_be_ids_are_asked_about(tmp_path):
+    cohort(tmp_path, {"animal": NUMBERS}, [f"m{n}.nii" for n in NUMBERS])
+    with pytest.raises(ValueError, match=r"column 'animal' .* put \{animal\} in the path"):
+        check(tmp_path, "*.nii")
+    assert rows_read(tmp_path, "m{animal}.nii") == list(range(12))
+    cohort(tmp_path, {"animal": NUMBERS, "file": (names := [f"m{n}.nii" for n in range(1, 13)])}, names)
+    assert rows_read(tmp_path, "*.nii") == list(range(12))
 
 
 def test_an_id_may_take_several_columns(tmp_path):

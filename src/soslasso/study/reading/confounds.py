@@ -2,13 +2,14 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from soslasso.formats.tables import read_matrix
-from soslasso.study.reading.tables import read_options, read_with_points
+from soslasso.formats.arrays import read_matrix
+from soslasso.formats.tables import Table
+from soslasso.study.reading.tables import advising_keys, read_with_points
 from soslasso.study.schema import StudyFile
 
 _MOTION = ["trans_[xyz]", "rot_[xyz]"]
@@ -17,8 +18,7 @@ _NON_STEADY = "non_steady_state_outlier*"
 _OCCASIONAL = ("non_steady_state_outlier", "motion_outlier", "cosine", "aroma_motion_")
 _WORD_BOUNDARY = re.compile(r" |(?<=[a-z])(?=[A-Z])|(?<=Cor)(?=\d)")
 _RENAMED = {"X": "trans_x", "Y": "trans_y", "Z": "trans_z", "non-stdDVARS": "dvars"}
-_STARTS_WITH_NUMBERS = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*[-+.\d][-+.\deE \t,;]*([\r\n]|$)")
-_START_BYTES = 2**16
+_NUMBER = re.compile(r"[-+.,\d][-+.,\de]*|nan|n/a", re.IGNORECASE)
 
 
 def _current_name(name: str) -> str:
@@ -38,52 +38,48 @@ def _matching(pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def _is_occasional(pattern: str) -> bool:
-    return _current_name(pattern).startswith(_OCCASIONAL) or bool(
-        _matching(pattern, [f"{family}00" for family in _OCCASIONAL])
-    )
+    examples = [f"{family}00" for family in _OCCASIONAL]
+    return _current_name(pattern).startswith(_OCCASIONAL) or bool(_matching(pattern, examples))
 
 
-def _has_header(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return not _STARTS_WITH_NUMBERS.match(stream.read(_START_BYTES))
+def _named_columns(file: Path, settings: StudyFile) -> Table | None:
+    """The file's table, or None if it has no header."""
+    table = read_with_points(file, settings.tables)
+    if not all(map(_NUMBER.fullmatch, table.names)):
+        return table
+    if settings.glm.confounds:
+        raise ValueError(f"{file} has no header, so confounds under [glm] cannot name its columns.")
+    return None
 
 
-def check_patterns(files: Iterable[Path], settings: StudyFile) -> None:
+@advising_keys("tables")
+def check_patterns(files: Sequence[Path], settings: StudyFile) -> None:
     """Refuse a name or pattern that matches nothing in the whole study, which is likely misspelt."""
     unmatched = [pattern for pattern in settings.glm.confounds or () if not _is_occasional(pattern)]
-    tables = (read_with_points(file, settings.tables) for file in files if _has_header(file))
-    table = None
-    while unmatched and (following := next(tables, None)) is not None:
-        table = following
-        unmatched = [pattern for pattern in unmatched if not _matching(pattern, table.names)]
-    if unmatched and table is not None:
-        raise ValueError(f"{table.source} has no column '{unmatched[0]}', and nor has any other table of confounds.")
+    for file in files:
+        if unmatched and (table := _named_columns(file, settings)):
+            unmatched = [pattern for pattern in unmatched if not _matching(pattern, table.names)]
+    if unmatched:
+        raise ValueError(f"{files[0]} has no column '{unmatched[0]}', and nor has any other table of confounds.")
 
 
-def read_confounds(file: Path, settings: StudyFile) -> tuple[np.ndarray, list[str]]:
-    """Volumes x confounds, standardised, and notes for the report."""
-    asked = settings.glm.confounds
-    if not _has_header(file):
-        if asked:
-            raise ValueError(f"{file} has no header, so confounds under [glm] cannot name its columns.")
-        return _standardise(read_matrix(file, read_options(settings.tables))), []
-    table, notes = read_with_points(file, settings.tables), []
-    matches = {pattern: _matching(pattern, table.names) for pattern in asked or _MOTION}
-    for pattern in asked or ():
-        if matches[pattern] or _is_occasional(pattern):
-            continue
-        if not set(pattern) & set("*?["):
-            raise ValueError(f"{file} has no column '{pattern}'")
-        notes.append(f"Some runs have no confound that matches '{pattern}'.")
-    names = [name for found in matches.values() for name in found]
-    if not (names or asked):
-        names = table.names
+def read_confounds(file: Path, settings: StudyFile, notes: list[str]) -> np.ndarray:
+    """Volumes x confounds, standardised."""
+    if not (table := _named_columns(file, settings)):
+        return _standardise(read_matrix(file, **settings.tables.model_dump()))
+    names = []
+    for pattern in settings.glm.confounds or ():
+        names += (found := _matching(pattern, table.names))
+        if not (found or _is_occasional(pattern)):
+            if not set(pattern) & set("*?["):
+                raise ValueError(f"{file} has no column '{pattern}'")
+            notes.append(f"Some runs have no confound that matches '{pattern}'.")
+    if not settings.glm.confounds:
+        names = [name for pattern in _MOTION for name in _matching(pattern, table.names)] or table.names
     if flags := _matching(_NON_STEADY, table.names):
         notes.append("Volumes flagged as not yet steady were left out of the estimates.")
     names = list(dict.fromkeys(names + flags))
-    if not names:
-        return np.empty((len(table), 0)), notes
-    return _standardise(table.matrix(names, allow_missing=True)), notes
+    return _standardise(table.matrix(names, allow_missing=True)) if names else np.empty((len(table), 0))
 
 
 def _standardise(columns: np.ndarray) -> np.ndarray:

@@ -7,25 +7,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from soslasso.formats.tables import read_table
-from soslasso.study.reading.confounds import check_patterns
-from soslasso.study.reading.tables import advising_keys, read_options
+from soslasso.study.grouping import natural_order
+from soslasso.study.reading.tables import advising_keys, read_samples
 from soslasso.study.schema import StudyFile, SubjectSection
 
-_SINGLE = ("matrix", "coordinates", "mask", "samples")
-_PER_RUN = ("images", "events", "confounds")
 _PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::0(\d)d?)?\}")
 
 
 class SubjectFiles(SubjectSection):
     """An entry with its paths found. Where the table's columns filled them, `row_images` has each row's."""
 
+    data: list[Path]  # the images, or the matrix
     row_images: list[Path] | None = None
-
-
-def natural_order(text: object) -> list[str | int]:
-    """A sort key that puts run2 before run10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(text)))]
 
 
 @contextlib.contextmanager
@@ -41,24 +34,19 @@ def naming(subject: str) -> Iterator[None]:
         raise type(error)(f"Subject {subject}: {cause}") from None
 
 
-def _matches(folder: Path, pattern: Path) -> list[Path]:
-    name = pattern.expanduser()
+def find_all(folder: Path, pattern: Path | str, subject: str = "") -> list[Path]:
+    """The files that a path from the study file stands for. It may hold `{subject}` and wildcards."""
+    name = Path(str(pattern).replace("{subject}", subject)).expanduser()
     if (folder / name).is_file():
         return [folder / name]
     matches = glob.glob(str(name), root_dir=folder)  # noqa: PTH207  Path.glob refuses absolute patterns
     # A link to nothing is kept, and refused when it is read: skipping it would lose a run.
-    return [folder / match for match in sorted(matches, key=natural_order) if not (folder / match).is_dir()]
+    if files := [folder / match for match in sorted(matches, key=natural_order) if not (folder / match).is_dir()]:
+        return files
+    raise FileNotFoundError(f"there is no file {folder / name}")
 
 
-def find_all(folder: Path, pattern: Path, subject: str = "") -> list[Path]:
-    """The files that a path from the study file stands for. It may hold `{subject}` and wildcards."""
-    name = Path(str(pattern).replace("{subject}", subject))
-    if not (files := _matches(folder, name)):
-        raise FileNotFoundError(f"there is no file {folder / name.expanduser()}")
-    return files
-
-
-def find_one(folder: Path, pattern: Path, subject: str = "") -> Path:
+def find_one(folder: Path, pattern: Path | str, subject: str = "") -> Path:
     """Like `find_all`, where only one file makes sense."""
     first, *others = find_all(folder, pattern, subject)
     if others:
@@ -68,22 +56,22 @@ def find_one(folder: Path, pattern: Path, subject: str = "") -> Path:
 
 def _fill_from_columns(pattern: str, samples: Path, folder: Path, settings: StudyFile) -> list[Path]:
     """Each row's image, which need not exist. `{run:02}` pads a value with zeros."""
-    table = read_table(samples, read_options(settings.tables))
+    table = read_samples(samples, settings.tables)
     columns = {name: table.texts(name) for name, _ in _PLACEHOLDER.findall(pattern)}
 
-    def fill(row: int) -> Path:
-        return Path(
-            _PLACEHOLDER.sub(lambda field: glob.escape(columns[field[1]][row].zfill(int(field[2] or 0))), pattern)
-        )
+    def image_of(row: int) -> Path:
+        name = _PLACEHOLDER.sub(lambda field: glob.escape(columns[field[1]][row].zfill(int(field[2] or 0))), pattern)
+        try:
+            return find_one(folder, name)
+        except FileNotFoundError:
+            return folder / name
 
-    names = [fill(row) for row in range(len(table))]
-    files = {name: find_one(folder, name) if _matches(folder, name) else folder / name for name in dict.fromkeys(names)}
-    return [files[name] for name in names]
+    return [image_of(row) for row in range(len(table))]
 
 
 def _find_files(entry: SubjectSection, subject: str, folder: Path, settings: StudyFile) -> SubjectFiles:
     found: dict[str, Any] = {"id": [subject]}
-    for key in _SINGLE:
+    for key in ("matrix", "coordinates", "mask", "samples"):
         if pattern := getattr(entry, key):
             found[key] = find_one(folder, pattern, subject)
     images = [str(pattern).replace("{subject}", subject) for pattern in entry.images or ()]
@@ -92,34 +80,25 @@ def _find_files(entry: SubjectSection, subject: str, folder: Path, settings: Stu
         found["images"] = [file for file in dict.fromkeys(found["row_images"]) if file.is_file()]
         if not found["images"]:
             raise FileNotFoundError(f"there is no file {found['row_images'][0]}")
-    for key in _PER_RUN:
-        if key not in found and (patterns := getattr(entry, key)):
-            found[key] = [file for each in patterns for file in find_all(folder, each, subject)]
-    return SubjectFiles.model_construct(**(dict(entry) | found))
+    for key in ("images", "events", "confounds"):
+        if key not in found:
+            found[key] = [file for each in getattr(entry, key) or () for file in find_all(folder, each, subject)]
+    return SubjectFiles.model_construct(**(dict(entry) | found), data=found["images"] or [found["matrix"]])
 
 
 def subject_files(settings: StudyFile, folder: Path) -> list[SubjectFiles]:
     """One entry per subject, with every path leading to a file."""
-    entries = []
+    entries, owners = [], dict[tuple[object, ...], str]()
     for entry in settings.subjects:
         for subject in entry.id:
             with naming(subject):
-                entries.append(_find_files(entry, subject, folder, settings))
-    with advising_keys("tables"):
-        check_patterns((file for entry in entries for file in entry.confounds or ()), settings)
-    _refuse_shared_data(entries)
+                files = _find_files(entry, subject, folder, settings)
+                # A copy would count as independent evidence, and a repeated run would sit on both sides of a fold.
+                for file in files.data:
+                    key = (file.resolve(), files.matrix_variable, files.mask)
+                    if key in owners:
+                        hint = "Is {subject} missing from the path?"
+                        raise ValueError(f"{file} is already listed for subject {owners[key]}. {hint}")
+                    owners[key] = subject
+            entries.append(files)
     return entries
-
-
-def _refuse_shared_data(entries: list[SubjectFiles]) -> None:
-    # A copy would count as independent evidence, and a repeated run would sit on both sides of a fold.
-    owners: dict[tuple[object, ...], str] = {}
-    for entry in entries:
-        for file in filter(None, [entry.matrix, *(entry.images or ())]):
-            key = (file.resolve(), entry.matrix_variable, entry.mask)
-            if key in owners:
-                raise ValueError(
-                    f"Subject {entry.id[0]}: {file} is already listed for subject {owners[key]}. "
-                    "Is {subject} missing from the path?"
-                )
-            owners[key] = entry.id[0]

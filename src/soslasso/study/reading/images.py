@@ -4,7 +4,6 @@ import contextlib
 import math
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,16 +32,7 @@ _FAINTEST_IN_MASK = 0.01
 _PAST_THE_FOREHEAD_MM, _HEAD_MM = 82, 125
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
-_DAMAGE = (
-    ImageFileError,
-    HeaderDataError,
-    OSError,
-    EOFError,
-    zlib.error,
-    ValueError,
-    KeyError,
-    OverflowError,
-)
+_DAMAGE = (ImageFileError, HeaderDataError, OSError, EOFError, zlib.error, ValueError, KeyError, OverflowError)
 
 
 @contextlib.contextmanager
@@ -80,41 +70,27 @@ def _load_nifti(file: Path) -> Any:
     )
 
 
-@dataclass(frozen=True)
 class Image:
-    """A file whose header has been read and checked. `affine` leads to millimetres.
+    """A file whose header has been read and checked. `affine` leads to millimetres."""
 
-    A header without a unit of time holds only a placeholder, so its `seconds_apart` is None.
-    """
-
-    file: Path
-    nifti: Any
-    affine: np.ndarray
-    shape: tuple[int, ...]
-    n_volumes: int
-    seconds_apart: float | None
-
-    @classmethod
-    def open(cls, file: Path) -> "Image":
-        nifti = _load_nifti(file)
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.nifti = nifti = _load_nifti(file)
         with _reading(file):
-            space, time = nifti.header.get_xyzt_units()
+            length_unit, time_unit = nifti.header.get_xyzt_units()
             real = nifti.get_data_dtype().kind in "iuf"
-            interval = float(nifti.header["pixdim"][4]) * _SECONDS[time] if time in _SECONDS else None
-        shape, later = (*nifti.shape, 1, 1)[:3], nifti.shape[3:]
-        if not real or min(nifti.shape, default=0) < 1 or sum(size > 1 for size in later) > 1:
+        # A header without a unit of time holds only a placeholder.
+        self.seconds_apart = float(nifti.header["pixdim"][4]) * _SECONDS[time_unit] if time_unit in _SECONDS else None
+        # NIfTI's code for the space that the affine leads to, and 0 if the file stores no affine.
+        self.space = int(nifti.header["sform_code"] or nifti.header["qform_code"])
+        self.shape, self.n_volumes = (*nifti.shape, 1, 1)[:3], math.prod(nifti.shape[3:])
+        self.affine = nifti.affine * np.array([[_MILLIMETRES.get(length_unit, 1.0)]] * 3 + [[1.0]])
+        if not real or min(nifti.shape, default=0) < 1 or sum(size > 1 for size in nifti.shape[3:]) > 1:
             raise ValueError(f"{file} must be a 3-D or 4-D image of real numbers; its shape is {nifti.shape}")
-        if math.prod(shape) > MAX_GRID_VOXELS:
-            raise ValueError(f"{file} has a grid of {shape}; the limit is {MAX_GRID_VOXELS:,} voxels")
-        affine = nifti.affine * np.array([[_MILLIMETRES.get(space, 1.0)]] * 3 + [[1.0]])
-        if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+        if math.prod(self.shape) > MAX_GRID_VOXELS:
+            raise ValueError(f"{file} has a grid of {self.shape}; the limit is {MAX_GRID_VOXELS:,} voxels")
+        if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:
             raise ValueError(f"{file} has no usable affine, so its voxels have no place in space")
-        return cls(file, nifti, affine, shape, math.prod(later), interval)
-
-    @property
-    def space(self) -> int:
-        """NIfTI's code for the space that the affine leads to, and 0 if the file stores no affine."""
-        return int(self.nifti.header["sform_code"] or self.nifti.header["qform_code"])
 
     def chunks(self) -> Iterator[np.ndarray]:
         """The volumes, a few at a time, so that only the masked voxels ever stay in memory."""
@@ -130,95 +106,83 @@ class Image:
         if self.n_volumes != 1:
             raise ValueError(f"{self.file} must hold one volume, but it has {self.n_volumes}")
         (chunk,) = self.chunks()
-        return chunk[..., 0]
+        return np.nan_to_num(chunk[..., 0])
 
 
-@dataclass(frozen=True)
-class Voxels:
-    """Some voxels of a grid: `indices` has one row for each."""
+class Mask:
+    """A mask's voxels on the grid of some `data`, in an order that does not depend on how either is stored."""
 
-    shape: tuple[int, ...]
-    affine: np.ndarray
-    indices: np.ndarray
-    space: int = 2  # NIfTI's code for the space that the affine leads to
-
-    @property
-    def xyz(self) -> np.ndarray:
+    def __init__(self, file: Path, data: Image) -> None:
+        mask = Image(file)
+        volume = mask.only_volume()
+        sizes = np.abs(volume[volume != 0].astype(float))
+        if not len(sizes):
+            raise ValueError(f"the mask {file} is empty")
+        if sizes.min() < _FAINTEST_IN_MASK * min(sizes.max(), 1):
+            raise ValueError(
+                f"the mask {file} has values from {sizes.min():.2g} to {sizes.max():.2g}, as after interpolation or "
+                "in a probability map, so it is unclear which voxels are meant. Threshold it."
+            )
+        self._mask, self._indices, self.data = mask, np.argwhere(volume), data
         # Rounded, so that a voxel on the rim of a set is in it whichever way the grid is stored.
-        return apply_affine(self.affine, self.indices).round(3)
+        xyz = apply_affine(data.affine, np.transpose(self._within(data))).round(3)
+        order = np.lexsort(xyz.T[::-1])
+        self._indices, self.xyz = self._indices[order], xyz[order]
 
-    def within(self, image: Image, source: Path) -> np.ndarray:
-        """Their indices in an image on the same grid, whose axes may be flipped or swapped."""
-        ours_to_theirs = np.linalg.solve(image.affine, self.affine).round()
-        corners = np.array(np.meshgrid(*[(0, size - 1) for size in self.shape])).reshape(3, -1).T
+    def _within(self, image: Image) -> tuple[np.ndarray, ...]:
+        """The voxels' indices in an image on the same grid, whose axes may be flipped or swapped."""
+        mask = self._mask
+        ours_to_theirs = np.linalg.solve(image.affine, mask.affine).round()
+        corners = np.array(np.meshgrid(*[(0, size - 1) for size in mask.shape])).reshape(3, -1).T
         moved = apply_affine(ours_to_theirs, corners)
-        drift = np.abs(apply_affine(image.affine, moved) - apply_affine(self.affine, corners)).max()
+        drift = np.abs(apply_affine(image.affine, moved) - apply_affine(mask.affine, corners)).max()
         permutes = np.array_equal(ours_to_theirs[:3, :3] @ ours_to_theirs[:3, :3].T, np.eye(3))
         fills = not moved.min(axis=0).any() and np.array_equal(moved.max(axis=0) + 1, image.shape)
         if not (permutes and fills and drift <= _SAME_PLACE_MM):
             raise ValueError(
-                f"{source} is on another grid than {image.file}: {_describe(self)} against "
-                f"{_describe(image)}. Resample one to the other, for example with "
+                f"{mask.file} is on another grid than {image.file}: {_describe(mask)} against {_describe(image)}. "
+                "Resample one to the other, for example with "
                 'nilearn.image.resample_to_img(mask, image, interpolation="nearest").'
             )
-        return apply_affine(ours_to_theirs, self.indices).astype(np.int64)
+        return tuple(apply_affine(ours_to_theirs, self._indices).astype(np.int64).T)
+
+    def blank_rows(self, count: int) -> np.ndarray:
+        """Rows of NaN, with a column for each voxel."""
+        if count * len(self.xyz) > MAX_SUBJECT_VALUES:
+            raise ValueError(
+                f"{self.data.file}: {count:,} rows of {len(self.xyz):,} voxels are more than the limit of "
+                f"{MAX_SUBJECT_VALUES:,} values for a subject"
+            )
+        return np.full((count, len(self.xyz)), np.nan, np.float32)
+
+    def read(self, image: Image, X: np.ndarray, rows: np.ndarray) -> None:
+        """Put an image's volumes into these rows of `X`."""
+        voxels = self._within(image)
+        for chunk in image.chunks():
+            filled, rows = np.split(rows, [chunk.shape[3]])
+            with np.errstate(over="ignore"):  # beyond float32 is infinite, which counts as missing
+                X[filled] = chunk[voxels].T
 
     def image(self, values: np.ndarray) -> SpatialImage:
         """One value for each voxel, and zero elsewhere."""
-        volume = np.zeros(self.shape, np.float32)
-        volume[tuple(self.indices.T)] = values
-        return as_image(volume, self.affine, self.space)
+        volume = np.zeros(self.data.shape, np.float32)
+        volume[self._within(self.data)] = values
+        return as_image(volume, self.data.affine, self.data.space)
 
 
-def _describe(grid: Voxels | Image) -> str:
+def _describe(grid: Image) -> str:
     sizes = " x ".join(f"{size:.4g}" for size in np.linalg.norm(grid.affine[:3, :3], axis=0))
     origin = ", ".join(f"{place:.5g}" for place in grid.affine[:3, 3])
     return f"{' x '.join(map(str, grid.shape))} voxels of {sizes} mm from ({origin})"
 
 
-def as_image(volume: np.ndarray, affine: np.ndarray, space: int = 2) -> SpatialImage:
-    """A float32 NIfTI image in millimetres."""
+def as_image(volume: np.ndarray, affine: np.ndarray, space: int) -> SpatialImage:
+    """A float32 NIfTI image in millimetres. `space` is NIfTI's code, or 0 if the space has no name."""
     image = nib.Nifti1Image(volume.astype(np.float32), affine)
     image.header.set_xyzt_units("mm")
-    image.set_sform(affine, space)
-    image.set_qform(affine, space)
+    image.set_sform(affine, space or "aligned")
+    image.set_qform(affine, space or "aligned")
     return image
-
-
-def read_mask(file: Path, data: Image) -> Voxels:
-    """The mask's voxels on the grid of `data`, in an order that does not depend on how either is stored."""
-    mask = Image.open(file)
-    volume = np.nan_to_num(mask.only_volume())
-    indices, sizes = np.argwhere(volume), np.abs(volume[volume != 0].astype(float))
-    if not len(indices):
-        raise ValueError(f"the mask {file} is empty")
-    if sizes.min() < _FAINTEST_IN_MASK * min(sizes.max(), 1):
-        raise ValueError(
-            f"the mask {file} has values from {sizes.min():.2g} to {sizes.max():.2g}, as after interpolation or in a "
-            "probability map, so it is unclear which voxels are meant. Threshold it."
-        )
-    indices = Voxels(mask.shape, mask.affine, indices).within(data, file)
-    order = np.lexsort(Voxels(data.shape, data.affine, indices).xyz.T[::-1])
-    return Voxels(data.shape, data.affine, indices[order], data.space or 2)
-
-
-def blank_rows(count: int, voxels: Voxels, source: Path) -> np.ndarray:
-    """Rows of NaN, with a column for each voxel."""
-    if count * len(voxels.indices) > MAX_SUBJECT_VALUES:
-        raise ValueError(
-            f"{source}: {count:,} rows of {len(voxels.indices):,} voxels are more than the limit of "
-            f"{MAX_SUBJECT_VALUES:,} values for a subject"
-        )
-    return np.full((count, len(voxels.indices)), np.nan, np.float32)
-
-
-def read_volumes(image: Image, voxels: Voxels, mask: Path, X: np.ndarray, rows: np.ndarray) -> None:
-    """Put an image's volumes, at the masked voxels, into these rows of `X`."""
-    at = tuple(voxels.within(image, mask).T)
-    for chunk in image.chunks():
-        filled, rows = np.split(rows, [chunk.shape[3]])
-        with np.errstate(over="ignore"):  # beyond float32 is infinite, which counts as missing
-            X[filled] = chunk[at].T
 
 
 def front_of_brain(xyz: np.ndarray) -> int:
@@ -230,10 +194,9 @@ def front_of_brain(xyz: np.ndarray) -> int:
 
 def atlas_labels(file: Path, xyz: np.ndarray) -> np.ndarray:
     """The label of the atlas voxel nearest to each point, and 0 outside the atlas."""
-    atlas = Image.open(file)
-    volume = np.nan_to_num(atlas.only_volume())
+    atlas = Image(file)
     indices = np.rint(apply_affine(np.linalg.inv(atlas.affine), xyz)).astype(np.int64)
     inside = ((indices >= 0) & (indices < atlas.shape)).all(axis=1)
     labels = np.zeros(len(xyz))
-    labels[inside] = volume[tuple(indices[inside].T)]
+    labels[inside] = atlas.only_volume()[tuple(indices[inside].T)]
     return labels

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +17,9 @@ _RUN_ENTITIES = {"sub", "ses", "task", "acq", "ce", "rec", "dir", "run"}
 _NUMBERED = re.compile(r"(run|ses)(?:sion)?[-_ ]?(\d+)", re.IGNORECASE)
 _FOLDERS_READ = 3  # sub-01/ses-1/func
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+|/")
-_PERSON_COLUMN = re.compile(r"e?id|(participant|subject|subj|sub|patient|person)[ _.-]?(id|no|number)?", re.IGNORECASE)
-# SPM and FSL number their estimates after these words, whatever the estimates are of.
-_COUNTED = {"beta", "con", "spmt", "pe", "cope", "tstat", "zstat", "vol"}
+_PERSON = re.compile(r"e?id|(\w+_)?(participant|subject|subj|sub|patient|person)[ _.-]?(id|no|number)?", re.IGNORECASE)
+# Estimates are numbered after these words, as SPM's and FSL's are, whatever they are of.
+_COUNTED = {"beta", "con", "spmt", "pe", "cope", "tstat", "zstat", "vol", "volume", "trial"}
 _LONGEST_ID = 16  # in tokens
 _LONGEST_PREFIX = 5  # letters in front of a name, as in SPM's swra
 _SHORTEST_ABBREVIATION = 3
@@ -86,75 +86,94 @@ def pair_with_runs(images: Sequence[Path], files: Sequence[Path], kind: str) -> 
     return paired
 
 
-def _phrases(file: Path) -> set[Tokens]:
+def _spelt(tokens: Tokens) -> str:
+    """One spelling for an id, however its words are parted."""
+    return "".join(f"{token}." if token.isdigit() else token for token in tokens)
+
+
+def _phrases(file: Path) -> set[str]:
     """Each stretch of a path that could be an id."""
     tokens = _tokens(str(file))
     phrases = set()
     for start, word in enumerate(tokens):
         for end in range(start + 1, min(start + _LONGEST_ID, len(tokens)) + 1):
-            phrases.add(tokens[start:end])
+            phrases.add(phrase := _spelt(tokens[start:end]))
             if start and tokens[start - 1] == "/" and word.isalpha() and end > start + 1:
-                cuts = range(1, min(len(word), _LONGEST_PREFIX + 1))
-                phrases.update((word[cut:], *tokens[start + 1 : end]) for cut in cuts)
+                phrases.update(phrase[cut:] for cut in range(1, min(len(word), _LONGEST_PREFIX + 1)))
     return phrases
 
 
-def _row_ids(table: Table, name: str, numbers_after: dict[str, set[str]]) -> list[Tokens] | None:
-    """A column's values as the paths would spell them, or None if it holds numbers that they cannot hold.
-
-    A number alone proves nothing, since beta_0007 need not show stimulus 7. It must follow the column's name, or
-    be a person's.
-    """
-    ids = [_tokens(text.removeprefix("./").removesuffix(".0")) for text in table.texts(name)]
-    is_person = _PERSON_COLUMN.fullmatch(name)
-    if is_person and len({each[:1] for each in ids if each}) == 1:  # sub-01 may be 01 or s01 in a path
-        ids = [each[1:] for each in ids]
-    elif not table.is_numeric(name):
-        return ids
-    numbers = {each[0] for each in ids if len(each) == 1 and each[0].isdigit()}
-    if not numbers and not table.is_numeric(name):
-        return ids
-    words = [word for word, found in numbers_after.items() if len(found) > 1]
-    named = [word for word in words if len(word) >= _SHORTEST_ABBREVIATION and name.casefold().startswith(word)]
-    if is_person and not named:
-        named = [word for word in words if word not in _COUNTED or name.casefold() != "id"]
-    if not named:
-        return None
-    word = max(named, key=lambda word: len(numbers_after[word] & numbers))
-    return [(word, *each) for each in ids]
+def _shared_start(ids: list[Tokens]) -> Tokens:
+    places = itertools.takewhile(lambda tokens: len(set(tokens)) == 1, zip(*filter(None, ids), strict=False))
+    return tuple(tokens[0] for tokens in places)
 
 
-def _id_columns(table: Table, files: Sequence[Path]) -> dict[str, tuple[list[Tokens], list[Tokens]]]:
+def _readings(table: Table, name: str, numbers_after: dict[str, set[str]]) -> Iterator[tuple[list[Tokens], bool]]:
+    """The ways in which paths might spell a column's values, each with whether a match would prove them ids."""
+    ids = [_tokens(text.removesuffix(".0")) for text in table.texts(name)]
+    is_person, is_unique = _PERSON.fullmatch(name), len(set(ids)) == len(ids)
+    start: Tokens = ()
+    if not table.is_numeric(name):
+        yield ids, True
+        if not (is_person or is_unique):
+            return
+        # What all the ids begin and end with may be spelt otherwise in a path: sub-01 as s01, say.
+        start = _shared_start(ids)
+        n_at_end = len(_shared_start([each[len(start) :][::-1] for each in ids]))
+        ids = [each[len(start) : len(each) - n_at_end] for each in ids]
+        if not all(token.isdigit() for each in ids for token in each) or max(map(len, ids)) > 1:
+            yield ids, True
+            return
+    # A number alone proves nothing, since beta_0007 need not show stimulus 7.
+    numbers, key = {each[0] for each in ids if len(each) == 1}, name.casefold()
+    for word in sorted(numbers_after, key=lambda word: len(numbers_after[word] & numbers), reverse=True):
+        abbreviates = len(word) >= _SHORTEST_ABBREVIATION and key.startswith(word)
+        if abbreviates or word in (key, *start[-1:]) or (is_person and (word not in _COUNTED or key != "id")):
+            yield [(word, *each) for each in ids], True
+        elif is_unique and word not in _COUNTED and numbers_after[word] <= numbers:
+            only_a_count = max(map(int, numbers_after[word])) <= len(ids)
+            yield [(word, *each) for each in ids], not only_a_count
+
+
+def _id_columns(table: Table, files: Sequence[Path]) -> dict[str, tuple[list[str], list[str]]]:
     """The columns whose values are in the paths. For each, every row's value and every file's, which may be empty."""
-    if len(files) == 1:
-        return {}
     numbers_after = defaultdict(set)
     for tokens in map(_tokens, map(str, files)):
         for word, number in itertools.pairwise(tokens):
             if number.isdigit() and not word.isdigit():
                 numbers_after[word].add(number)
-    names = [name for name, count in Counter(table.names).items() if count == 1]
-    columns = {name: ids for name in names if (ids := _row_ids(table, name, numbers_after))}
-    values = {value for column in columns.values() for value in column}
-    carried = [_phrases(file) & values for file in files]
-    everywhere = set.intersection(*carried)
+    varying = {word: numbers for word, numbers in numbers_after.items() if len(numbers) > 1}
+    phrases = [_phrases(file) for file in files]
+    everywhere = set.intersection(*phrases)
 
-    def likeness(value: Tokens) -> tuple[bool, int, Tokens]:
+    def likeness(value: str) -> tuple[bool, int, str]:
         """What every path has is a last resort. Otherwise the longest wins, since sub-1 is also in sub-1b."""
         return value not in everywhere, len(value), value
 
-    found = {}
-    for name, of_rows in columns.items():
-        distinct = set(of_rows)
-        of_files = [max(own & distinct, key=likeness, default=()) for own in carried]
-        seen = set(of_files) - {()}
-        mostly = 2 * len(seen) > len(distinct) and 2 * of_files.count(()) < len(files)
-        if len(seen) > 1 and (mostly or _PERSON_COLUMN.fullmatch(name)):
-            found[name] = of_rows, of_files
-    people = [name for name in names if _PERSON_COLUMN.fullmatch(name) and len(set(table.texts(name))) > 1]
-    if people and not found and len({_run_identity(file).get("sub") for file in files}) > 1:
+    found, doubtful = {}, []
+    for name in table.distinct_names:
+        for ids, proves in _readings(table, name, varying):
+            distinct = set(of_rows := [_spelt(each) for each in ids])
+            of_files = [max(own & distinct, key=likeness, default="") for own in phrases]
+            seen = set(of_files) - {""}
+            mostly = 2 * len(seen) > len(distinct) and 2 * of_files.count("") < len(files)
+            if len(seen) > 1 and (mostly or _PERSON.fullmatch(name)):
+                if proves:
+                    found[name] = of_rows, of_files
+                    break
+                if of_rows != of_files:
+                    doubtful.append(name)
+    if found:
+        return found
+    if doubtful:
+        raise ValueError(
+            f"column {doubtful[0]!r} of {table.source} holds the numbers of images like {files[0]}, in another order. "
+            f"If they are their ids, put {{{doubtful[0]}}} in the path. If not, add a column of the files' names."
+        )
+    people = [name for name in table.distinct_names if _PERSON.fullmatch(name) and len(set(table.texts(name))) > 1]
+    if people and len({_run_identity(file).get("sub") for file in files}) > 1:
         raise ValueError(f"the ids in column {people[0]!r} of {table.source} are not those of images like {files[0]}")
-    return found
+    return {}
 
 
 def images_of_rows(
@@ -168,7 +187,7 @@ def images_of_rows(
         columns: dict[str, tuple[list, list]] = {"the path": (given, list(volumes))}
         texts = {"the path": list(map(str, given))}
     else:
-        columns = _id_columns(table, list(volumes))
+        columns = _id_columns(table, list(volumes)) if len(volumes) > 1 else {}
         texts = {name: table.texts(name) for name in columns}
     if len(volumes) > 1:
         notes.append(f"Images and rows were paired {'by ' + ' and '.join(columns) if columns else 'in order'}.")

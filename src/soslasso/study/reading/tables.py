@@ -1,20 +1,17 @@
-"""A study's tables and arrays, read with its options, and the columns that play a role in it."""
+"""A study's tables and arrays, read with its options."""
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from soslasso.formats.arrays import read_matrix
-from soslasso.formats.tables import ReadOptions, Table, label_key, read_table
+from soslasso.formats.tables import ReadOptions, Table, read_table
 from soslasso.study.reading.images import image_format
-from soslasso.study.schema import StudyFile, TablesSection
+from soslasso.study.schema import TablesSection
 
-ROLES = ("target", "runs", "folds", "blocks", "average", "items", "include")
-INCLUDED = ("1", "true", "yes")
 # The table reader words its advice for the command line.
 _TABLE_OPTION = re.compile(r"(?<=[ (])--(encoding|delimiter|decimal|sheet|header-row)\b")
 _DECIMAL_MARK = re.compile(r"-?\d+([.,])\d+")
@@ -31,34 +28,16 @@ def advising_keys(section: str) -> Iterator[None]:
         raise ValueError(message) from None
 
 
-def read_options(section: TablesSection) -> ReadOptions:
-    return ReadOptions(**section.model_dump())
+def read_samples(file: Path, options: TablesSection) -> Table:
+    return read_table(file, ReadOptions(**options.model_dump()))
 
 
-def read_with_points(file: Path, section: TablesSection) -> Table:
+def read_with_points(file: Path, options: TablesSection) -> Table:
     """Read events or confounds, in which BIDS makes 12.000 twelve. A file saved with decimal commas is read too."""
-    options = read_options(section)
-    table = read_table(file, replace(options, decimal=options.decimal or "."))
-    names = [name for name in table.names[:_COLUMNS_SAMPLED] if table.names.count(name) == 1]
+    table = read_samples(file, options.model_copy(update={"decimal": options.decimal or "."}))
+    names = table.distinct_names[:_COLUMNS_SAMPLED]
     marks = [number[1] for name in names for text in table.texts(name) if (number := _DECIMAL_MARK.fullmatch(text))]
-    return read_table(file, options) if marks.count(",") > marks.count(".") else table
-
-
-def read_labels(tables: Sequence[Table], column: str) -> np.ndarray:
-    """A column of all the tables as text, with "" where it is missing."""
-    return np.concatenate([table.labels(column, allow_missing=True) for table in tables]).astype(str)
-
-
-def rows_in_use(labels: dict[str, np.ndarray], settings: StudyFile) -> np.ndarray:
-    """The rows that have a target which the study asks for, and are not left out."""
-    in_use = labels["target"] != ""
-    if settings.classes:
-        keep_case = settings.tables.keep_case
-        classes = {label_key(name, keep_case) for name in settings.classes}
-        in_use &= np.array([label_key(label, keep_case) in classes for label in labels["target"]])
-    if "include" in labels:
-        in_use &= np.isin(np.char.lower(labels["include"]), INCLUDED)
-    return in_use
+    return read_samples(file, options) if marks.count(",") > marks.count(".") else table
 
 
 def read_numbers(file: Path, options: TablesSection, variable: str | None = None) -> np.ndarray:

@@ -48,7 +48,7 @@ def trial_filters(responses: np.ndarray, nuisance: np.ndarray, compared: np.ndar
     if basis.shape[1] > _MOST_NUISANCE * len(basis):
         raise ValueError(
             f"drifts and confounds take up {basis.shape[1]} of its {len(basis)} volumes. Name fewer confounds "
-            "under [glm], or lower high_pass, which is in Hz."
+            "under [glm], or check that high_pass is in Hz and tr in seconds."
         )
     whitened = whitening @ responses
     visible = whitened - basis @ (basis.T @ whitened)

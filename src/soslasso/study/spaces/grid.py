@@ -1,18 +1,22 @@
-"""What volumes and points share: distances along straight lines, and a regular grid of cells."""
+"""Features on a line, in a plane or in a volume: straight distances, and a regular grid of cells."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from nibabel.affines import from_matvec
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from soslasso.formats.tsv import write_table
 from soslasso.report import new_figure
 from soslasso.runtime.compiling import exact_kernel
 from soslasso.sets import Sets
+from soslasso.study.reading.images import as_image
 from soslasso.study.schema import MapsSection, Size
 from soslasso.study.spaces.base import AXES, NoSharedSpace, Space
 from soslasso.study.subjects import Subject
@@ -28,6 +32,9 @@ _SIGMAS_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
 _KERNEL_SIGMAS = 4
 _POINTS_SAMPLED = 200
 _FAINTEST_DRAWN = 0.03  # of a map's peak
+# The axis that each view of a volume looks along.
+_VIEWS = {"From above": 2, "From behind": 1, "From the right": 0}
+_DIRECTIONS = ("x (left to right)", "y (back to front)", "z (down to up)")
 
 
 class GridSpace(Space):
@@ -35,7 +42,15 @@ class GridSpace(Space):
 
     def __init__(self, subjects: Sequence[Subject], maps: MapsSection) -> None:
         self.xyz = [np.asarray(subject.xyz) for subject in subjects]
-        self.n_axes = subjects[0].n_axes
+        self.n_axes = self.xyz[0].shape[1]
+        for subject, xyz in zip(subjects, self.xyz, strict=True):
+            if xyz.shape[1] != self.n_axes:
+                raise NoSharedSpace(
+                    f"Subject {subject.id}: {subject.xyz_file} has {xyz.shape[1]} coordinates for each "
+                    f"feature, but subject {subjects[0].id} has {self.n_axes}."
+                )
+        nifti_codes = {subject.mask.data.space if subject.mask else 0 for subject in subjects}
+        self._nifti_code = nifti_codes.pop() if len(nifti_codes) == 1 else 0
         self.panel_height = 2.1 if self.n_axes > 1 else 0.7
         self.fwhm = maps.fwhm
         self.spacing = maps.voxel_size or maps.fwhm / _CELLS_PER_FWHM or _UNSMOOTHED_SPACING
@@ -55,23 +70,19 @@ class GridSpace(Space):
         self.origin = np.pad(low * self.spacing, (0, 3 - self.n_axes))
 
     def check_overlap(self, reach: float) -> None:
-        apart = list(range(len(self.xyz)))
-        groups = []
-        while apart:
-            group = [apart.pop(0)]
-            for member in group:  # which grows as it is walked
-                if apart:
-                    tree = KDTree(self.xyz[member], balanced_tree=False, compact_nodes=False)
-                    group += [other for other in apart if _touches(tree, self.xyz[other], reach)]
-                    apart = [other for other in apart if other not in group]
-            groups.append(group)
-        if len(groups) > 1:
-            main, stray, *_ = (group[0] for group in sorted(groups, key=len, reverse=True))
-            raise NoSharedSpace(
-                f"Subject {self._ids[stray]}: {self._files[stray]} does not overlap subject {self._ids[main]} "
-                f"in space. Its features are centred on {_centre(self.xyz[stray])}, against "
-                f"{_centre(self.xyz[main])}. Bring all the subjects into one space, in mm."
-            )
+        tied, apart = [0], list(range(1, len(self.xyz)))
+        for member in tied:  # which grows as it is walked
+            if not apart:
+                return
+            tree = KDTree(self.xyz[member], balanced_tree=False, compact_nodes=False)
+            tied += [other for other in apart if _touches(tree, self.xyz[other], reach)]
+            apart = [other for other in apart if other not in tied]
+        main, stray = (tied[0], apart[0]) if len(tied) >= len(apart) else (apart[0], tied[0])
+        raise NoSharedSpace(
+            f"Subject {self._ids[stray]}: {self._files[stray]} does not overlap subject {self._ids[main]} "
+            f"in space. Its features are centred on {_centre(self.xyz[stray])}, against "
+            f"{_centre(self.xyz[main])}. Bring all the subjects into one space, in mm."
+        )
 
     def sets(self, shape: str, diameter: Size, overlap: Size) -> Sets:
         span = np.ptp(np.vstack(self.xyz), axis=0).max()
@@ -107,18 +118,26 @@ class GridSpace(Space):
         indices = np.column_stack(np.unravel_index(cells, self.shape))
         return (self.origin + self.spacing * indices)[:, : self.n_axes]
 
+    def write(self, folder: Path, maps: Mapping[str, np.ndarray], covered: np.ndarray) -> None:
+        if self.n_axes == 3:
+            affine = from_matvec(self.spacing * np.eye(3), self.origin)
+            for name, volume in maps.items():
+                as_image(volume, affine, self._nifti_code).to_filename(folder / f"group_{name}.nii.gz")
+        else:
+            places = dict(zip(AXES, self.places(np.flatnonzero(covered)).T, strict=False))
+            write_table(folder / "group_maps.tsv", places | {name: values[covered] for name, values in maps.items()})
+
     def draw_subject(self, ax: Axes, weight: np.ndarray, covered: np.ndarray) -> None:
         self._project(ax, weight, covered, along=2, signed=True)
 
-    def _draw_views(
-        self,
-        weight: np.ndarray,
-        covered: np.ndarray,
-        significant: np.ndarray,
-        views: Mapping[str, int],
-        axis_names: Sequence[str],
-    ) -> Figure:
-        """`views` gives each panel's title, and the axis that it looks along."""
+    def draw_group(self, weight: np.ndarray, covered: np.ndarray, significant: np.ndarray) -> Figure:
+        if self.n_axes == 1:
+            figure, x = new_figure(8.5, 2.8), self.places(np.arange(weight.size))[:, 0]
+            line = figure.add_subplot(xlabel="x", ylabel="weight")
+            line.plot(x, weight.ravel())
+            line.fill_between(x, weight.ravel(), where=significant.ravel(), color="tab:red", alpha=0.5)
+            return figure
+        views, axis_names = (_VIEWS, _DIRECTIONS) if self.n_axes == 3 else ({"": 2}, AXES)
         figure = new_figure(8.8, 3.5)
         widths = [self.shape[1 if along == 0 else 0] for along in views.values()]
         axes = figure.subplots(1, len(views), width_ratios=widths, squeeze=False)[0]

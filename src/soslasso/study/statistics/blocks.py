@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from soslasso.study.grouping import codes, first_rows, is_split
-from soslasso.study.reading.files import naming
 from soslasso.study.schema import StudyFile
 from soslasso.study.subjects import Subject
 from soslasso.study.target import Target
@@ -40,11 +39,13 @@ class BlockDecision:
 
 def assign_blocks(subjects: Sequence[Subject], target: Target, settings: StudyFile) -> BlockDecision:
     """Set each subject's `block`, or leave each row as a block of its own."""
-    if settings.blocks:
+    # The rows of a cohort are in no order of time, but those of one person are alike.
+    is_cohort = all(len(set(subject.labels.get("people", ()))) > 1 for subject in subjects)
+    if settings.blocks or (is_cohort and settings.blocks is None and not settings.average):
+        role, column = ("blocks", settings.blocks) if settings.blocks else ("people", "participant_id")
         for subject in subjects:
-            with naming(subject.id):
-                subject.block = _named_blocks(subject, settings.blocks)
-        return BlockDecision("named", f"The column '{settings.blocks}' names blocks, which stay whole.")
+            subject.block = _named_blocks(subject, subject.labels[role], column)
+        return BlockDecision("named", f"The column '{column}' names blocks, which stay whole.")
     if settings.blocks is False:
         return BlockDecision("none", "Rows count as separate trials, as the study file says.")
     in_time = [subject for subject in subjects if _shows_time(subject, target)]
@@ -53,20 +54,19 @@ def assign_blocks(subjects: Sequence[Subject], target: Target, settings: StudyFi
     decision = _find_blocks(in_time, target)
     for subject in in_time:
         if "folds" in subject.labels:
-            with naming(subject.id):
-                _check_folds(subject, decision.kind)
+            _check_folds(subject, decision.kind)
     return decision
 
 
-def _named_blocks(subject: Subject, column: str) -> np.ndarray:
-    blocks = codes(subject.labels["blocks"])
+def _named_blocks(subject: Subject, names: np.ndarray, column: str) -> np.ndarray:
+    blocks = codes(names)
     folds = subject.labels.get("folds", subject.runs)
     if is_split(blocks, folds).any():  # blocks are often numbered afresh in each run
         blocks = codes(subject.runs, blocks)
     if (split := is_split(blocks, folds)).any():
         raise ValueError(
-            f"{subject.table_file}: the rows where '{column}' is '{subject.labels['blocks'][split][0]}' are "
-            "in more than one fold, but a block must stay in one"
+            f"Subject {subject.id}: {subject.table_file}: the rows where '{column}' is '{names[split][0]}' are in "
+            "more than one fold, but a block must stay in one. If the rows are independent trials, set blocks = false."
         )
     return blocks
 
@@ -154,6 +154,7 @@ def _check_folds(subject: Subject, kind: str) -> None:
         return
     if leaks:
         raise ValueError(
-            f"{subject.table_file}: {fault}. Neighbours share noise, so the test score would be inflated. Make "
-            "folds of whole runs, blocks or long stretches or, if the rows are independent trials, set blocks = false."
+            f"Subject {subject.id}: {subject.table_file}: {fault}. Neighbours share noise, so the test score would be "
+            "inflated. Make folds of whole runs, blocks or long stretches or, if the rows are independent trials, "
+            "set blocks = false."
         )

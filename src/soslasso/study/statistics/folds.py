@@ -8,13 +8,12 @@ from soslasso.data import Dataset
 from soslasso.losses import get_loss
 from soslasso.resampling.folds import UntrainableFoldError, deal_folds
 from soslasso.resampling.splits import LabelledFolds
-from soslasso.study.grouping import first_rows, linked
-from soslasso.study.reading.files import naming
+from soslasso.study.grouping import Vocabulary, first_rows, linked, split_like
 from soslasso.study.schema import MAX_FOLDS, StudyFile
 from soslasso.study.statistics.blocks import BlockDecision, stretches_of_time
 from soslasso.study.statistics.items import Items
-from soslasso.study.subjects import Subject, by_subject
-from soslasso.study.target import Target, Vocabulary
+from soslasso.study.subjects import Subject
+from soslasso.study.target import Target
 
 # One is tested, one tunes, and one trains.
 FEWEST_FOLDS = 3
@@ -29,7 +28,9 @@ def assign_folds(
     n_runs = len({run for subject in subjects for run in subject.runs}) if with_runs else 0
     if settings.folds or n_runs >= FEWEST_FOLDS or (settings.runs and n_runs > 1):
         role = "folds" if settings.folds else "runs"
-        vocabulary = Vocabulary(np.concatenate([subject.labels[role] for subject in subjects]), settings)
+        vocabulary = Vocabulary(
+            np.concatenate([subject.labels[role] for subject in subjects]), settings.tables.keep_case
+        )
         for subject in subjects:
             subject.fold = vocabulary.codes(subject.labels[role])
         names = vocabulary.names
@@ -74,7 +75,7 @@ def _make_folds(
     origin = f"a {'stratified ' if target.classes else ''}shuffle with seed {settings.seed}"
     groups = [subject.block for subject in subjects]
     if items:
-        numbers = by_subject(subjects, items.numbers)
+        numbers = split_like(items.numbers, groups)
         with_repeats = [linked(own, block) for own, block in zip(numbers, groups, strict=True)]
         if _most_folds(subjects, with_repeats, target) >= FEWEST_FOLDS:
             groups, origin = with_repeats, f"{origin} that keeps each item in one fold"
@@ -101,11 +102,10 @@ def _check_training_rows(subjects: Sequence[Subject], target: Target, names: lis
     if target.classes:
         y = [np.array(target.outcomes)[target.outcome_codes(own)] for own in y]
     for subject, own in zip(subjects, y, strict=True):
-        with naming(subject.id):
-            if target.classes and (absent := np.setdiff1d(target.outcomes, own).tolist()):
-                raise ValueError(f"{subject.table_file} has no rows of class {absent[0]!r}")
-            if np.ptp(subject.y) == 0:
-                raise ValueError(f"{subject.table_file}: '{target.column}' has only one value")
+        if target.classes and (absent := np.setdiff1d(target.outcomes, own).tolist()):
+            raise ValueError(f"Subject {subject.id}: {subject.table_file} has no rows of class {absent[0]!r}")
+        if np.ptp(subject.y) == 0:
+            raise ValueError(f"Subject {subject.id}: {subject.table_file}: '{target.column}' has only one value")
     data = Dataset([subject.X for subject in subjects], y, None if target.classes else get_loss())
     try:
         LabelledFolds([subject.fold for subject in subjects]).check(data, names)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soslasso.study.grouping import codes
+from soslasso.study.grouping import Vocabulary, codes
 from soslasso.study.schema import StudyFile
-from soslasso.study.subjects import Design, Subject
-from soslasso.study.target import Vocabulary
+from soslasso.study.subjects import Subject
 
 # A subject shares a design if its runs are that design's with no more than this share of the rows missing.
 _MOST_ROWS_MISSING = 0.2
@@ -28,14 +27,10 @@ class Items:
 
 def named_items(subjects: Sequence[Subject], settings: StudyFile) -> Items | None:
     """The items that a column names, if it names any twice."""
-    if settings.items:
-        role, source = "items", f"the column '{settings.items}'"
-    elif settings.average:
-        role, source = "average", f"the column '{settings.average}'"
-    else:
-        role, source = "stimuli", "the column of stimuli"
+    role = "items" if settings.items else "average" if settings.average else "stimuli"
+    source = "the column of stimuli" if role == "stimuli" else f"the column '{getattr(settings, role)}'"
     names = np.concatenate([subject.labels.get(role, np.full(len(subject.y), "")) for subject in subjects])
-    vocabulary = Vocabulary(names, settings)
+    vocabulary = Vocabulary(names, settings.tables.keep_case)
     names = np.array([*vocabulary.names, ""])[vocabulary.codes(names)]
     # A row without a name shows an item of its own.
     numbers = codes(names, np.where(names == "", np.arange(len(names)), 0))
@@ -45,32 +40,34 @@ def named_items(subjects: Sequence[Subject], settings: StudyFile) -> Items | Non
 
 
 def items_by_design(subjects: Sequence[Subject]) -> Items | None:
-    """Where subjects' tables list the same runs and labels in the same order, each place in them is an item."""
-    designs: list[Design] = []
+    """Where subjects' runs list the same labels in the same order, each place in them is an item."""
+    models: list[Subject] = []  # the subject with the most rows of each design
     found = {}
-    for subject in sorted(subjects, key=lambda subject: len(subject.design), reverse=True):
-        matches = ((number, _match(subject.design, design)) for number, design in enumerate(designs))
-        number, places = next((match for match in matches if match[1]), (len(designs), None))
-        if places is None:
-            designs.append(subject.design)
-            places = {row: row for row in subject.design}
-        found[subject.id] = [(number, places[row]) for row in subject.rows.tolist()]
-    if len(designs) == len(subjects):
+    for subject in sorted(subjects, key=lambda subject: sum(map(len, subject.design.values())), reverse=True):
+        for number, model in enumerate([*models, subject]):
+            if places := _match(subject, model):
+                found[subject.id] = [(number, places[row]) for row in subject.rows.tolist()]
+                break
+        if model is subject:
+            models.append(subject)
+    if len(models) == len(subjects):
         return None
-    design_numbers, rows = np.concatenate([found[subject.id] for subject in subjects]).T
-    return Items(codes(design_numbers, rows), "the subjects' identical designs", complete=len(designs) == 1)
+    designs, rows = np.concatenate([found[subject.id] for subject in subjects]).T
+    return Items(codes(designs, rows), "the subjects' identical designs", complete=len(models) == 1)
 
 
-def _match(part: Design, whole: Design) -> dict[int, int] | None:
-    """Each row of `part` with its row in `whole`, if it is `whole` less some runs and a few rows."""
-    runs = {run for run, _ in part.values()}
-    offered = [(row, trial) for row, trial in whole.items() if trial[0] in runs]
-    if len(part) < (1 - _MOST_ROWS_MISSING) * len(offered):
-        return None
-    remaining, places = iter(offered), {}
-    for row, trial in part.items():
-        place = next((place for place, other in remaining if other == trial), None)
-        if place is None:
+def _match(subject: Subject, model: Subject) -> dict[int, int] | None:
+    """Each row of a subject's design with its row in the model's, if it is that one less some runs and a few rows."""
+    unused, places, n_offered = dict(model.design), dict[int, int](), 0
+    for run, trials in subject.design.items():
+        # Runs may come in another order, and are numbered afresh where one is missing.
+        for other in sorted(unused, key=run.__ne__):
+            remaining = iter(unused[other].items())
+            met = {row: next((place for place, seen in remaining if seen == y), -1) for row, y in trials.items()}
+            if min(met.values()) >= 0:
+                break
+        else:
             return None
-        places[row] = place
-    return places
+        places |= met
+        n_offered += len(unused.pop(other))
+    return places if len(places) >= (1 - _MOST_ROWS_MISSING) * n_offered else None

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from soslasso.resampling.splits import LabelledFolds
-from soslasso.study.grouping import codes, first_rows, is_split, linked
-from soslasso.study.subjects import Subject, by_subject
+from soslasso.study.grouping import codes, first_rows, is_split, joined, linked, split_like
+from soslasso.study.subjects import Subject
 from soslasso.study.target import Target
 
 
@@ -42,7 +42,7 @@ class Permutations:
         if items is not None:
             unit = linked(unit, items)
         cell = codes(owner, np.concatenate([_trading_cells(subject, match_sizes) for subject in subjects]))
-        self.units = by_subject(subjects, unit)
+        self.units = split_like(unit, self._y)
         self.stratum = linked(unit, cell)[first_rows(unit)]
         self.is_shared = items is not None
         y = np.concatenate(self._y)
@@ -55,6 +55,8 @@ class Permutations:
         if orders is not None:
             places = [np.argsort(own, axis=1)[:, np.unique(rows)] for own, rows in zip(orders, block_rows, strict=True)]
             self._keys = np.hstack(places)
+        # What the sequence depends on, besides the labels.
+        self.identity = [seed, self.stratum, self.units, self._rows_by_unit, self._keys]
 
     def labels(self, number: int) -> list[np.ndarray]:
         """Every subject's labels in permutation `number`, counting from 0."""
@@ -119,12 +121,7 @@ class Permutations:
 
 def _trading_cells(subject: Subject, match_sizes: bool) -> np.ndarray:
     """Number the rows by their block's fold and runs, and by its size if it must hand over a whole sequence."""
-    runs = subject.labels.get("spanned runs", subject.runs)
-    spanned = defaultdict(set)
-    for block, run in zip(subject.block.tolist(), runs.tolist(), strict=True):
-        spanned[block].add(run)
-    block_runs = np.array(["\n".join(sorted(spanned[block])) for block in range(len(spanned))])
-    columns = [subject.fold, block_runs[subject.block]]
+    columns = [subject.fold, joined(subject.block, subject.labels.get("spanned runs", subject.runs))]
     if match_sizes and is_split(subject.block, subject.y).any():
         columns.append(np.bincount(subject.block)[subject.block])
     return codes(*columns)

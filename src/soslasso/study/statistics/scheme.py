@@ -1,7 +1,6 @@
 """Choosing a study's permutations, and refusing a test that its design has too little room for."""
 
 import functools
-import hashlib
 import math
 import re
 from collections.abc import Sequence
@@ -32,12 +31,11 @@ _FIXED = "the permutation tests treat the items as fixed: their p-values speak o
 
 @dataclass(frozen=True)
 class Scheme:
-    """The permutations, and what they do about items. `file_identity` stands for a file that gives the orders."""
+    """The permutations, and what they do about items."""
 
     permutations: Permutations
     statement: str
     items_fixed: bool
-    file_identity: str = ""
 
 
 def choose_scheme(
@@ -55,15 +53,13 @@ def choose_scheme(
         _check_orders(subjects, target, blocks, asked.count)
     if asked.file:
         file = find_one(folder, asked.file)
-        permutations = make(orders=_read_orders(file, asked.variable, subjects, asked.count) if asked.count else None)
+        permutations = make(orders=_read_orders(file, asked.variable, subjects, asked.count))
         _check_distinct(permutations, asked.count, blocks)
-        ids = [(subject.id, subject.permutation_id) for subject in subjects]
-        identity = repr((hashlib.sha256(file.read_bytes()).hexdigest(), asked.variable, ids))
         statement = (
             f"The orders of {file.name} are applied within each run and fold, never across them. Unless they are "
             f"the same for subjects who saw the same items, {_FIXED}."
         )
-        return Scheme(permutations, statement, True, identity)
+        return Scheme(permutations, statement, True)
     if settings.items is False:
         return Scheme(make(), f"As the study file says, {_FIXED}.", True)
     reason = "No 'items' column says which rows show the same item"
@@ -121,23 +117,23 @@ def _between_cells(labels: Sequence[np.ndarray], cells: Sequence[np.ndarray], ta
 
 
 def _read_orders(file: Path, variable: str, subjects: Sequence[Subject], count: int) -> list[np.ndarray]:
-    """Each subject's first `count` orders of all its rows, from a WISC_MVPA file."""
+    """As many orders of all their rows as every subject has in a WISC_MVPA file, which must be `count` or more."""
     stored, orders = read_permutations(file, variable), []
     for subject in subjects:
         numbers = [str(int(digits)) for digits in re.findall(r"\d+", subject.id)]
         names = [subject.id, *numbers] if len(numbers) == 1 else [subject.id]
-        if subject.permutation_id:
-            names = [subject.permutation_id]
+        if subject.files.permutation_id:
+            names = [subject.files.permutation_id]
         with naming(subject.id):
             if (name := next((name for name in names if name in stored), None)) is None:
                 raise ValueError(f"{file} has orders only for {', '.join(stored)}. Set its permutation_id.")
             if len(stored[name]) < count:
                 raise ValueError(f"{file} holds {len(stored[name])} permutations, fewer than the {count} asked for")
             try:
-                orders.append(restrict_orders(stored[name][:count], np.ones(sum(map(len, subject.tables)), bool)))
+                orders.append(restrict_orders(stored[name], np.ones(sum(map(len, subject.tables)), bool)))
             except ValueError as error:
                 raise ValueError(f"{file}: {error}") from None
-    return orders
+    return [own[: min(map(len, orders))] for own in orders]
 
 
 def _rule(blocks: BlockDecision) -> str:
