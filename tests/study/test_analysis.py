@@ -131,11 +131,12 @@ def test_a_permutation_repeats_the_whole_procedure(tmp_path):
     lab = Lab(tmp_path)
     result = lab.run(permutations={"accuracy": 4})
     assert result.summary["p_value"] == 1 / 5
-    number = np.argmax([abs(each.subjects.mean() - 0.5) for each in result.findings.null])
+    null = result.findings.scores[1:, 0]
+    number = np.argmax(abs(null.mean(axis=1) - 0.5))
     for samples, labels in zip(lab.samples.values(), result.plan.work.labels(number), strict=True):
         samples["label"] = labels
-    np.testing.assert_array_equal(lab.run().findings.scores.subjects, result.findings.null[number].subjects)
-    assert (result.findings.null[number].subjects != 0.5).any()
+    np.testing.assert_array_equal(lab.run().findings.scores[0, 0], null[number])
+    assert (null[number] != 0.5).any()
 
 
 def test_maps_find_the_signal_and_ignore_a_voxels_units(lab):

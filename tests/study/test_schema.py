@@ -3,8 +3,8 @@ import re
 import pytest
 
 from soslasso import Study
+from soslasso.cli.init import init
 from soslasso.study.schema import ModelSection, parse_settings, read_settings
-from soslasso.study.starter import INPUTS, write_starter
 from tests.study.lab import IMAGES, MATRIX
 
 SMALLEST = {"target": "label", "subjects": [{"id": "s1", **MATRIX}]}
@@ -79,7 +79,7 @@ def test_a_setting_applies_if_any_subject_uses_it():
 
 def test_a_file_from_windows_is_read_and_a_broken_one_named(tmp_path):
     file = tmp_path / "study.toml"
-    write_starter(file)
+    init(file)
     expected = read_settings(file)
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     assert read_settings(file) == expected
@@ -88,10 +88,10 @@ def test_a_file_from_windows_is_read_and_a_broken_one_named(tmp_path):
         Study.from_toml(file)
 
 
-@pytest.mark.parametrize("kind", INPUTS)
+@pytest.mark.parametrize("kind", ["images", "events", "matrix"])
 def test_the_starter_shows_valid_settings_and_the_true_defaults(tmp_path, kind):
     file = tmp_path / "study.toml"
-    write_starter(file, kind, 'odd "name"', ["a", "b"])
+    init(file, kind, 'odd "name"', ["a", "b"])
     plain = read_settings(file)
     assert (plain.target, plain.subjects[0].id) == ('odd "name"', ["a", "b"])
     file.write_text(re.sub(r"^# (\w+ = )", r"\1", file.read_text(), flags=re.MULTILINE))
@@ -100,4 +100,4 @@ def test_the_starter_shows_valid_settings_and_the_true_defaults(tmp_path, kind):
     assert shown.maps.model_dump() == plain.maps.model_dump()
     assert shown.average == "stimulus"
     with pytest.raises(FileExistsError):
-        write_starter(file)
+        init(file)

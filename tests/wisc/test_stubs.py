@@ -67,7 +67,7 @@ def test_three_sizes_are_axes_unless_hyperband_drew_them(read):
     assert [setting.layout.diameter for setting in penalties_of(job)] == [(4, 5, 6)]
     plan = {"budget": 9, "aggressiveness": 3, "hyperparameters": ["diameter"]}
     jobs = read({"HYPERBAND": plan, "diameter": {"distribution": "uniform", "args": [4, 9]}})
-    assert [len(setting.layout.diameter) for setting in penalties_of(jobs[-1])] == [1, 1, 1]
+    assert [4 < setting.layout.diameter < 9 for setting in penalties_of(jobs[-1])] == [True] * 3
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

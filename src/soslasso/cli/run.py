@@ -38,7 +38,7 @@ def run(
         print(plan)
         return
     say(str(plan))
-    result = run_plan(plan, out, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+    result = run_plan(plan, out, jobs, scheduler, overwrite)
     for note in result.notes[len(plan.notes) :]:
         say(f"Note: {note}")
     if result.n_reused:

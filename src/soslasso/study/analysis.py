@@ -15,14 +15,6 @@ from soslasso.study.work import Labelling, NullMap, StabilityMap, StudyWork
 
 
 @dataclass(frozen=True)
-class Scores:
-    """Test scores of one set of labels: of the study's predictions by subject, and of each contrast's."""
-
-    subjects: np.ndarray
-    contrasts: np.ndarray
-
-
-@dataclass(frozen=True)
 class ContrastFindings:
     """One contrast's cross-validation, its `final` model with the `choice` behind it, and its maps.
 
@@ -44,11 +36,14 @@ class ContrastFindings:
 
 @dataclass(frozen=True)
 class StudyFindings:
-    """`decisions` is all subjects' rows by contrasts. `null` has each accuracy permutation's scores."""
+    """`decisions` is all subjects' rows by contrasts.
+
+    `scores` has three axes: the real labels and then each accuracy permutation; the study's predictions and then
+    each contrast's; and the subjects.
+    """
 
     decisions: np.ndarray
-    scores: Scores
-    null: list[Scores]
+    scores: np.ndarray
     contrasts: list[ContrastFindings]
 
 
@@ -57,11 +52,13 @@ def analyse(work: StudyWork, driver: Driver) -> StudyFindings:
     numbers = range(len(work.target.contrasts))
     contrasts = [_analyse_contrast(work, driver, Labelling(contrast)) for contrast in numbers]
     decisions = _decisions(work, [found.nested.margins for found in contrasts])
+    scores = [_scores(work, work.y, decisions)]
     permutations = range(work.settings.permutations.accuracy)
     margins = driver.permuted([Labelling(contrast, number) for number in permutations for contrast in numbers])
-    by_permutation = zip(*[margins] * len(numbers), strict=True)
-    null = [_null_scores(work, work.labels(number), _decisions(work, own)) for number, own in enumerate(by_permutation)]
-    return StudyFindings(np.vstack(decisions), _scores(work, work.y, decisions), null, contrasts)
+    for number, own in enumerate(zip(*[margins] * len(numbers), strict=True)):
+        y = work.labels(number)
+        scores.append(_scores(work, y, _decisions(work, own)) + _head_start(work, y))
+    return StudyFindings(np.vstack(decisions), np.array(scores), contrasts)
 
 
 def _analyse_contrast(work: StudyWork, driver: Driver, real: Labelling) -> ContrastFindings:
@@ -105,38 +102,26 @@ def _decisions(work: StudyWork, margins: Sequence[Sequence[np.ndarray]]) -> list
     return decisions
 
 
-def _scores(work: StudyWork, y: Sequence[np.ndarray], decisions: Sequence[np.ndarray]) -> Scores:
-    target = work.target
-
-    def of_subjects(truths: Sequence[np.ndarray], columns: slice) -> list[float]:
-        subjects = zip(truths, decisions, strict=True)
-        return [score(target.metric, work.problem.loss, truth, own[:, columns]) for truth, own in subjects]
-
-    each = [
-        of_subjects([target.response(own, contrast) for own in y], slice(contrast, contrast + 1))
-        for contrast in range(len(target.contrasts))
-    ]
-    overall = each[0] if len(each) == 1 else of_subjects(y, slice(None))
-    return Scores(np.array(overall), np.array(each))
+def _scores(work: StudyWork, y: Sequence[np.ndarray], decisions: Sequence[np.ndarray]) -> np.ndarray:
+    target, loss, scores = work.target, work.problem.loss, []
+    for truth, own in zip(y, decisions, strict=True):
+        each = [score(target.metric, loss, target.response(truth, k), own[:, [k]]) for k in range(own.shape[1])]
+        overall = each[0] if len(each) == 1 else score(target.metric, loss, truth, own)
+        scores.append([overall, *each])
+    return np.transpose(scores)
 
 
-def _null_scores(work: StudyWork, y: Sequence[np.ndarray], decisions: Sequence[np.ndarray]) -> Scores:
-    """A permutation's scores, starting from the same empty model's score as the real labels do.
+def _head_start(work: StudyWork, permuted: Sequence[np.ndarray]) -> np.ndarray | float:
+    """How much better the empty model scores on the real labels than on a permutation's.
 
     The training rows' mean scores an R² below 0, the more so the more the folds' means differ. Where items
     carry numbers from fold to fold, that alone would put evenly spread real ones ahead of every permutation.
     """
-    scores = _scores(work, y, decisions)
     if work.target.classes or not (work.permutations.is_shared and work.settings.model.fit_intercept):
-        return scores
-    shift = _empty_model_scores(work, work.y) - _empty_model_scores(work, y)
-    return Scores(scores.subjects + shift, scores.contrasts + shift)
+        return 0.0
+    real, null = (_scores(work, y, list(map(_training_means, y, work.folds))) for y in (work.y, permuted))
+    return real - null
 
 
-def _empty_model_scores(work: StudyWork, y: Sequence[np.ndarray]) -> np.ndarray:
-    means = []
-    for own, folds in zip(y, work.folds, strict=True):
-        training_sums = own.sum() - np.bincount(folds, own)
-        training_sizes = len(own) - np.bincount(folds)
-        means.append((training_sums / training_sizes)[folds, None])
-    return _scores(work, y, means).subjects
+def _training_means(y: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    return ((y.sum() - np.bincount(folds, y)) / (len(y) - np.bincount(folds)))[folds, None]

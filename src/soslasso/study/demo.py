@@ -1,6 +1,5 @@
 """The demonstration: SOS Lasso against a lasso per subject, on a simulated study whose truth is known."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,32 +21,19 @@ _SUBJECTS_SHOWN = 4
 _SIGNED = LinearSegmentedColormap.from_list("signed", ["#1150a8", "#e6e8ed", "#c4200f"])
 
 
-@dataclass(frozen=True)
 class Recovery:
-    """One method's test accuracy, and its weights on the simulator's voxels."""
+    """One method's test accuracy, its weights on the simulator's voxels, and how they compare with the truth."""
 
-    accuracy: float
-    weights: np.ndarray
-    truth: np.ndarray
-
-    @classmethod
-    def of(cls, result: StudyResult, simulated: SimulatedStudy) -> "Recovery":
+    def __init__(self, result: StudyResult, simulated: SimulatedStudy) -> None:
         (weights,) = result.weights.values()
         volumes = [subject.mask.image(weights[subject.id]) for subject in result.plan.subjects if subject.mask]
-        on_mask = np.array([volume.get_fdata()[simulated.mask] for volume in volumes])
-        return cls(result.summary["test_score"], on_mask, np.array(simulated.truth))
-
-    @property
-    def found(self) -> float:
-        """The share of the informative voxels that have a weight."""
-        return float(np.mean(self.weights[self.truth != 0] != 0))
-
-    @property
-    def on_top(self) -> float:
-        """The same share, keeping only as many of a subject's largest weights as it has such voxels."""
+        self.weights = np.array([volume.get_fdata()[simulated.mask] for volume in volumes])
+        self.accuracy = result.summary["test_score"]
+        informative, selected = np.array(simulated.truth) != 0, self.weights != 0
+        self.found = selected[informative].mean()
+        # The same share, keeping only as many of a subject's largest weights as it has informative voxels.
         ranks = np.argsort(np.argsort(-np.abs(self.weights), axis=1), axis=1)
-        largest = (ranks < np.count_nonzero(self.truth, axis=1, keepdims=True)) & (self.weights != 0)
-        return float(np.mean(largest[self.truth != 0]))
+        self.on_top = (selected & (ranks < informative.sum(axis=1, keepdims=True)))[informative].mean()
 
 
 def run_demo(out: Path, jobs: int | None = None) -> dict[str, Recovery]:
@@ -58,16 +44,10 @@ def run_demo(out: Path, jobs: int | None = None) -> dict[str, Recovery]:
         with atomic_folder(data) as partial:
             simulated.write(partial, model={"n_alphas": _N_ALPHAS}, permutations={"maps": _MAP_PERMUTATIONS})
     settings = read_settings(data / "study.toml").model_dump(exclude_unset=True)
-    studies = {
-        "SOS Lasso": (settings, out),
-        "Lasso per subject": (
-            settings | {"model": settings.get("model", {}) | {"penalty": "lasso"}},
-            out / "lasso",
-        ),
-    }
+    lasso = settings | {"model": settings.get("model", {}) | {"penalty": "lasso"}}
     recoveries = {
-        name: Recovery.of(Study(own, data).run(folder, jobs=jobs, overwrite=True), simulated)
-        for name, (own, folder) in studies.items()
+        name: Recovery(Study(own, data).run(folder, jobs=jobs, overwrite=True), simulated)
+        for name, own, folder in [("SOS Lasso", settings, out), ("Lasso per subject", lasso, out / "lasso")]
     }
     with atomic_file(out / "demo.png") as partial:
         _picture(simulated, recoveries).savefig(partial, dpi=110)
@@ -110,14 +90,7 @@ def _picture(simulated: SimulatedStudy, recoveries: dict[str, Recovery]) -> Figu
     for ax in axes.ravel():
         ax.set(xticks=[], yticks=[], frame_on=False)
     below: dict[str, Any] = {"location": "bottom", "pad": 0.02}
-    figure.colorbar(
-        signed,
-        ax=axes[:, :-1],
-        label="weight, seen from above",
-        ticks=[-1, 0, 1],
-        shrink=0.4,
-        aspect=24,
-        **below,
-    )
+    label = "weight, seen from above"
+    figure.colorbar(signed, ax=axes[:, :-1], label=label, ticks=[-1, 0, 1], shrink=0.4, aspect=24, **below)
     figure.colorbar(summed, ax=axes[:, -1], label="summed sizes", ticks=[0, 1], shrink=0.8, aspect=12, **below)
     return figure

@@ -18,7 +18,6 @@ from soslasso.study.plan import Plan
 from soslasso.study.report import render_report
 from soslasso.study.result import StudyResult
 from soslasso.study.spaces.base import AXES
-from soslasso.study.subjects import Subject
 
 CHECKPOINTS = "checkpoints"
 # A copy that still says whose results these are if the summary is deleted.
@@ -94,11 +93,8 @@ def _write_results(result: StudyResult, folder: Path) -> None:
     write_table(folder / "tuning.tsv", result.tuning)
     if (clusters := result.clusters) is not None:
         write_table(folder / "clusters.tsv", clusters)
-    if null := [scores.subjects.mean() for scores in result.findings.null]:
-        write_table(
-            folder / "permutations.tsv",
-            {"permutation": np.arange(len(null)) + 1, "null_score": np.array(null)},
-        )
+    if len(null := result.findings.scores[1:, 0].mean(axis=1)):
+        write_table(folder / "permutations.tsv", {"permutation": np.arange(len(null)) + 1, "null_score": null})
     for number, (name, found) in enumerate(result.contrasts.items(), start=1):
         # Classes may be named anything, so the number is what keeps their folders apart.
         own = f"{number}-" + re.sub(r"[^\w-]+", "_", name)[:50] if len(result.contrasts) > 1 else ""
@@ -109,19 +105,16 @@ def _write_results(result: StudyResult, folder: Path) -> None:
 
 
 def _write_maps(plan: Plan, found: ContrastFindings, folder: Path) -> None:
-    for subject, weights in zip(plan.subjects, found.weights, strict=True):
-        _write_subject_map(folder, subject, "weights", "weight", weights)
+    maps = {("weights", "weight"): found.weights}  # by the names of the file and of the column
     if found.stability:
-        for subject, shares in zip(plan.subjects, plan.work.by_subject(found.stability["frequencies"]), strict=True):
-            _write_subject_map(folder, subject, "stability", "frequency", shares)
+        maps["stability", "frequency"] = plan.work.by_subject(found.stability["frequencies"])
+    for (name, column), of_subjects in maps.items():
+        # A subject's map needs no shared space: it goes back onto its own grid, or into a table.
+        for subject, values in zip(plan.subjects, of_subjects, strict=True):
+            if subject.mask:
+                subject.mask.image(values).to_filename(folder / f"{subject.id}_{name}.nii.gz")
+            else:
+                places = {} if subject.xyz is None else dict(zip(AXES, subject.xyz.T, strict=False))
+                write_table(folder / f"{subject.id}_{name}.tsv", {"feature": subject.columns, **places, column: values})
     if plan.work.space and found.maps:
         plan.work.space.write(folder, found.maps.volumes, found.maps.covered)
-
-
-def _write_subject_map(folder: Path, subject: Subject, name: str, column: str, values: np.ndarray) -> None:
-    """A subject's map needs no shared space: it goes back onto its own grid, or into the `column` of a table."""
-    if subject.mask:
-        subject.mask.image(values).to_filename(folder / f"{subject.id}_{name}.nii.gz")
-    else:
-        places = {} if subject.xyz is None else dict(zip(AXES, subject.xyz.T, strict=False))
-        write_table(folder / f"{subject.id}_{name}.tsv", {"feature": subject.columns, **places, column: values})

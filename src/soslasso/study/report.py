@@ -27,7 +27,8 @@ def render_report(result: StudyResult) -> str:
     ids, metric = list(summary["subjects"]), METRIC_NAMES[work.target.metric]
     subjects = pd.DataFrame(summary["subjects"].values()).dropna(axis=1)
     subjects.insert(0, "subject", ids)
-    null = np.array([scores.subjects.mean() for scores in result.findings.null])
+    scores = result.findings.scores[:, 0]
+    null = scores[1:].mean(axis=1)
     penalty = _PENALTY_NAMES[work.settings.model.penalty]
     return render_page(
         "soslasso.study",
@@ -41,7 +42,7 @@ def render_report(result: StudyResult) -> str:
         metric=metric,
         penalty=penalty,
         subjects=subjects.rename(columns=lambda name: name.replace("_", " ")),
-        scores_figure=_scores_figure(ids, result.findings.scores.subjects, work.target.chance, metric),
+        scores_figure=_scores_figure(ids, scores[0], work.target.chance, metric),
         null_figure=_null_figure(null, summary["test_score"], f"mean test {metric}") if len(null) else None,
         contrasts=[
             _contrast(result, ids, found) | {"name": name, "summary": summary["contrasts"][name]}

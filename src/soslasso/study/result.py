@@ -55,10 +55,10 @@ class StudyResult:
     @property
     def summary(self) -> dict[str, Any]:
         """What summary.json holds."""
-        work, scores, null = self.plan.work, self.findings.scores, self.findings.null
+        work, scores = self.plan.work, self.findings.scores[:, 0]
         subjects = {
             subject.id: {
-                **_tested(scores.subjects[index], [each.subjects[index] for each in null]),
+                **_tested(scores[:, index]),
                 "rows": len(subject.y),
                 "features": subject.X.shape[1] - subject.dropped_features,
                 "dropped_trials": subject.dropped_trials,
@@ -68,7 +68,7 @@ class StudyResult:
         }
         return {
             "metric": work.target.metric,
-            **_tested(scores.subjects.mean(), [each.subjects.mean() for each in null]),
+            **_tested(scores.mean(axis=1)),
             "chance": work.target.chance,
             "converged": self.n_unconverged == 0,
             "subjects": subjects,
@@ -87,13 +87,13 @@ class StudyResult:
 
     def _contrast_summary(self, index: int) -> dict[str, Any]:
         work, found = self.plan.work, self.findings.contrasts[index]
-        scores = self.findings.scores.contrasts[index]
-        outer = [describe_choice(work, choice) for choice in found.nested.choices]
+        scores = self.findings.scores[:, 1 + index]
+        outer = [_describe(work, choice) for choice in found.nested.choices]
         fitted = {"alpha": found.final.alpha, "duality_gap": found.final.gap}
-        per_subject = zip(self._ids, scores, found.weights, found.final.intercept[:, 0], strict=True)
+        per_subject = zip(self._ids, scores[0], found.weights, found.final.intercept[:, 0], strict=True)
         summary = {
-            **_tested(scores.mean(), [each.contrasts[index].mean() for each in self.findings.null]),
-            "final_model": describe_choice(work, found.choice) | fitted,
+            **_tested(scores.mean(axis=1)),
+            "final_model": _describe(work, found.choice) | fitted,
             "fold_models": dict(zip(self.plan.fold_names, outer, strict=True)),
             "subjects": {
                 name: {"test_score": float(score), "nonzero": int(np.count_nonzero(w)), "intercept": float(b)}
@@ -101,7 +101,7 @@ class StudyResult:
             },
         }
         if found.maps:
-            summary["map_model"] = describe_choice(work, work.mapped_model(found.choice))
+            summary["map_model"] = _describe(work, work.mapped_model(found.choice))
         if found.maps and len(found.maps.null_maxima):
             summary["map_p_value"] = float(found.maps.volumes["p_corrected"].min())
             summary["clusters"] = len(found.maps.clusters)
@@ -150,7 +150,7 @@ class StudyResult:
     def tuning(self) -> pd.DataFrame:
         """The held-out loss that chose each final model. It is not a test score."""
         rows = [
-            {"contrast": name, **describe_choice(self.plan.work, Choice(*at)), "tuning_loss": loss}
+            {"contrast": name, **_describe(self.plan.work, Choice(*at)), "tuning_loss": loss}
             for name, found in self.contrasts.items()
             for at, loss in np.ndenumerate(found.tuning_loss)
         ]
@@ -178,11 +178,12 @@ class StudyResult:
     __repr__ = __str__
 
 
-def _tested(score: float, null: list[float]) -> dict[str, float | None]:
-    return {"test_score": float(score), "p_value": float(p_values(score, np.array(null))) if null else None}
+def _tested(scores: np.ndarray) -> dict[str, float | None]:
+    real, null = scores[0], scores[1:]
+    return {"test_score": float(real), "p_value": float(p_values(real, null)) if len(null) else None}
 
 
-def describe_choice(work: StudyWork, choice: Choice) -> dict[str, Any]:
+def _describe(work: StudyWork, choice: Choice) -> dict[str, Any]:
     """A model's settings, by name."""
     candidate = work.candidates[choice.candidate]
     settings = {"l1_ratio": candidate.l1_ratio, work.grid.kind[:-1]: float(work.grid.values[choice.alpha])}

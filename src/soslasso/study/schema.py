@@ -13,12 +13,14 @@ MAX_FOLDS = 200
 _TEXT = (".tsv", ".csv", ".txt", ".gz", ".par", ".1d")
 _ARRAYS = (".npy", ".npz", ".mat", ".nii", ".nii.gz", ".img", ".hdr")
 
+
+def listed(value: Any) -> Any:
+    """A list as it is, and any other value in a list of its own."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 Item = TypeVar("Item")
-Several = Annotated[
-    list[Item],
-    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
-    Field(min_length=1),
-]
+Several = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -70,22 +70,15 @@ class Study:
         overwrite : bool
             Replace results in `out` that came from other data or settings, which is otherwise an error.
         """
-        return run_plan(self.check(), out, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+        return run_plan(self.check(), None if out is None else Path(out), jobs, scheduler, overwrite)
 
 
-def run_plan(
-    plan: Plan,
-    out: str | os.PathLike[str] | None = None,
-    *,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    overwrite: bool = False,
-) -> StudyResult:
+def run_plan(plan: Plan, out: Path | None, jobs: int | None, scheduler: str | None, overwrite: bool) -> StudyResult:
     """`Study.run`, for a study that has been checked already."""
     if jobs == 0:
         raise ValueError("jobs must be at least 1, or left out to use every core.")
     with contextlib.ExitStack() as stack:
-        folder = None if out is None else stack.enter_context(claim(Path(out), plan, overwrite))
+        folder = None if out is None else stack.enter_context(claim(out, plan, overwrite))
         executor = _executor(plan, jobs, scheduler, folder)
         if folder:
             executor = Checkpointed(executor, folder, plan.identify)
@@ -95,7 +88,7 @@ def run_plan(
         n_reused = executor.n_reused if isinstance(executor, Checkpointed) else 0
         result = StudyResult(plan, findings, driver.n_fits, driver.n_unconverged, n_reused)
         if out is not None:
-            publish(result, Path(out))
+            publish(result, out)
     if result.n_unconverged:
         from sklearn.exceptions import ConvergenceWarning
 

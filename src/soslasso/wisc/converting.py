@@ -51,16 +51,13 @@ def _merge(jobs: list[Job]) -> Job:
 
 def _from(folder: Path, file: str) -> str:
     path = Path(file)
-    if path.is_relative_to(folder):
-        path = path.relative_to(folder)
-    return path.as_posix()
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _sets(layout: SetLayout, job: Job, folder: Path) -> dict[str, Any]:
     if layout.shape == "sosgroups":
         return {"file": _from(folder, job.sosgroups[0])}
-    sizes = {"diameter": layout.diameter, "overlap": layout.overlap}
-    return {"shape": layout.shape} | {key: size[0] if len(size) == 1 else [size] for key, size in sizes.items()}
+    return {key: [value] if isinstance(value, tuple) else value for key, value in layout._asdict().items()}
 
 
 def _model(jobs: list[Job], folder: Path, as_documented: bool, notes: list[str]) -> dict[str, Any]:

@@ -4,15 +4,9 @@ import difflib
 import functools
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from soslasso.study.schema import Several, Size, listed
 
 Item = TypeVar("Item")
 _SYNONYMS = {"zscored": "zscore", "centered": "center", "centre": "center", "centred": "center"}
@@ -25,11 +19,6 @@ def _word(value: Any) -> Any:
     return _SYNONYMS.get(word, word)
 
 
-def listed(value: Any) -> Any:
-    """A list as it is, and any other value in a list of its own."""
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("it should be a number")
@@ -37,14 +26,12 @@ def _not_a_flag(value: Any) -> Any:
 
 
 Number = Annotated[Item, BeforeValidator(_not_a_flag)]
-Several = Annotated[list[Item], BeforeValidator(listed)]
 Word = Annotated[Item, BeforeValidator(_word)]
 Weight = Annotated[Number[float], Field(ge=0, le=1e100)]
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 # The toolbox sorts these lists, so its results do not follow the order in which they were given.
 Indices = Annotated[Several[Index], AfterValidator(lambda items: sorted(set(items)))]
 Normalization = Word[Literal["none", "zscore", "center", "stdev", "2norm"]]
-Size = float | list[float]
 
 # These steer the old solver, its cluster or its other analyses, and do not change the problem solved.
 IGNORED = (
@@ -84,7 +71,7 @@ class Job(BaseModel):
     sim_source: str = ""
     sim_metric: str = ""
     orientation: str | None = None
-    filters: Several[Several[str]] = []
+    filters: Several[Annotated[list[str], BeforeValidator(listed)]] = []
     cvscheme: Annotated[int, Field(ge=1)]
     cvholdout: Indices
     finalholdout: Index = 0

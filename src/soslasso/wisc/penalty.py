@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from soslasso.study.schema import listed
 from soslasso.wisc.parameters import Job
 
 MAX_MODELS = 100_000
@@ -34,11 +35,11 @@ def convert_penalty(lam_sos: float, lam_l1: float, *, as_documented: bool = Fals
 
 
 class SetLayout(NamedTuple):
-    """How the sets are made. Sizes hold one number, or one per axis."""
+    """How the sets are made. A size is one number, or one per axis."""
 
     shape: str  # "sphere", "cube", "unitary" or "sosgroups"
-    diameter: tuple[float, ...] = ()
-    overlap: tuple[float, ...] = ()
+    diameter: float | tuple[float, ...] = ()
+    overlap: float | tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,10 @@ class JobPenalty:
     l1_ratio: float
 
 
-def _sizes(values: list[Any]) -> list[tuple[float, ...]]:
+def _sizes(values: list[Any]) -> list[Any]:
     if len(values) == 3 and not any(isinstance(value, list) for value in values):
         return [tuple(values)]
-    return [tuple(value) if isinstance(value, list) else (value,) for value in values]
+    return [tuple(axes) if len(axes := listed(value)) != 1 else axes[0] for value in values]
 
 
 def _lists(job: Job) -> dict[str, list[Any]]:
@@ -96,7 +97,14 @@ def _penalty(regularization: str, values: dict[str, Any], as_documented: bool) -
 def _rank(penalty: JobPenalty) -> tuple[Any, ...]:
     """The toolbox sorts each list, and varies lamSOS fastest."""
     layout, old = penalty.layout, penalty.old
-    return layout.overlap, layout.shape, layout.diameter, old["lamL2"], old["lamL1"], old["lamSOS"]
+    return (
+        [*listed(layout.overlap)],
+        layout.shape,
+        [*listed(layout.diameter)],
+        old["lamL2"],
+        old["lamL1"],
+        old["lamSOS"],
+    )
 
 
 def penalties_of(job: Job, as_documented: bool = False) -> list[JobPenalty]:

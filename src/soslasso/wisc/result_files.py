@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from soslasso.formats.matlab import MAX_NUMBERS, read_variable, write_records
+from soslasso.study.schema import listed
 from soslasso.wisc.documents import read_document
-from soslasso.wisc.parameters import listed
 from soslasso.wisc.results import COUNTS, FORMAT_VERSION, balanced_error
 from soslasso.wisc.stubs import holds_results
 

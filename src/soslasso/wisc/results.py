@@ -32,16 +32,12 @@ class SubjectFit:
     seed: int
     task: int
     model: "Model"
-    columns: range  # the subject's, among the model's coefficients
+    columns: slice  # the subject's, among the model's coefficients
     scores: dict[str, float]
 
     def weights(self) -> np.ndarray:
         """Made on demand, since Hyperband holds many fits that are never saved."""
-        coef, first = self.model.coef, self.columns.start
-        own = (first <= coef.indices) & (coef.indices < self.columns.stop)
-        weights = np.zeros(len(self.columns))
-        weights[coef.indices[own] - first] = coef.data[own]
-        return weights
+        return self.model.coef.toarray()[0, self.columns].copy()
 
 
 def count_outcomes(positive: np.ndarray, margins: np.ndarray, held_out: np.ndarray) -> dict[str, float]:
@@ -71,8 +67,8 @@ def _weights(subject: FilteredSubject, weights: np.ndarray) -> dict[str, Any]:
     return {"Wz": weights, "nz_rows": selected, "nzvox": len(columns), "nvox": len(weights), "coords": coords}
 
 
-def _size(size: tuple[float, ...]) -> Any:
-    return size[0] if len(size) == 1 else np.array(size, ndmin=2)
+def _size(size: float | tuple[float, ...]) -> Any:
+    return np.array(size, ndmin=2) if isinstance(size, tuple) else size
 
 
 def record_of(job: Job, subject: FilteredSubject, fit: SubjectFit) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from soslasso.formats.atomic import atomic_file, atomic_folder, check_writable
 from soslasso.resampling.executors.threads import parallel_map
 from soslasso.runtime.progress import progress
 from soslasso.wisc.documents import is_yaml
-from soslasso.wisc.hyperband import winners
 from soslasso.wisc.locating import LOCATIONS, locate_files, with_paths
 from soslasso.wisc.parameters import MODEL_KEYS, Job
 from soslasso.wisc.penalty import count_models, penalties_of
@@ -42,18 +41,15 @@ def _warn_about(job: Job) -> None:
             warnings.warn(caution, stacklevel=3)
 
 
-def _check_outputs(files: list[Path], overwrite: bool) -> None:
-    for file in files:
+def _check_outputs(out: Path, files: list[Path], is_sweep: bool, overwrite: bool) -> None:
+    for file in files + [file.with_name(_PARAMS) for file in files if is_sweep]:
         if file.exists() and not overwrite:
             raise FileExistsError(f"{file} exists already. Choose another folder, or pass --overwrite.")
         check_writable(file.parent)
-
-
-def _refuse_leftovers(out: Path, files: list[Path]) -> None:
-    """A script that gathers the numbered folders would mix another sweep's results with these."""
-    earlier = {file for file in out.glob("*/results.*") if file.parent.name.isdigit()}
-    if stale := sorted(file for file in earlier - set(files) if file.suffix in (".mat", ".json")):
-        raise FileExistsError(f"{stale[0]} is from another sweep. Delete that sweep's jobs, or choose another folder.")
+    # A script that gathers the numbered folders would mix another sweep's results with these.
+    for file in sorted(set(out.glob("*/results.*")) - set(files)) if is_sweep else ():
+        if file.parent.name.isdigit() and file.suffix in (".mat", ".json"):
+            raise FileExistsError(f"{file} is from another sweep. Delete that sweep's jobs, or choose another folder.")
 
 
 def _write_json(file: Path, value: dict[str, Any]) -> None:
@@ -99,15 +95,10 @@ def run(
     paths = locate_files(jobs, path, data)
     penalties = [penalties_of(job, as_documented) for job in jobs]
     is_sweep = len(jobs) > 1 or is_yaml(path)
-    folders = [out]
-    if is_sweep:
-        n_digits = len(str(len(jobs) - 1))
-        folders = [out / str(number).zfill(n_digits) for number in range(len(jobs))]
+    n_digits = len(str(len(jobs) - 1))
+    folders = [out / str(number).zfill(n_digits) for number in range(len(jobs))] if is_sweep else [out]
     files = [folder / f"results.{job.saveresultsas}" for folder, job in zip(folders, jobs, strict=True)]
-    _check_outputs(files, overwrite)
-    if is_sweep:
-        _check_outputs([folder / _PARAMS for folder in folders], overwrite)
-        _refuse_leftovers(out, files)
+    _check_outputs(out, files, is_sweep, overwrite)
     alike = defaultdict(list)  # jobs on the same rows and columns, which are read once
     for number, job in enumerate(jobs):
         _warn_about(job)
@@ -117,8 +108,6 @@ def run(
         """Fit and save a job, and say whether its models converged."""
         job, file = jobs[number], files[number]
         fits = solve_job(with_paths(job, paths), subjects, penalties[number], tol, workers)
-        if job.searchwithhyperband:
-            fits = winners(job, fits)
         names = [file.name, _PARAMS] if is_sweep else [file.name]
         with atomic_folder(file.parent, replaces=names if overwrite else ()) as new:
             write_results(new / file.name, [record_of(job, subjects[fit.task], fit) for fit in fits])

@@ -1,12 +1,14 @@
-"""Fitting the models of one job."""
+"""Fitting the models of one job, and choosing those that are saved."""
 
 import itertools
+
+import numpy as np
 
 from soslasso.formats.set_files import read_set_file
 from soslasso.losses import class_loss
 from soslasso.penalties import L1, L1L2, SOS, Penalty
 from soslasso.resampling.candidates import Candidate
-from soslasso.resampling.choice import Choice
+from soslasso.resampling.choice import Choice, choose
 from soslasso.resampling.driver import Driver, threads_for
 from soslasso.resampling.folds import Fold, check_folds
 from soslasso.resampling.grids import given_grid
@@ -28,8 +30,7 @@ def _sets(job: Job, subjects: list[FilteredSubject], layout: SetLayout) -> Sets 
     if layout.shape == "sosgroups":
         return read_set_file(job.sosgroups[0], [subject.X.shape[1] for subject in subjects])
     xyz = [subject.coords["xyz"][subject.columns] for subject in subjects]
-    diameter, overlap = (size[0] if len(size) == 1 else size for size in (layout.diameter, layout.overlap))
-    return Sets.from_coordinates(xyz, diameter, overlap, layout.shape)
+    return Sets.from_coordinates(xyz, layout.diameter, layout.overlap, layout.shape)
 
 
 def _candidates(job: Job, subjects: list[FilteredSubject], penalties: list[JobPenalty]) -> list[Candidate]:
@@ -47,7 +48,7 @@ def _candidates(job: Job, subjects: list[FilteredSubject], penalties: list[JobPe
 def solve_job(
     job: Job, subjects: list[FilteredSubject], penalties: list[JobPenalty], tol: float, n_jobs: int | None
 ) -> list[SubjectFit]:
-    """Fit every model. The subject varies fastest, then the seed, the holdout and the penalty."""
+    """The fits to save, in the toolbox's order: the subject varies fastest, then the seed, holdout and penalty."""
     check_holdouts(job, subjects)
     targets = targets_by_seed(job, subjects)
     labels = [subject.folds[subject.rows] for subject in subjects]
@@ -61,16 +62,32 @@ def solve_job(
         check_folds(problem.relabelled(y), folds, job.cvholdout, permuted_names)
     work = Workload(problem, _candidates(job, subjects, penalties), GivenFolds(folds), relabel=targets.__getitem__)
     # Fits to the same rows follow one another, and share their normalised columns.
-    order = itertools.product(range(len(folds)), job.seeds, range(len(penalties)))
-    requests = [(seed, split, Choice(candidate, 0)) for split, seed, candidate in order]
-    starts = [0, *itertools.accumulate(problem.n_features)]
-    columns = list(itertools.starmap(range, itertools.pairwise(starts)))
-    fits_by_penalty: list[list[SubjectFit]] = [[] for _ in penalties]
+    order = list(itertools.product(range(len(folds)), range(len(job.seeds)), range(len(penalties))))
+    requests = [(job.seeds[seed], split, Choice(penalty, 0)) for split, seed, penalty in order]
+    columns = list(itertools.starmap(slice, itertools.pairwise([0, *itertools.accumulate(problem.n_features)])))
+    fits = np.empty((len(penalties), len(folds), len(job.seeds), len(subjects)), object)
     with progress("Fitting", len(requests)) as advance, threads_for(work, n_jobs) as executor:
-        for (seed, split, choice), model in zip(requests, Driver(executor, advance).fit(requests), strict=True):
-            holdout, penalty = job.cvholdout[split], penalties[choice.candidate]
-            for task, own in enumerate(columns):
-                scores = count_outcomes(targets[seed][task], model.margins[task][:, 0], labels[task] == holdout)
-                fit = SubjectFit(penalty, holdout, seed, task, model, own, scores)
-                fits_by_penalty[choice.candidate].append(fit)
-    return [fit for fits in fits_by_penalty for fit in fits]
+        for (split, seed, penalty), model in zip(order, Driver(executor, advance).fit(requests), strict=True):
+            holdout = job.cvholdout[split]
+            for task, positive in enumerate(targets[job.seeds[seed]]):
+                scores = count_outcomes(positive, model.margins[task][:, 0], labels[task] == holdout)
+                fit = SubjectFit(penalties[penalty], holdout, job.seeds[seed], task, model, columns[task], scores)
+                fits[penalty, split, seed, task] = fit
+    if job.searchwithhyperband:  # which leaves the holdout varying faster than the seed
+        n_groups = 1 if job.regularization == "soslasso" else len(subjects)  # of subjects who share a penalty
+        by_seed = np.moveaxis(fits, 2, 0)
+        fits = np.array([np.hstack([_winner(group) for group in np.split(own, n_groups, axis=2)]) for own in by_seed])
+    return fits.ravel().tolist()
+
+
+def _winner(fits: np.ndarray) -> np.ndarray:
+    """Of penalties x holdouts x subjects, those of the penalty with the least mean test error, then the sparsest."""
+    if len(fits) == 1:
+        return fits[0]
+    by_penalty = fits.reshape(len(fits), -1).T
+    errors = np.array([[fit.scores["err1"] for fit in row] for row in by_penalty])
+    support = np.array([[np.count_nonzero(fit.weights()) for fit in row] for row in by_penalty])
+    errors = errors[~np.isnan(errors[:, 0])]
+    if not len(errors):
+        raise ValueError("Hyperband cannot choose, since no cvholdout has both classes of a subject.")
+    return fits[choose(errors[:, :, None], support[:, :, None]).candidate]

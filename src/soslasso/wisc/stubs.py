@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from soslasso.study.schema import Several, listed
 from soslasso.wisc.documents import read_document
-from soslasso.wisc.parameters import Job, Several, full_key, listed, parse_job, with_full_keys
+from soslasso.wisc.parameters import Job, full_key, parse_job, with_full_keys
 
 MAX_JOBS = 100_000
 _MAX_BYTES = 16 * 2**20

@@ -12,7 +12,7 @@ from nibabel.filename_parser import splitext_addext
 from soslasso.study.reading.images import Image
 from soslasso.study.schema import GlmSection
 
-_PLAUSIBLE_TR = (0.01, 30.0)
+_SHORTEST_TR, _LONGEST_TR = 0.01, 30.0
 _ENTITY = re.compile(r"([a-z]+)-([a-zA-Z0-9+]+)")
 # SPM and others put letters in front of a name.
 _PREFIX = re.compile(r"^\w+(?=sub-)")
@@ -89,7 +89,14 @@ def volume_times(image: Image, events: Path, glm: GlmSection) -> np.ndarray:
             raise ValueError(f"{source}: VolumeTiming must be {image.n_volumes} rising times, one for each volume")
         tr = np.diff(starts).min()
     else:
-        tr = glm.tr or _plausible(timing.get("RepetitionTime", image.seconds_apart), source)
+        tr = glm.tr or timing.get("RepetitionTime", image.seconds_apart)
+        if tr is None:
+            raise ValueError(
+                f"{source} has no unit of time in its header, and no BIDS sidecar gives its RepetitionTime. "
+                "Set tr under [glm]."
+            )
+        if not (glm.tr or _SHORTEST_TR <= tr <= _LONGEST_TR):
+            raise ValueError(f"{source} gives {tr:g} s between volumes. Set tr under [glm].")
         starts = tr * np.arange(image.n_volumes)
     if glm.slice_time_ref is not None:
         return starts + glm.slice_time_ref * tr
@@ -100,14 +107,3 @@ def volume_times(image: Image, events: Path, glm: GlmSection) -> np.ndarray:
     if timing.get("SliceTimingCorrected"):  # to the middle slice, which is fMRIPrep's default
         return starts + (tr - timing.get("DelayTime", 0)) / 2
     return starts
-
-
-def _plausible(tr: float | None, source: Path) -> float:
-    if tr is None:
-        raise ValueError(
-            f"{source} has no unit of time in its header, and no BIDS sidecar gives its RepetitionTime. "
-            "Set tr under [glm]."
-        )
-    if not _PLAUSIBLE_TR[0] <= tr <= _PLAUSIBLE_TR[1]:
-        raise ValueError(f"{source} gives {tr:g} s between volumes. Set tr under [glm].")
-    return tr

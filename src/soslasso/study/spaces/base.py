@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -23,7 +22,7 @@ class NoSharedSpace(ValueError):
     """The subjects' features cannot be placed among each other."""
 
 
-class Space(ABC):
+class Space(Protocol):
     """The places of every subject's features, and the cells that group maps are made of.
 
     A map is an array of `shape`, and a cell is a flat index into it. Subjects are given by their number.
@@ -33,38 +32,29 @@ class Space(ABC):
     shape: tuple[int, ...]
     panel_height: float  # in inches, of what `draw_subject` draws
 
-    @abstractmethod
     def check_overlap(self, reach: float) -> None:
         """Raise NoSharedSpace unless chains of features, each within `reach` mm of the next, tie all subjects."""
 
-    @abstractmethod
     def sets(self, shape: str, diameter: Size, overlap: Size) -> Sets:
         """Sets of neighbouring features, across all the subjects."""
 
-    @abstractmethod
     def smooth(self, subject: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A map of one value for each feature, which keeps their sum; and which cells are near a nonzero one."""
 
-    @abstractmethod
     def describe_smoothing(self) -> str:
         """What `smooth` does, in words that follow "were" in a methods paragraph."""
 
-    @abstractmethod
     def clusters(self, chosen: np.ndarray) -> np.ndarray:
         """A map that numbers the connected groups of chosen cells from 1, and is 0 elsewhere."""
 
-    @abstractmethod
     def describe_clusters(self, clusters: np.ndarray, peaks: np.ndarray) -> dict[str, np.ndarray]:
         """Columns that say where each peak cell is, and how large its cluster is."""
 
-    @abstractmethod
     def write(self, folder: Path, maps: Mapping[str, np.ndarray], covered: np.ndarray) -> None:
         """Save the group's maps, by name. `covered` marks the cells that are near any data."""
 
-    @abstractmethod
     def draw_group(self, weight: np.ndarray, covered: np.ndarray, significant: np.ndarray) -> Figure:
         """A map of positive values, with the significant cells marked."""
 
-    @abstractmethod
     def draw_subject(self, ax: Axes, weight: np.ndarray, covered: np.ndarray) -> None:
         """A map of signed values, as one small panel."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from soslasso.study.grouping import first_rows
 from soslasso.study.spaces.base import Space
 from soslasso.study.statistics.permutations import p_values
 
@@ -24,33 +25,17 @@ def add_subjects(space: Space, weights: Sequence[np.ndarray]) -> tuple[np.ndarra
 
 @dataclass(frozen=True)
 class GroupMaps:
-    """One contrast's maps, in the space that the subjects share.
+    """One contrast's maps, in the space that the subjects share."""
 
-    Attributes
-    ----------
-    volumes : dict of ndarray
-        By the name of the file that each is written to.
-    covered, significant : ndarray
-        The cells near any subject's features, and those that are significant after correction.
-    null_maxima : ndarray
-        The largest value of each permutation's map.
-    clusters : DataFrame
-        The connected groups of significant cells.
-    """
-
-    volumes: dict[str, np.ndarray]
-    covered: np.ndarray
-    significant: np.ndarray
-    null_maxima: np.ndarray
-    clusters: pd.DataFrame
+    volumes: dict[str, np.ndarray]  # by the name of the file that each is written to
+    covered: np.ndarray  # the cells near any subject's features
+    significant: np.ndarray  # after correction
+    null_maxima: np.ndarray  # the largest value of each permutation's map
+    clusters: pd.DataFrame  # the connected groups of significant cells
 
 
 def group_maps(
-    space: Space,
-    weights: Sequence[np.ndarray],
-    null_maxima: np.ndarray,
-    null_counts: np.ndarray,
-    level: float,
+    space: Space, weights: Sequence[np.ndarray], null_maxima: np.ndarray, null_counts: np.ndarray, level: float
 ) -> GroupMaps:
     """Compare the subjects' weights with the permutations' maxima, and with the sum of their counts."""
     total, counts = add_subjects(space, weights)
@@ -78,7 +63,7 @@ def _clusters(space: Space, volumes: dict[str, np.ndarray], significant: np.ndar
     labels = space.clusters(significant)
     cells = np.flatnonzero(significant)
     cells = cells[np.argsort(-volumes["weight"].flat[cells], kind="stable")]
-    peaks = cells[np.sort(np.unique(labels.flat[cells], return_index=True)[1])]
+    peaks = cells[np.sort(first_rows(labels.flat[cells]))]
     return pd.DataFrame(
         {
             "cluster": np.arange(len(peaks)) + 1,
