@@ -82,6 +82,17 @@ def test_a_matrix_may_come_from_matlab_or_tables_with_a_mask(lab):
     np.testing.assert_array_equal(subject.columns, np.flatnonzero(keep))
 
 
+def test_the_named_rows_of_a_matrix_meet_their_samples(lab):
+    lab.set_column("participant_id", ids := [f"sub-{n}" for n in range(48)])
+    study = lab.study(subject={"matrix": "{subject}.csv"})
+    for name, X in lab.X.items():
+        pd.DataFrame(X, ids).add_prefix("region").sort_index().to_csv(lab.folder / f"{name}.csv", index_label="id")
+    np.testing.assert_allclose(study.check().subjects[1].X, lab.X["s2"], rtol=1e-6)
+    file = lab.folder / "s2.csv"
+    file.write_text(file.read_text().replace("sub-7,", "sub-70,"))
+    refused(study, r"Subject s2: .*s2\.csv has no row 'sub-7'")
+
+
 def test_an_atlas_on_its_own_grid_gives_sets_across_subjects(lab):
     affine = nib.affines.from_matvec(np.diag([-1.0, 1, 1]), [5, 0, 0])
     regions = np.zeros((20, 30, 20), np.int16)

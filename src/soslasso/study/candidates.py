@@ -15,10 +15,10 @@ from soslasso.resampling.problem import Problem
 from soslasso.sets import Sets
 from soslasso.study.reading.files import find_one, naming
 from soslasso.study.reading.images import atlas_labels, image_format
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.reading.tables import read_per_column
 from soslasso.study.schema import ModelSection, SetsSection, StudyFile, TablesSection
 from soslasso.study.spaces import find_space
-from soslasso.study.subjects import Subject
 
 
 @dataclass(frozen=True, eq=False)

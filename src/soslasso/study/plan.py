@@ -13,6 +13,7 @@ from soslasso.formats.labels import listing
 from soslasso.resampling.driver import count_fits
 from soslasso.study.reading.files import naming
 from soslasso.study.reading.recordings import read_subjects
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import StudyFile
 from soslasso.study.spaces import find_space
 from soslasso.study.spaces.base import NoSharedSpace, Space
@@ -20,7 +21,6 @@ from soslasso.study.statistics.blocks import BlockDecision, assign_blocks
 from soslasso.study.statistics.folds import assign_folds
 from soslasso.study.statistics.items import named_items
 from soslasso.study.statistics.scheme import Scheme, choose_scheme
-from soslasso.study.subjects import Subject
 from soslasso.study.target import find_target
 from soslasso.study.work import StudyWork
 

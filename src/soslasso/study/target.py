@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from soslasso.study.grouping import Vocabulary
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import StudyFile
-from soslasso.study.subjects import Subject
 
 MAX_CLASSES = 100
 _FEW_VALUES = 12

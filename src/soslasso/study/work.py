@@ -18,11 +18,11 @@ from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.sets import Sets
 from soslasso.study.candidates import NamedCandidate, make_candidates, make_sets
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import StudyFile
 from soslasso.study.spaces.base import Space
 from soslasso.study.statistics.maps import add_subjects
 from soslasso.study.statistics.permutations import Permutations
-from soslasso.study.subjects import Subject
 from soslasso.study.target import Target
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from soslasso.formats.labels import label_key
 from soslasso.formats.tables import Table
 from soslasso.runtime.progress import progress
 from soslasso.study.reading.confounds import check_patterns
@@ -11,9 +12,9 @@ from soslasso.study.reading.files import SubjectFiles, naming, subject_files
 from soslasso.study.reading.images import Image, Mask, front_of_brain
 from soslasso.study.reading.pairing import images_of_rows, pair_with_runs
 from soslasso.study.reading.runs import estimate_runs
+from soslasso.study.reading.subjects import ROLES, Subject
 from soslasso.study.reading.tables import read_numbers, read_per_column, read_samples, read_with_points
 from soslasso.study.schema import StudyFile, TablesSection
-from soslasso.study.subjects import ROLES, Subject
 
 # BIDS's columns for a person and a stimulus, and two names that data sets use for the latter.
 _USUAL_COLUMNS = {"participant_id": "people", "stim_file": "stimuli", "identifier": "stimuli", "stimulus": "stimuli"}
@@ -94,6 +95,8 @@ def _read_matrix(subject: Subject, options: TablesSection) -> None:
     if len(X) != n_samples:
         hint = ". It should be rows by features, so transpose it." if n_columns == n_samples else ""
         raise ValueError(f"{files.samples} has {n_samples} rows, but {subject.file} has {len(X)}{hint}")
+    if subject.file.suffix.lower() not in (".npy", ".npz", ".mat"):
+        X = X[_rows_by_name(subject, options)]
     columns = np.arange(n_columns)
     if files.mask:
         mask = read_per_column(files.mask, n_columns, options)
@@ -113,3 +116,21 @@ def _read_matrix(subject: Subject, options: TablesSection) -> None:
                 "The coordinates reach further forward than a brain does, so the maps may be mirrored left to "
                 f"right and front to back. If so, set afni_axes = {str(not files.afni_axes).lower()}."
             )
+
+
+def _rows_by_name(subject: Subject, options: TablesSection) -> np.ndarray | slice:
+    """The matrix's row for each sample: by the names in its first column, if the samples have them too."""
+    (samples,) = subject.tables
+    columns = {name: samples.texts(name) for name in samples.distinct_names if not samples.is_numeric(name)}
+    if ids := {name: texts for name, texts in columns.items() if len(set(texts)) == len(texts)}:
+        matrix = read_samples(subject.file, options)
+        names = matrix.texts(matrix.names[0]) if matrix.names[0] in matrix.distinct_names else []
+        places = {label_key(text): row for row, text in enumerate(names)}
+        for name, texts in ids.items():
+            unknown = [text for text in texts if label_key(text) not in places]
+            if not unknown:
+                subject.notes.append(f"The matrix's rows were paired by {name}.")
+                return np.array([places[label_key(text)] for text in texts])
+            if 2 * len(unknown) < len(texts):
+                raise ValueError(f"{subject.file} has no row {unknown[0]!r}, which {samples.source} lists")
+    return slice(None)

@@ -13,9 +13,9 @@ from soslasso.study.reading.bids import volume_times
 from soslasso.study.reading.confounds import read_confounds
 from soslasso.study.reading.images import Image, Mask
 from soslasso.study.reading.pairing import pair_with_runs
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.reading.trials import apply_filters, cosine_drifts, event_responses, trial_filters
 from soslasso.study.schema import StudyFile
-from soslasso.study.subjects import Subject
 
 MAX_DESIGN_VALUES = 2**26  # a run's events times its volumes
 # Seconds. Of an event that ends longer before the first volume, or starts closer to the last, too little is seen.

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import MapsSection
 from soslasso.study.spaces.base import NoSharedSpace, Space
 from soslasso.study.spaces.grid import GridSpace
-from soslasso.study.subjects import Subject
 
 
 def find_space(subjects: Sequence[Subject], maps: MapsSection, purpose: str) -> Space:

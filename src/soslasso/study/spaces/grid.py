@@ -17,9 +17,9 @@ from soslasso.report import new_figure
 from soslasso.runtime.compiling import exact_kernel
 from soslasso.sets import Sets
 from soslasso.study.reading.images import as_image
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import MapsSection, Size
 from soslasso.study.spaces.base import AXES, NoSharedSpace, Space
-from soslasso.study.subjects import Subject
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from soslasso.study.grouping import codes, first_rows, is_split
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import StudyFile
-from soslasso.study.subjects import Subject
 from soslasso.study.target import Target
 
 # The rule: there are blocks if the target changes from row to row at most this much, as a share of what it

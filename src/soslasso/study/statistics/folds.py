@@ -9,10 +9,10 @@ from soslasso.losses import get_loss
 from soslasso.resampling.folds import UntrainableFoldError, deal_folds
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.study.grouping import Vocabulary, first_rows, linked, split_like
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import MAX_FOLDS, StudyFile
 from soslasso.study.statistics.blocks import BlockDecision, stretches_of_time
 from soslasso.study.statistics.items import Items
-from soslasso.study.subjects import Subject
 from soslasso.study.target import Target
 
 # One is tested, one tunes, and one trains.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from soslasso.study.grouping import Vocabulary, codes
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import StudyFile
-from soslasso.study.subjects import Subject
 
 # A subject shares a design if its runs are that design's with no more than this share of the rows missing.
 _MOST_ROWS_MISSING = 0.2

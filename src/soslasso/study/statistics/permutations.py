@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.study.grouping import codes, first_rows, is_split, joined, linked, split_like
-from soslasso.study.subjects import Subject
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.target import Target
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from soslasso.formats.permutations import read_permutations, restrict_orders
 from soslasso.study.grouping import codes
 from soslasso.study.reading.files import find_one, naming
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import StudyFile
 from soslasso.study.statistics.blocks import BlockDecision
 from soslasso.study.statistics.items import Items, items_by_design
 from soslasso.study.statistics.permutations import Permutations
-from soslasso.study.subjects import Subject
 from soslasso.study.target import Target
 
 # Fewer could never give a p-value of 0.05.
