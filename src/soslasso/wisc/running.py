@@ -42,13 +42,14 @@ def _warn_about(job: Job) -> None:
 
 
 def _check_outputs(out: Path, files: list[Path], is_sweep: bool, overwrite: bool) -> None:
-    for file in files + [file.with_name(_PARAMS) for file in files if is_sweep]:
+    params = [file.with_name(_PARAMS) for file in files] if is_sweep else []
+    for file in files + params:
         if file.exists() and not overwrite:
             raise FileExistsError(f"{file} exists already. Choose another folder, or pass --overwrite.")
         check_writable(file.parent)
     # A script that gathers the numbered folders would mix another sweep's results with these.
-    for file in sorted(set(out.glob("*/results.*")) - set(files)) if is_sweep else ():
-        if file.parent.name.isdigit() and file.suffix in (".mat", ".json"):
+    for file in sorted(set(out.glob("*/results.*")) - set(files)):
+        if is_sweep and file.parent.name.isdigit() and file.suffix in (".mat", ".json"):
             raise FileExistsError(f"{file} is from another sweep. Delete that sweep's jobs, or choose another folder.")
 
 

@@ -69,7 +69,8 @@ def read_confounds(file: Path, settings: StudyFile, notes: list[str]) -> np.ndar
         return _standardise(read_matrix(file, **settings.tables.model_dump()))
     names = []
     for pattern in settings.glm.confounds or ():
-        names += (found := _matching(pattern, table.names))
+        found = _matching(pattern, table.names)
+        names += found
         if not (found or _is_occasional(pattern)):
             if not set(pattern) & set("*?["):
                 raise ValueError(f"{file} has no column '{pattern}'")

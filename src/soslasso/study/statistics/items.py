@@ -44,12 +44,11 @@ def items_by_design(subjects: Sequence[Subject]) -> Items | None:
     models: list[Subject] = []  # the subject with the most rows of each design
     found = {}
     for subject in sorted(subjects, key=lambda subject: sum(map(len, subject.design.values())), reverse=True):
-        for number, model in enumerate([*models, subject]):
-            if places := _match(subject, model):
-                found[subject.id] = [(number, places[row]) for row in subject.rows.tolist()]
-                break
-        if model is subject:
+        matches = ((number, _match(subject, model)) for number, model in enumerate([*models, subject]))
+        number, places = next((number, places) for number, places in matches if places)
+        if number == len(models):  # it matches only itself
             models.append(subject)
+        found[subject.id] = [(number, places[row]) for row in subject.rows.tolist()]
     if len(models) == len(subjects):
         return None
     designs, rows = np.concatenate([found[subject.id] for subject in subjects]).T
@@ -61,7 +60,7 @@ def _match(subject: Subject, model: Subject) -> dict[int, int] | None:
     unused, places, n_offered = dict(model.design), dict[int, int](), 0
     for run, trials in subject.design.items():
         # Runs may come in another order, and are numbered afresh where one is missing.
-        for other in sorted(unused, key=run.__ne__):
+        for other in sorted(unused, key=lambda name: name != run):
             remaining = iter(unused[other].items())
             met = {row: next((place for place, seen in remaining if seen == y), -1) for row, y in trials.items()}
             if min(met.values()) >= 0:
