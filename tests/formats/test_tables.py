@@ -316,6 +316,7 @@ DATES = (
     "2021-01-24|2021/1/24|24/01/2021|1/24/21|24.01.2021|24-01-21|24 Jan 2021|24JAN2021|24-Jan-21|January 24, 2021"
     "|Jan 24th 2021|Sun, 24 Jan 2021 10:00:00 GMT|2021-01-24T10:30:00+01:00|1/24/2021 3:30 PM|2021-01|Jan-21|01/2021"
     "|January 2021|24. März 2021|24 de enero de 2021|2021年1月24日|2021Q1|Sun Jan 24 10:00:00 2021|2021-Jan-24"
+    "|January 24|24th January|2021-01-24 10"
 )
 
 
@@ -355,6 +356,6 @@ def test_typed_columns_keep_their_types(tmp_path, form):
     table = read_table(file if "parquet" in form else source.lazy() if "lazy" in form else source)
     np.testing.assert_array_equal(table.numbers("x", allow_missing=True), [1.234, np.nan, 1e-300])
     assert [table.texts(name) for name in ("long", "whole")] == [list(map(str, columns[n])) for n in ("long", "whole")]
-    assert table.levels("arm") == ("none", "low", "high")
-    assert (table.levels("site"), table.levels("flag")) == (("north", "south"), ("false", "true"))
+    assert table.factor("arm").levels == ("none", "low", "high")
+    assert (table.factor("site").levels, table.factor("flag").levels) == (("north", "south"), ("false", "true"))
     assert table.is_date("day") and table.days("day").tolist() == [0, 1, 2]

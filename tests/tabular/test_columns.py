@@ -8,7 +8,7 @@ import pytest
 
 import soslasso as sl
 from soslasso.tabular import TableModel
-from soslasso.tabular.encoded import encode_table
+from soslasso.tabular.encoded import EncodedTable
 
 
 def test_identifiers_are_left_out_and_named(frame, fit):
@@ -190,10 +190,8 @@ def test_rows_of_statistics_are_refused(frame, fit, tmp_path, footer):
     assert fit(file, alpha=0.1).summary["n_rows"] == 60
 
 
-def encoded(table, target="y", **options):
-    return encode_table(
-        table, options.pop("samples", None), options.pop("reading", None), sl.tabular.Settings(target, **options)
-    )
+def encoded(table, target="y", samples=None, reading=None, **options):
+    return EncodedTable(table, samples, reading or sl.ReadOptions(), sl.tabular.Settings(target, **options))
 
 
 @pytest.mark.parametrize("spelling", ["%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%Y-%m-%d %H:%M", "%b-%y", None])
@@ -303,7 +301,7 @@ def test_dropped_columns_cannot_cause_a_refusal(frame, tmp_path, form):
 def test_far_values_are_pointed_out(frame, column, usual, far, count):
     values = np.random.default_rng(0).integers(*usual, 60)
     values[4 : 4 + count] = far
-    with pytest.warns(UserWarning, match=rf"{far} in '{column}' \(.*row 5\).*--na"):
+    with pytest.warns(UserWarning, match=rf"{far} at row 5, column '{column}'.*--na"):
         encoded(frame.assign(**{column: values}))
     with warnings.catch_warnings(action="error"):
         reading = sl.ReadOptions(missing=[far])
@@ -323,6 +321,40 @@ def test_usual_spreads_are_not_far(frame):
             digit=random.integers(10, size=60),
         )
     )
+
+
+def test_a_repeated_zero_below_the_rest_is_pointed_out(frame):
+    with pytest.warns(UserWarning, match=r"0 at row 1, column 'x' \(and in 5 more\)"):
+        encoded(frame.assign(x=np.where(np.arange(60) % 10, np.linspace(50, 90, 60), 0)))
+
+
+def test_long_tails_in_many_columns_are_not_slips_but_a_shared_code_is(frame):
+    genes = pd.DataFrame(np.random.default_rng(0).standard_cauchy(size=(60, 100))).assign(y=frame["y"])
+    with warnings.catch_warnings(action="error"):
+        encoded(genes)
+    genes.iloc[7, :20] = -99999
+    with pytest.warns(UserWarning, match="used: -99999 at row 8, column '0'"):
+        encoded(genes)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("name", ["golub", "p53_pathways", "riboflavin"])
+def test_real_genes_hold_no_slips(shared, name):
+    data = np.load(shared / f"data/regression/{name}.npz")
+    assert encoded(pd.DataFrame(data["X"]).assign(y=data["y"])).roles.left_out == []
+
+
+def test_a_frames_columns_may_be_named_by_numbers(frame):
+    data = encoded(frame.set_axis(range(6), axis=1), 5, drop=0, unpenalized=[1])
+    assert (data.features.tolist(), data.forced.tolist()) == ([*"1234"], [True, False, False, False])
+    np.testing.assert_array_equal(data.y, frame["y"])
+
+
+def test_a_cell_of_the_samples_file_is_placed_in_that_file(frame, tmp_path):
+    frame.index = [f"s{row}" for row in range(60)]
+    frame[["y"]].astype(object).mask(frame[["y"]] == frame["y"]["s0"], "lost")[::-1].to_csv(tmp_path / "outcome.csv")
+    with pytest.raises(ValueError, match=r"outcome\.csv: a number is needed at row 61, column 'y' \('lost'\)"):
+        encoded(frame.drop(columns="y").T, samples=tmp_path / "outcome.csv", features_in_rows=True)
 
 
 def test_the_order_of_the_columns_does_not_change_a_fit(frame, fit):

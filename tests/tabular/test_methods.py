@@ -91,7 +91,7 @@ def test_reports(frame, fit, tmp_path, options, n_pictures):
 def test_a_larger_gamma_is_tried_where_the_classes_are_soon_separated(shared, fit, tmp_path):
     golub = np.load(shared / "data/regression/golub.npz")
     result = fit(pd.DataFrame(golub["X"]).add_prefix("gene").assign(y=golub["y"]), penalty="mcp", out=tmp_path)
-    assert result.curve.labels == ["gamma = 12", f"gamma = {result.path.penalty.gamma:g}"]
+    assert result.summary["tried"] == ["gamma = 12", f"gamma = {result.path.penalty.gamma:g}"]
     assert result.summary["test_scores"]["log_loss"] < 0.4
 
 

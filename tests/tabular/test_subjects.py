@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from soslasso import ReadOptions
 from soslasso.tabular import Settings
-from soslasso.tabular.encoded import encode_table
+from soslasso.tabular.encoded import EncodedTable
 
 SUBJECTS, REPLICATES = np.arange(30).repeat(4), np.tile(np.arange(4), 30)
 IDS = {
@@ -18,13 +19,15 @@ IDS = {
     "visit first": lambda subject, replicate: f"V{replicate}.m{subject}",
     "made unique by R": lambda subject, replicate: f"m{subject}.{replicate}".removesuffix(".0"),
     "two rows to a sample": lambda subject, replicate: f"TCGA-{subject:02}-0{replicate // 2}A",
+    "P01V2": lambda subject, replicate: f"P{subject:02}V{replicate}",
+    "in the middle": lambda subject, replicate: f"GSM{4 * subject + replicate}_P{subject}_{'abcd'[replicate]}",
     "101.2": lambda subject, replicate: 101 + subject + (replicate + 1) / 10,
     "10102": lambda subject, replicate: 10_101 + 100 * subject + replicate,
 }
 
 
 def encoded(table, target="y", samples=None, **options):
-    return encode_table(table, samples, None, Settings(target, **options))
+    return EncodedTable(table, samples, ReadOptions(), Settings(target, **options))
 
 
 def names(data):
@@ -60,6 +63,34 @@ def test_subjects_are_found_however_they_are_named(style, target):
     assert_grouped_by_subject(data, SUBJECTS[rows])
 
 
+@pytest.mark.parametrize("style", ["scattered numbers", "serial numbers", "text"])
+@pytest.mark.parametrize(("n_subjects", "n_rows"), [(6, 3), (6, 10), (8, 3), (12, 5)])
+def test_few_subjects_are_never_passed_over(n_subjects, n_rows, style):
+    random, subjects = np.random.default_rng(0), np.arange(n_subjects).repeat(n_rows)
+    table = pd.DataFrame(random.normal(size=(n_subjects, 30))[subjects] + random.normal(size=(len(subjects), 30)))
+    y = random.permutation(np.linspace(-1.5, 1.5, n_subjects))[subjects] + 0.8 * random.normal(size=len(subjects))
+    try:
+        assert_grouped_by_subject(encoded(table.assign(q=[IDS[style](one, 0) for one in subjects], y=y)), subjects)
+    except ValueError as error:
+        assert "--groups 'q'" in str(error)
+
+
+def test_duplicates_are_found_in_a_long_shuffled_table():
+    random = np.random.default_rng(0)
+    subjects, replicates = np.divmod(random.permutation(40_000), 2)
+    table = pd.DataFrame(random.normal(size=(20_000, 6))[subjects] + random.normal(size=(40_000, 6)))
+    groups = encoded(table.assign(q=list(map(IDS["P01_a"], subjects, replicates))), 5).groups
+    assert len(groups.levels) == len(set(zip(groups.codes, subjects, strict=True))) == 20_000
+
+
+def test_an_amount_that_whole_towns_share_is_not_taken_for_their_name():
+    random = np.random.default_rng(0)
+    towns = np.append(np.arange(40).repeat(5), np.full(80, 40))
+    table = pd.DataFrame(random.normal(size=(41, 10))[towns] + random.normal(size=(280, 10)))
+    data = encoded(table.assign(tax=200 + 11 * towns, y=towns / 10 + random.normal(size=280)))
+    assert data.groups is None and "tax" in names(data)
+
+
 def test_noise_is_not_predicted(fit):
     table = visits(likeness=0.95, n_features=60).assign(MRN=IDS["scattered numbers"](SUBJECTS, None))
     result = fit(table, alpha=0.02)
@@ -80,6 +111,13 @@ def test_a_subject_is_found_among_many_counts():
     counts = np.random.default_rng(0).poisson(30 * np.exp(visits(n_features=500).drop(columns="y")))
     data = encoded(pd.DataFrame(counts).add_prefix("gene").assign(q=SUBJECTS + 1, y=visits()["y"]))
     assert data.groups.name == "q" and len(data.columns) == 500
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_count_is_taken_for_an_id_because_a_few_ties_share_their_class(seed):
+    random = np.random.default_rng(seed)
+    counts = random.poisson(np.exp(random.normal(size=(40, 2000)) + random.normal(4, 2, 2000)))
+    assert encoded(pd.DataFrame(counts).assign(y=random.random(40) < (0.5, 0.2)[seed % 2])).groups is None
 
 
 def test_gaps_in_the_ids_and_the_target():
@@ -109,7 +147,11 @@ def test_factors_ages_and_doses_stay_features(seed, classes):
         pd.DataFrame(X).add_prefix("x").assign(town=[f"t{one}" for one in town], ward=town + 1, dose=2**dose, age=age)
     )
     data = encoded(table.assign(born=2020 - age, visits=random.poisson(3, 240), y=y > np.median(y) if classes else y))
-    assert data.groups is None and data.left_out == []
+    assert data.groups is None and data.roles.left_out == []
+
+
+def test_days_that_repeat_in_the_index_are_not_subjects(frame):
+    assert encoded(frame.set_axis(pd.date_range("2021-01-01", periods=12).repeat(5))).groups is None
 
 
 def test_samples_named_after_their_classes_are_not_subjects():

@@ -1,8 +1,9 @@
 """When two spellings are the same name or label."""
 
+import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _GENOTYPE = re.compile(r"(([a-z])/?\2 ?)+")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
@@ -17,6 +18,27 @@ def tidy(text: str) -> str:
 def name_key(name: str) -> str:
     """What is left of a column's name once case, width, padding and word separators are set aside."""
     return unicodedata.normalize("NFKC", tidy(name)).casefold().replace("_", " ")
+
+
+def _places_by(keys: Iterable[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, key in enumerate(keys):
+        places.setdefault(key, []).append(place)
+    return places
+
+
+class NameIndex:
+    """Finds a name among some others: as it is spelt, or failing that by its `name_key`."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names, self.exact = names, _places_by(names)
+
+    @functools.cached_property
+    def loose(self) -> dict[str, list[int]]:
+        return _places_by(map(name_key, self._names))
+
+    def places(self, name: str) -> list[int]:
+        return self.exact.get(name) or self.loose.get(name_key(name), [])
 
 
 def label_key(label: object, keep_case: bool = False) -> str:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from soslasso.formats.dates import DATE
 
 
-class Kind(enum.IntEnum):
+class Cell(enum.IntEnum):
     NUMBER = 0
     MISSING = 1
     DASH = 2  # missing among numbers, but a label among labels
@@ -122,12 +122,12 @@ def _among(cells: pa.Array, words: tuple[str, ...]) -> np.ndarray:
 def _sort_words(cells: pa.Array, missing: tuple[str, ...] | None) -> np.ndarray:
     encoded = cells.dictionary_encode()
     words = encoded.dictionary
-    kinds = np.full(len(words), Kind.TEXT, np.int8)
-    kinds[_matches(words, _ALMOST)] = Kind.ALMOST
-    kinds[_matches(words, DATE)] = Kind.DATE
+    kinds = np.full(len(words), Cell.TEXT, np.int8)
+    kinds[_matches(words, _ALMOST)] = Cell.ALMOST
+    kinds[_matches(words, DATE)] = Cell.DATE
     if missing is None:
-        kinds[_among(words, _DASHES)] = Kind.DASH
-    kinds[_among(words, ("", *(_MISSING if missing is None else missing)))] = Kind.MISSING
+        kinds[_among(words, _DASHES)] = Cell.DASH
+    kinds[_among(words, ("", *(_MISSING if missing is None else missing)))] = Cell.MISSING
     return kinds[encoded.indices]
 
 
@@ -139,14 +139,14 @@ def read_cells(
     missing: tuple[str, ...] | None,
     semicolons: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each cell's value (NaN if it has none) and its `Kind`.
+    """Return each cell's value (NaN if it has none) and its `Cell`.
 
     `columns` is each cell's column. Only the columns in the mask `heeded` settle the others' decimal mark.
     """
     cells = _normalise(cells)
     values, ambiguous = _read_numbers(cells, columns, heeded, decimal, semicolons)
     kinds = np.zeros(len(cells), np.int8)
-    kinds[ambiguous] = Kind.AMBIGUOUS
+    kinds[ambiguous] = Cell.AMBIGUOUS
     words = np.flatnonzero(np.isnan(values))
     kinds[words] = _sort_words(cells.take(words), missing)
     return values, kinds

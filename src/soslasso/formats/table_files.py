@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from soslasso.formats.table_frames import frame_grid
-from soslasso.formats.table_layout import MAX_CELLS, TEXT, Grid, Rows, check_size, lay_out
+from soslasso.formats.table_layout import MAX_CELLS, TEXT, CellGrid, RaggedRows, check_size, lay_out
 from soslasso.formats.table_text import split_text
 from soslasso.runtime.text import decode_text
 
@@ -79,7 +79,7 @@ def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
     return chosen[0]
 
 
-def _workbook_rows(data: bytes, sheet_name: str | None) -> Rows:
+def _workbook_rows(data: bytes, sheet_name: str | None) -> RaggedRows:
     import openpyxl
 
     check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), MAX_BYTES, "bytes")
@@ -95,10 +95,10 @@ def _workbook_rows(data: bytes, sheet_name: str | None) -> Rows:
             ends.append(len(cells) - 1)
             check_size(len(cells), MAX_CELLS, "cells")
             check_size(len(ends), _SHEET_ROWS, "rows in a sheet")
-    return Rows(pa.array(cells, TEXT), np.array(ends, int))
+    return RaggedRows(pa.array(cells, TEXT), np.array(ends, int))
 
 
-def _parquet_grid(data: bytes) -> Grid:
+def _parquet_grid(data: bytes) -> CellGrid:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(pa.BufferReader(data))
@@ -119,7 +119,7 @@ def _read_bytes(path: Path) -> bytes:
     return data
 
 
-def file_grid(path: Path, options: ReadOptions, header_optional: bool) -> Grid:
+def file_grid(path: Path, options: ReadOptions, header_optional: bool) -> CellGrid:
     data = _read_bytes(path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError("it is an old .xls or a password-protected workbook. Save it as .xlsx or CSV")

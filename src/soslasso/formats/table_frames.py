@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from soslasso.formats.table_layout import TEXT, Grid
+from soslasso.formats.table_layout import TEXT, CellGrid
 
 _EXACT_INTEGERS = 2**53
 
@@ -43,7 +43,7 @@ def _as_text(column: Any) -> pa.Array:
     return pa.chunked_array(pa.array(column)).cast(TEXT).fill_null("").combine_chunks()
 
 
-def frame_grid(source: Any) -> Grid:
+def frame_grid(source: Any) -> CellGrid:
     """Take a frame's numbers as they are. Only its other columns become text."""
     frame = _as_pandas(source).infer_objects()
     if frame.index.name is not None or frame.index.dtype.kind not in "iu":
@@ -55,14 +55,15 @@ def frame_grid(source: Any) -> Grid:
     is_stored = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
     stored = np.full(frame.shape, np.nan)
     stored[:, is_stored] = frame.loc[:, is_stored].to_numpy(float, na_value=np.nan)
-    # A long identifier has more digits than a float holds.
-    is_stored &= ~(np.array([dtype.kind in "iu" for dtype in frame.dtypes]) & (stored >= _EXACT_INTEGERS).any(axis=0))
+    # A long identifier has more digits than a float holds, and the error for an infinity shows its text.
+    limits = [_EXACT_INTEGERS if dtype.kind in "iu" else np.inf for dtype in frame.dtypes]
+    is_stored &= ~(np.abs(stored) >= limits).any(axis=0)
     places, texts, categories = np.full(frame.shape, -1, np.int32), [pa.array([], TEXT)], {}
     for count, place in enumerate(np.flatnonzero(~is_stored)):
         column = frame.iloc[:, place]
         texts.append(_as_text(column))
         places[:, place] = count * len(frame) + np.arange(len(frame))
         if column.dtype == "category":
-            categories[int(place)] = _as_text(column.cat.categories.to_series().astype(object)).to_pylist()
+            categories[int(place)] = [str(label).strip() for label in column.cat.categories]
     cells = pc.utf8_trim_whitespace(pa.concat_arrays(texts))
-    return Grid(list(map(str, frame.columns)), cells, places, np.arange(1, len(frame) + 1), 0, stored, categories)
+    return CellGrid(list(map(str, frame.columns)), cells, places, np.arange(1, len(frame) + 1), 0, stored, categories)

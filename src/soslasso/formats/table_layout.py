@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from soslasso.formats.table_cells import Kind, read_row
+from soslasso.formats.table_cells import Cell, read_row
 
 MAX_CELLS = 250_000_000
 TEXT = pa.large_string()
@@ -32,7 +32,7 @@ def check_size(count: int, limit: int, unit: str) -> None:
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """A header ("" for an unnamed column), and the rows x columns below it.
 
     A cell's text is at its entry of `places` in `cells`. Where that is -1, its number is in `stored`.
@@ -49,7 +49,7 @@ class Grid:
     delimiter: str | None = None
 
 
-class Rows:
+class RaggedRows:
     """Cells, row after row. Each row is followed by a blank cell, whose position is in `ends`."""
 
     def __init__(self, cells: pa.Array, ends: np.ndarray, delimiter: str | None = None) -> None:
@@ -65,7 +65,7 @@ class Rows:
         return self.cells.slice(self.starts[index], self.lengths[index])
 
     def has_numbers(self, index: int) -> bool:
-        return bool((read_row(self.row(index))[1] == Kind.NUMBER).any())
+        return bool((read_row(self.row(index))[1] == Cell.NUMBER).any())
 
     def start_with(self, rows: np.ndarray, pattern: str) -> np.ndarray:
         return np.asarray(pc.match_substring_regex(self.cells.take(self.starts[rows]), f"^({pattern})"))
@@ -74,14 +74,14 @@ class Rows:
         """Whether a row has a word above one of another row's numbers."""
         upper, lower = (read_row(self.row(index))[1][::-1] for index in (row, below))
         width = min(len(upper), len(lower))
-        return bool(((upper[:width] == Kind.TEXT) & (lower[:width] == Kind.NUMBER)).any())
+        return bool(((upper[:width] == Cell.TEXT) & (lower[:width] == Cell.NUMBER)).any())
 
     def usual_filled(self, rows: np.ndarray) -> int:
         counts = np.sort(self.filled[rows[:_ROWS_SEARCHED]])
         return int(counts[3 * len(counts) // 4])
 
 
-def _content_rows(sheet: Rows) -> np.ndarray:
+def _content_rows(sheet: RaggedRows) -> np.ndarray:
     """The rows that are neither empty nor comments. A header may start with #, and so may a cell of data."""
     rows = np.flatnonzero(sheet.filled)
     is_marked = sheet.start_with(rows, _SIGN)
@@ -103,7 +103,7 @@ def _content_rows(sheet: Rows) -> np.ndarray:
     return np.union1d(plain, marked[(marked == header) | (np.isin(marked, data) & (marked > header))])
 
 
-def _find_header(sheet: Rows, rows: np.ndarray) -> int:
+def _find_header(sheet: RaggedRows, rows: np.ndarray) -> int:
     """The first full row, unless that is data below a header with gaps. Rows above it are titles."""
     usual = sheet.usual_filled(rows)
     if sheet.delimiter == " ":  # a title may have more words than the table has columns
@@ -119,7 +119,7 @@ def _find_header(sheet: Rows, rows: np.ndarray) -> int:
     return above if nearly_full and sheet.has_numbers(full) else full
 
 
-def _check_row_lengths(sheet: Rows, rows: np.ndarray, header: list[str]) -> None:
+def _check_row_lengths(sheet: RaggedRows, rows: np.ndarray, header: list[str]) -> None:
     """In delimited text, a row of another length has lost or gained a delimiter, which shifts its cells."""
     named = max(place for place, name in enumerate(header) if name) + 1
     wrong = sheet.lengths[rows] < named
@@ -134,14 +134,14 @@ def _check_row_lengths(sheet: Rows, rows: np.ndarray, header: list[str]) -> None
         )
 
 
-def _has_r_row_names(sheet: Rows, rows: np.ndarray, width: int) -> bool:
+def _has_r_row_names(sheet: RaggedRows, rows: np.ndarray, width: int) -> bool:
     if len(rows) == 0 or (sheet.lengths[rows] != width + 1).any():
         return False
     ends_filled = sheet.is_filled[sheet.starts[rows] + width].all()
     return bool(ends_filled) and len(sheet.cells.take(sheet.starts[rows]).unique()) == len(rows)
 
 
-def _rectangle(sheet: Rows, rows: np.ndarray, header: list[str]) -> tuple[list[str], np.ndarray]:
+def _rectangle(sheet: RaggedRows, rows: np.ndarray, header: list[str]) -> tuple[list[str], np.ndarray]:
     """Pad the rows to one length, and leave out columns with neither a name nor a value."""
     width = max(len(header), sheet.lengths[rows].max(initial=0))
     check_size(len(rows) * width, MAX_CELLS, "cells")
@@ -162,7 +162,7 @@ def _refuse_totals(first_column: pa.Array, row_numbers: np.ndarray) -> None:
             return
 
 
-def lay_out(sheet: Rows, header_row: int | None, header_optional: bool = False) -> Grid:
+def lay_out(sheet: RaggedRows, header_row: int | None, header_optional: bool = False) -> CellGrid:
     """Find the header (unless its number is given) and the data below it."""
     content = _content_rows(sheet)
     top = _find_header(sheet, content) if header_row is None else header_row - 1
@@ -182,4 +182,4 @@ def lay_out(sheet: Rows, header_row: int | None, header_optional: bool = False) 
         _check_row_lengths(sheet, below, header)
     header, places = _rectangle(sheet, below, header)
     _refuse_totals(sheet.cells.take(places[:, 0]), below + 1)
-    return Grid(header, sheet.cells, places, below + 1, top + 1, delimiter=sheet.delimiter)
+    return CellGrid(header, sheet.cells, places, below + 1, top + 1, delimiter=sheet.delimiter)

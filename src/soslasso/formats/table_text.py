@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from soslasso.formats.table_layout import MAX_CELLS, TEXT, Rows, check_size
+from soslasso.formats.table_layout import MAX_CELLS, TEXT, RaggedRows, check_size
 from soslasso.runtime.text import looks_binary
 
 _DELIMITERS = ",;\t|"
@@ -75,7 +75,7 @@ def _rejoin_quoted(cells: pa.Array, ends: np.ndarray, delimiter: str) -> pa.Arra
     return pc.replace_with_mask(cells, is_split, joined)
 
 
-def split_text(data: bytes, delimiter: str | None) -> Rows:
+def split_text(data: bytes, delimiter: str | None) -> RaggedRows:
     """Split UTF-8 text into rows, which may differ in length."""
     for unseen in {"\0", _ROW_END, _NO_DELIMITER} - {delimiter}:
         data = data.replace(unseen.encode(), b"")
@@ -91,7 +91,7 @@ def split_text(data: bytes, delimiter: str | None) -> Rows:
     if not data.endswith(b"\n"):
         data += b"\n"
     lines = data.replace(b"\n", _LINE_END.encode()).replace(delimiter.encode(), b"\n")
-    n_lines = np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
+    n_lines = int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")))
     check_size(n_lines, MAX_CELLS, "cells")
     if b'"' in lines and b' "' in lines:
         lines = re.sub(b'\n +"', b'\n"', lines)
@@ -99,4 +99,4 @@ def split_text(data: bytes, delimiter: str | None) -> Rows:
     ends = np.flatnonzero(pc.equal(cells, _ROW_END))
     if len(cells) < n_lines and b'"' in lines:
         cells = _rejoin_quoted(cells, ends, delimiter)
-    return Rows(cells, ends, delimiter)
+    return RaggedRows(cells, ends, delimiter)

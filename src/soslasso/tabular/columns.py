@@ -7,7 +7,6 @@ import numpy as np
 
 from soslasso.formats.labels import label_key, listing
 from soslasso.formats.tables import Table
-from soslasso.tabular.source import Source
 
 MAX_ENTRIES = 500_000_000
 
@@ -48,51 +47,36 @@ def column_of_feature(columns: Sequence[Column]) -> np.ndarray:
     return np.repeat(np.arange(len(columns)), [len(column.features) for column in columns])
 
 
-def find_level(levels: Sequence[str], wanted: str, option: str, column: str) -> str:
-    """The label that an option means."""
-    found = [level for level in levels if level == wanted]
-    found = found or [level for level in levels if label_key(level) == label_key(wanted)]
-    if len(found) != 1:
-        raise ValueError(f"{option} names {wanted!r}, but the labels of {column!r} are {listing(levels)}.")
-    return found[0]
-
-
 def level_codes(table: Table, name: str, levels: Sequence[str]) -> np.ndarray:
     """Each row's position among `levels`, or -1 where its label is missing."""
     known = {label_key(level): code for code, level in enumerate(levels)}
-    known |= {level: code for code, level in enumerate(levels)} | {"": -1}
-    found, inverse = np.unique(table.labels(name, allow_missing=True), return_inverse=True)
-    codes = np.array([known.get(label, known.get(label_key(label), -2)) for label in found.tolist()])[inverse]
-    if (new := codes == -2).any():
-        raise ValueError(
-            f"{table.source}: the model has not seen the label at {table.locate(new[:, None], [name])}. "
-            f"It knows {listing(levels)}."
-        )
+    known |= {level: code for code, level in enumerate(levels)}
+    found = table.factor(name)
+    codes = np.array([*(known.get(label, known.get(label_key(label), -2)) for label in found.levels), -1])[found.codes]
+    table.refuse(codes == -2, [name], "the model has not seen the label", f"It knows {listing(levels)}.")
     return codes
 
 
-def encode(source: Source, columns: Sequence[Column]) -> np.ndarray:
-    """The rows x features matrix, with NaN for missing values."""
+def encode(table: Table, columns: Sequence[Column], remedy: str = "") -> np.ndarray:
+    """The rows x features matrix, with NaN for missing values. `remedy` is the advice for a word among numbers."""
     edges = np.cumsum([0, *(len(column.features) for column in columns)])
-    if len(source) * edges[-1] > MAX_ENTRIES:
+    if len(table) * edges[-1] > MAX_ENTRIES:
         widest = max(columns, key=lambda column: len(column.features))
         raise ValueError(
-            f"{len(source):,} rows of {edges[-1]:,} features are past the limit of {MAX_ENTRIES:,} values. "
+            f"{len(table):,} rows of {edges[-1]:,} features are past the limit of {MAX_ENTRIES:,} values. "
             f"Column {widest.name!r} alone makes {len(widest.features):,} features: consider --drop."
         )
-    X = np.empty((len(source), edges[-1]))
     numeric = [place for place, column in enumerate(columns) if column.levels is None and not column.date]
-    names = [columns[place].name for place in numeric]
-    for table, places in source.by_owner(names):
-        values = table.matrix([names[place] for place in places], allow_missing=True)
-        if values.shape == X.shape:
-            return values
-        X[:, edges[numeric][places]] = values
+    numbers = table.matrix([columns[place].name for place in numeric], allow_missing=True, remedy=remedy)
+    if len(numeric) == len(columns):
+        return numbers
+    X = np.empty((len(table), edges[-1]))
+    X[:, edges[numeric]] = numbers
     for start, stop, column in zip(edges, edges[1:], columns, strict=False):
         if column.date:
-            X[:, start] = source.owner(column.name).days(column.name)
+            X[:, start] = table.days(column.name)
         elif column.levels is not None:
-            codes = level_codes(source.owner(column.name), column.name, column.levels)
+            codes = level_codes(table, column.name, column.levels)
             X[:, start:stop] = codes[:, None] == np.arange(column.reference, len(column.levels))
             X[codes < 0, start:stop] = np.nan
     return X

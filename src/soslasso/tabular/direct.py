@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,9 @@ from soslasso.resampling.candidates import Candidate, Model
 from soslasso.resampling.grids import given_grid, grid_down_to
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
-from soslasso.tabular.columns import feature_names
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.fitted import Fitted
 from soslasso.tabular.settings import Settings
-from soslasso.tabular.validation import validate
+from soslasso.tabular.validation import Validated, validate
 
 _NAMES = {
     "constrained": "constrained lasso",
@@ -54,6 +52,11 @@ def _estimator(problem: Problem, settings: Settings, rows: Rows | None) -> Any:
     return model.fit(X, y, sample_weight=weights if settings.weights else None)
 
 
+def _as_model(fitted: Any) -> Model:
+    converged = bool(getattr(fitted, "converged_", True))
+    return Model(sparse.csr_array(fitted.coef_[None]), np.array([[fitted.intercept_]]), converged=converged)
+
+
 @dataclass(frozen=True, eq=False)
 class _Direct(Candidate):
     """An estimator in place of a penalty's path."""
@@ -61,12 +64,11 @@ class _Direct(Candidate):
     settings: Settings
 
     def model(self, problem: Problem, rows: Rows | None, index: int, fit: Any = None) -> Model:
-        fitted = _estimator(problem, self.settings, rows)
-        converged = self.settings.penalty == "bayesian" or getattr(fitted, "converged_", True)
-        return Model(sparse.csr_array(fitted.coef_[None]), np.array([[fitted.intercept_]]), converged=converged)
+        model = _as_model(_estimator(problem, self.settings, rows))
+        return replace(model, converged=model.converged or self.settings.penalty == "bayesian")
 
 
-def _intervals(model: Any, data: EncodedTable, settings: Settings) -> dict[str, np.ndarray]:
+def _intervals(model: Any, data: EncodedTable) -> dict[str, np.ndarray]:
     if data.groups is not None and len(data.groups.levels) < len(data.y):
         warnings.warn(
             f"Intervals and p-values are left out: they need independent rows, and {data.groups.name!r} repeats. "
@@ -74,37 +76,29 @@ def _intervals(model: Any, data: EncodedTable, settings: Settings) -> dict[str, 
             stacklevel=2,
         )
         return {}
-    if settings.penalty == "bayesian":
-        return dict(zip(("lower", "upper"), model.credible_interval(settings.level).T, strict=True))
-    table = model.summary(settings.level).table.iloc[1:]
+    if data.settings.penalty == "bayesian":
+        return dict(zip(("lower", "upper"), model.credible_interval(data.settings.level).T, strict=True))
+    table = model.summary(data.settings.level).table.iloc[1:]
     return {name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")}
 
 
-def _warn_of_aliases(model: Any, data: EncodedTable) -> None:
-    if len(model.aliased_):
-        names = np.array(feature_names(data.columns), dtype=object)[model.aliased_].tolist()
-        warnings.warn(
-            f"The data cannot tell {listing(names)} from the other features, so the coefficients are not "
-            "unique. Drop some columns, or use a penalty.",
-            stacklevel=2,
-        )
-
-
-def fit_direct(data: EncodedTable, problem: Problem, settings: Settings, repeats: Sequence[LabelledFolds]) -> Fitted:
+def fit_direct(data: EncodedTable, repeats: Sequence[LabelledFolds]) -> Validated:
     from sklearn.exceptions import ConvergenceWarning
 
-    model, method = _estimator(problem, settings, None), str(settings.penalty)
+    problem, method = data.problem, str(data.settings.penalty)
+    estimator = _estimator(problem, data.settings, None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # they are counted, and reported once
-        validation = validate(data, problem, settings, repeats, [_Direct(None, given_grid([0]), settings)])
-    converged = bool(getattr(model, "converged_", True))
-    fit = Fitted(_NAMES[method], model.coef_[None, None], np.array([[model.intercept_]]), validation, converged)
-    if method == "least-squares":
-        _warn_of_aliases(model, data)
+        validation = validate(data, repeats, [_Direct(None, given_grid([0]), data.settings)])
+    fit = Validated(_as_model(estimator), validation, {"method": _NAMES[method]})
+    if method == "least-squares" and (aliased := data.features[estimator.aliased_].tolist()):
+        problem_found = f"The data cannot tell {listing(aliased)} from the other features"
+        advice = "Drop some columns, or use a penalty."
+        warnings.warn(f"{problem_found}, so the coefficients are not unique. {advice}", stacklevel=2)
     if method in ("least-squares", "bayesian"):
-        fit.details = _intervals(model, data, settings)
+        fit.columns = _intervals(estimator, data)
     else:
-        fit.alpha, largest = model.alpha_, problem.alpha_grid(None, n_alphas=1)[0]
-        grid = grid_down_to(problem, None, max(model.alpha_, _DEEPEST_DRAWN * largest))
+        fit.facts["alpha"], largest = estimator.alpha_, problem.alpha_grid(None, n_alphas=1)[0]
+        grid = grid_down_to(problem, None, max(estimator.alpha_, _DEEPEST_DRAWN * largest))
         fit.path = problem.path(None, None, warn=False, **grid.options())
     return fit

@@ -1,7 +1,11 @@
 """The folder that a table's fit writes."""
 
+import json
 import os
+from pathlib import Path
+from typing import Any
 
+import soslasso
 from soslasso.formats.atomic import SUMMARY, check_folder, read_summary
 from soslasso.formats.models import MODEL_FILE
 
@@ -18,5 +22,14 @@ def fit_files(folder: str | os.PathLike[str]) -> tuple[str, ...]:
     return (*_FILES, "intercepts.tsv") if "soslasso_version" in summary else _FILES
 
 
-def check_output(folder: str | os.PathLike[str]) -> None:
-    check_folder(folder, fit_files(folder))
+def check_output(folder: str | os.PathLike[str]) -> tuple[str, ...]:
+    """Refuse a folder that holds anything but the `fit_files`, which are returned."""
+    check_folder(folder, replaced := fit_files(folder))
+    return replaced
+
+
+def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    signed = {"format": SUMMARY_FORMAT, "version": SUMMARY_VERSION, "soslasso_version": soslasso.__version__} | summary
+    text = json.dumps(signed, default=lambda value: value.item() if hasattr(value, "item") else os.fspath(value))
+    finite = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN
+    (folder / SUMMARY).write_text(json.dumps(finite, indent=2) + "\n", encoding="utf-8")

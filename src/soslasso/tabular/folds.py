@@ -5,10 +5,9 @@ import warnings
 import numpy as np
 
 from soslasso.resampling.folds import UntrainableFoldError, deal_folds, quantile_bands
-from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.settings import MAX_FOLDS, Settings
+from soslasso.tabular.settings import MAX_FOLDS
 
 
 def _strata(data: EncodedTable, n_folds: int) -> np.ndarray | None:
@@ -19,32 +18,33 @@ def _strata(data: EncodedTable, n_folds: int) -> np.ndarray | None:
     return data.join([task * len(data.y) + strata for task, strata in enumerate(within)])
 
 
-def _check_groups(data: EncodedTable, settings: Settings) -> None:
+def _check_groups(data: EncodedTable) -> None:
     """The user's own folds may split groups that we found, but not those that the user named."""
     if data.groups is None or data.folds is None:
         return
     groups = np.unique([data.groups.codes, data.folds.codes], axis=1)[0]
     if len(split := groups[1:][np.diff(groups) == 0]):
         name, fault = data.groups.name, f"{data.groups.levels[split[0]]!r} lies in several folds of {data.folds.name!r}"
-        if settings.groups:
+        if data.settings.groups:
             raise ValueError(f"Group {fault}.")
         warnings.warn(f"{name} {fault}, so the score is not that for a new {name}.", stacklevel=2)
 
 
-def _check_count(data: EncodedTable, settings: Settings, repeats: list[np.ndarray]) -> None:
-    fewest, count = 3 if settings.tuned else 2, min(labels.max() + 1 for labels in repeats)
+def _check_count(data: EncodedTable, repeats: list[np.ndarray]) -> None:
+    tuned, count = data.settings.tuned, min(labels.max() + 1 for labels in repeats)
     column = data.folds or data.groups
     origin = f"column {column.name!r} gives" if column else "the rows and --n-folds give"
-    if count < fewest:
-        why = "Tuning and testing apart take 3 folds (2 with --alpha)" if settings.tuned else "Testing takes 2 folds"
+    if count < (3 if tuned else 2):
+        why = "Tuning and testing apart take 3 folds (2 with --alpha)" if tuned else "Testing takes 2 folds"
         raise ValueError(f"{why}, and {origin} {count}.")
     if count > MAX_FOLDS:
         raise ValueError(f"The limit is {MAX_FOLDS:,} folds, and {origin} {count:,}. Give it as --groups instead.")
 
 
-def _check_training_rows(data: EncodedTable, problem: Problem, splits: LabelledFolds) -> None:
+def _check_training_rows(data: EncodedTable, splits: LabelledFolds) -> None:
+    names = data.folds.levels if data.folds else [str(fold + 1) for fold in range(splits.n_outer)]
     try:
-        splits.check(problem, data.folds.levels if data.folds else [str(fold + 1) for fold in range(splits.n_outer)])
+        splits.check(data.problem, names)
     except UntrainableFoldError as error:
         lost = [f"class {data.classes[error.label]!r}"] if data.classes and error.label is not None else []
         lost += [f"task {data.task.levels[error.task]!r}"] if data.task else []
@@ -54,17 +54,18 @@ def _check_training_rows(data: EncodedTable, problem: Problem, splits: LabelledF
         ) from None
 
 
-def assign_folds(data: EncodedTable, problem: Problem, settings: Settings) -> list[LabelledFolds]:
+def assign_folds(data: EncodedTable) -> list[LabelledFolds]:
     """The checked folds of each repeat."""
+    settings = data.settings
     if data.folds:
         labels = [data.folds.codes]
     else:
         strata, groups = _strata(data, settings.n_folds), data.groups.codes if data.groups else None
         random = np.random.RandomState(settings.seed)
         labels = [deal_folds(settings.n_folds, strata, groups, random) for _ in range(settings.repeats)]
-    _check_groups(data, settings)
-    _check_count(data, settings, labels)
+    _check_groups(data)
+    _check_count(data, labels)
     repeats = [LabelledFolds(data.split(own), nested=settings.tuned) for own in labels]
     for splits in repeats:
-        _check_training_rows(data, problem, splits)
+        _check_training_rows(data, splits)
     return repeats

@@ -8,12 +8,11 @@ import pandas as pd
 
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.fitted import Validation
-from soslasso.tabular.model import TableModel, describe_margins
-from soslasso.tabular.penalty import forced_features
+from soslasso.tabular.model import TableModel
+from soslasso.tabular.validation import Validation
 
 
-def _long_frame(model: TableModel, first: dict[str, Any], last: dict[str, Any]) -> pd.DataFrame:
+def long_frame(model: TableModel, first: dict[str, Any], last: dict[str, Any]) -> pd.DataFrame:
     """A row for each entry of arrays that broadcast to tasks x outputs x any number."""
     columns = dict(first)
     if model.tasks:
@@ -24,35 +23,28 @@ def _long_frame(model: TableModel, first: dict[str, Any], last: dict[str, Any]) 
     return pd.DataFrame(dict(zip(columns, map(np.ravel, np.broadcast_arrays(*columns.values())), strict=True)))
 
 
-def coefficients(
-    data: EncodedTable, model: TableModel, spreads: np.ndarray, details: dict[str, np.ndarray]
-) -> pd.DataFrame:
+def coefficients(data: EncodedTable, model: TableModel, spreads: np.ndarray, more: dict[str, Any]) -> pd.DataFrame:
     """A row for each task, output and feature."""
     spreads = spreads[:, None]
     columns = {"coefficient": model.coef, "standardized": model.coef * spreads, "sd": spreads}
-    columns |= {name: np.reshape(values, spreads.shape) for name, values in details.items()}
-    columns["unpenalized"] = forced_features(data)
-    return _long_frame(model, {"feature": np.array(model.features, dtype=object)}, columns)
+    columns |= {name: np.reshape(values, spreads.shape) for name, values in more.items()}
+    return long_frame(model, {"feature": data.features}, columns | {"unpenalized": data.forced})
 
 
-def intercepts(model: TableModel) -> pd.DataFrame:
-    """A row for each task and output."""
-    return _long_frame(model, {}, {"intercept": model.intercept[:, :, None]})
-
-
-def predictions(data: EncodedTable, repeats: Sequence[LabelledFolds], validation: Validation) -> pd.DataFrame:
+def predictions(
+    data: EncodedTable, model: TableModel, repeats: Sequence[LabelledFolds], validation: Validation
+) -> pd.DataFrame:
     """A row for each repeat and row of the table."""
     frames = []
     for repeat, splits in enumerate(repeats):
-        columns, labels = dict(data.row_labels), data.join(splits.labels)
+        columns = dict(data.row_labels)
         if data.task:
-            columns["task"] = np.array(data.task.levels, dtype=object)[data.task.codes]
+            columns["task"] = data.task.labels()
         if len(repeats) > 1:
             columns["repeat"] = repeat + 1
-        columns["fold"] = np.array(data.folds.levels, dtype=object)[labels] if data.folds else labels + 1
+        columns["fold"] = data.folds.labels() if data.folds else data.join(splits.labels) + 1
         columns["truth"] = np.array(data.classes, dtype=object)[data.y] if data.classes else data.y
-        margins, shifts = validation.margins[repeat], validation.decision_shifts[repeat]
-        frames.append(pd.DataFrame(columns | describe_margins(margins, data.loss, data.classes, shifts)))
+        frames.append(pd.DataFrame(columns | model.describe(validation.margins[repeat], -validation.shifts[repeat])))
     return pd.concat(frames, ignore_index=True)
 
 

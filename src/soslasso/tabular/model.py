@@ -2,23 +2,21 @@
 
 import os
 import warnings
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from soslasso.formats.labels import listing, name_key
+from soslasso.formats.labels import NameIndex, listing, name_key
 from soslasso.formats.models import load
-from soslasso.formats.tables import ReadOptions
+from soslasso.formats.tables import ReadOptions, Table
 from soslasso.tabular.columns import Column, column_of_feature, encode, feature_names, level_codes
 from soslasso.tabular.settings import Missing, check_choice
-from soslasso.tabular.source import Source, open_source
+from soslasso.tabular.source import open_table, refuse_gaps, row_labels
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LOSSES = ("squared", "poisson", "logistic", "multinomial")
 # An empty model of balanced classes favours none, give or take rounding.
 _DIGITS_OF_A_TIE = 9
 
@@ -26,21 +24,6 @@ _DIGITS_OF_A_TIE = 9
 def _class_margins(margins: np.ndarray) -> np.ndarray:
     """A column for each class. Of two classes, the first has no linear predictor of its own."""
     return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
-
-
-def describe_margins(
-    margins: np.ndarray, loss: str, classes: tuple[str, ...] | None, decision_shift: np.ndarray | float = 0.0
-) -> dict[str, np.ndarray]:
-    """Turn linear predictors (rows x outputs) into a prediction, and each class's probability."""
-    if classes is None:
-        return {"prediction": np.exp(margins[:, 0]) if loss == "poisson" else margins[:, 0]}
-    both = _class_margins(margins)
-    decisions = _class_margins(margins + decision_shift).round(_DIGITS_OF_A_TIE)
-    labels = np.array(classes, dtype=object)[decisions.argmax(axis=1)]
-    labels[np.isnan(both).any(axis=1)] = None
-    chances = np.exp(both - both.max(axis=1, keepdims=True))
-    chances /= chances.sum(axis=1, keepdims=True)
-    return {"prediction": labels} | {f"probability_{label}": chances[:, k] for k, label in enumerate(classes)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +50,8 @@ class TableModel:
         What the fit's `ReadOptions` said about the values' meaning, which `predict` also goes by.
     decision_shift : ndarray, tasks x outputs, or None
         With `balance`, what is added to the intercept to choose a class. The probabilities go without it.
+    is_linear : bool
+        True spares `predict` the slow import of the loss, to learn that its link is the identity.
     """
 
     target: str
@@ -84,14 +69,13 @@ class TableModel:
     missing_words: tuple[str, ...] | None = None
     keep_case: bool = False
     decision_shift: np.ndarray | None = None
+    is_linear: bool = False
 
     def __post_init__(self) -> None:
         n_tasks, n_features = len(self.tasks or [None]), len(self.features)
-        n_classes = len(self.classes or ())
-        n_outputs = n_classes if self.loss == "multinomial" else 1
+        n_classes, n_outputs = len(self.classes or ()), self.intercept.shape[-1]
         if not (
-            self.loss in _LOSSES
-            and {"logistic": n_classes == 2, "multinomial": n_classes > 1}.get(self.loss, not n_classes)
+            (n_outputs == n_classes > 1 or (n_outputs == 1 and n_classes in (0, 2)))
             and (self.coef.shape, self.intercept.shape) == ((n_tasks, n_outputs, n_features), (n_tasks, n_outputs))
             and (self.means is None or self.means.shape == (n_tasks, n_features))
             and (self.decision_shift is None or self.decision_shift.shape == self.intercept.shape)
@@ -116,11 +100,12 @@ class TableModel:
         coef, classes = np.atleast_2d(model.coef_)[None], getattr(model, "classes_", None)
         if hasattr(model, "p_values_") or (classes is None and coef.shape[1] > 1):
             raise ValueError(f"The {type(model).__name__} in {path} can predict only from Python.")
-        loss = getattr(model, "loss", "squared") if classes is None else "logistic"
-        loss = getattr(loss, "name", loss)
+        from soslasso.losses import Squared, class_loss, get_loss
+
+        loss = get_loss(getattr(model, "loss", Squared())) if classes is None else class_loss(len(classes))
         return cls(
             target="y",
-            loss="multinomial" if coef.shape[1] > 1 else loss,
+            loss=loss.name,
             columns=[Column(str(name)) for name in model.feature_names_in_],
             coef=coef,
             intercept=np.broadcast_to(model.intercept_, coef.shape[:2]),
@@ -170,17 +155,17 @@ class TableModel:
         reading = reading or ReadOptions()
         words = reading.missing and (*reading.missing, *(self.missing_words or ()))
         reading = replace(reading, missing=words or self.missing_words, keep_case=reading.keep_case or self.keep_case)
-        source, _ = open_source(table, samples, reading, [], features_in_rows=turned)
+        table, _ = open_table(table, samples, reading, [], turned)
         owners = column_of_feature(self.columns)
         used = np.unique(owners[self.coef.any(axis=(0, 1))])
         columns, features = [self.columns[place] for place in used], np.isin(owners, used)
         needed = [column.name for column in columns] + ([self.task_column] if self.task_column else [])
-        self._check_columns(source, needed, turned)
+        self._check_columns(table, needed, turned)
         if missing == "refuse":
-            source.incomplete(needed, "Fill it in, or give --missing drop or --missing impute.")
-        X, tasks = encode(source, columns), np.zeros(len(source), int)
+            refuse_gaps(table, needed)
+        X, tasks = encode(table, columns), np.zeros(len(table), int)
         if self.task_column and self.tasks:
-            tasks = level_codes(source.owner(self.task_column), self.task_column, self.tasks)
+            tasks = level_codes(table, self.task_column, self.tasks)
         margins = np.full((len(X), self.coef.shape[1]), np.nan)
         for task in np.unique(tasks[tasks >= 0]):
             rows = X[tasks == task]
@@ -189,18 +174,31 @@ class TableModel:
             margins[tasks == task] = rows @ self.coef[task][:, features].T + self.intercept[task]
         if unpredicted := np.isnan(margins).any(axis=1).sum():
             warnings.warn(f"Rows with a missing value, and so no prediction: {unpredicted:,}.", stacklevel=2)
-        labels = source.row_labels(np.arange(len(X)), self.identifier)
         shift = 0.0 if self.decision_shift is None else self.decision_shift[tasks]
-        return labels | describe_margins(margins, self.loss, self.classes, shift)
+        return row_labels(table, np.arange(len(X)), self.identifier) | self.describe(margins, shift)
 
-    def _check_columns(self, source: Source, needed: list[str], turned: bool) -> None:
-        name = source.features.source
-        keys = Counter(name_key(column.name) for column in self.columns)
+    def describe(self, margins: np.ndarray, decision_shift: np.ndarray | float) -> dict[str, np.ndarray]:
+        """Turn linear predictors (rows x outputs) into a prediction, and each class's probability."""
+        if self.is_linear:
+            return {"prediction": margins[:, 0]}
+        if self.classes is None:
+            from soslasso.losses import get_loss
+
+            return {"prediction": get_loss(self.loss).mean(margins[:, 0])}
+        both = _class_margins(margins)
+        decisions = _class_margins(margins + decision_shift).round(_DIGITS_OF_A_TIE)
+        labels = np.array(self.classes, dtype=object)[decisions.argmax(axis=1)]
+        labels[np.isnan(both).any(axis=1)] = None
+        chances = np.exp(both - both.max(axis=1, keepdims=True))
+        chances /= chances.sum(axis=1, keepdims=True)
+        return {"prediction": labels} | {f"probability_{label}": chances[:, k] for k, label in enumerate(self.classes)}
+
+    def _check_columns(self, table: Table, needed: list[str], turned: bool) -> None:
+        name, spelt, own = table.source, set(table.names), NameIndex([column.name for column in self.columns])
 
         def lacks(column: str) -> bool:
             # Of two columns that differ only in case, neither may stand in for the other.
-            table = source.owner(column)
-            return not table.spells(column) and (keys[name_key(column)] > 1 or column not in table)
+            return column not in spelt and (len(own.loose.get(name_key(column), ())) > 1 or column not in table)
 
         if absent := list(filter(lacks, needed)):
             other_way = "--features-in-columns" if turned else "--features-in-rows"

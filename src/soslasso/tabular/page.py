@@ -2,61 +2,59 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from soslasso.report import render_page, versions
+from soslasso.resampling.choice import CVResult
 from soslasso.tabular import pictures
-from soslasso.tabular.findings import TITLES, Findings
+from soslasso.tabular.sentences import TITLES
 
 _MOST_CLASSES_SHOWN = 20
 
 
-def _confusion(fit: Findings) -> pd.DataFrame | None:
-    classes, rows = fit.summary["classes"], fit.predictions
+def _confusion(rows: pd.DataFrame, classes: tuple[str, ...] | None) -> pd.DataFrame | None:
     if not classes or len(classes) > _MOST_CLASSES_SHOWN:
         return None
     counts = pd.crosstab(rows["truth"], rows["prediction"]).reindex(index=classes, columns=classes, fill_value=0)
     return counts.add_prefix("predicted ").reset_index(names="true class")
 
 
-def _can_debias(fit: Findings) -> bool:
-    summary, settings = fit.summary, fit.summary["settings"]
-    has_amounts = summary["kind"] == "regression" and fit.predictions["truth"].nunique() > 2
-    return has_amounts and not (summary["groups"] or settings["task"] or settings["weights"])
-
-
-def render_report(fit: Findings) -> str:
-    summary, table = fit.summary, fit.candidates
-    drawn = {
-        "path": fit.path is not None and np.ptp(fit.path.alphas) > 0 and pictures.path_figure,
-        "tuning": fit.curve is not None and np.ptp(fit.curve.alphas) > 0 and pictures.tuning_figure,
-        "predictions": not summary["classes"] and pictures.predictions_figure,
-        "intervals": "lower" in table and np.isfinite(table["lower"]).any() and pictures.intervals_figure,
-        "stability": "stability" in summary and pictures.stability_figure,
-    }
+def render_report(
+    summary: dict[str, Any], table: pd.DataFrame, rows: pd.DataFrame, path: Any, curve: CVResult | None, **context: Any
+) -> str:
+    """From a fit's summary, its `table` of coefficients and its held-out `rows`."""
+    table, settings, metric, figures = table[~table["unpenalized"]], summary["settings"], TITLES[summary["metric"]], {}
+    has_amounts = summary["kind"] == "regression" and rows["truth"].nunique() > 2
     tasks = [(task, scores["test_score"]) for task, scores in summary.get("tasks", {}).items()]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the tables show the names that the plots' font lacks
         warnings.filterwarnings("ignore", "Attempting to set identical")  # the path of an empty model
+        if path is not None and np.ptp(path.alphas) > 0:
+            figures["path"] = pictures.path_figure(path, table, summary["alpha"])
+            if curve is not None:
+                figures["tuning"] = pictures.tuning_figure(path.alphas, curve, summary)
+        if not summary["classes"]:
+            figures["predictions"] = pictures.predictions_figure(rows.head(summary["n_rows"]), summary["target"])
+        if "lower" in table and len(bounded := table[np.isfinite(table["lower"])]):
+            figures["intervals"] = pictures.intervals_figure(bounded, settings["level"])
+        if "stability" in summary:
+            figures["stability"] = pictures.stability_figure(table, summary["stability"]["threshold"])
         return render_page(
             "soslasso.tabular",
             "report.html",
             title=f"What predicts {summary['target']} ({Path(summary['table']).name})",
             summary=summary,
-            settings=summary["settings"],
-            text=fit.sentences(),
-            metric=TITLES[summary["metric"]],
-            selected=fit.brief(),
-            covariates=fit.brief(covariates=True),
-            intercepts=fit.intercepts,
-            can_debias=_can_debias(fit),
-            is_sparse=fit.is_sparse,
+            settings=settings,
+            metric=metric,
+            can_debias=has_amounts and not (summary["groups"] or settings["task"] or settings["weights"]),
             tests=table.nsmallest(25, "p_value") if "debiasing" in summary else None,
-            figures={name: draw(fit) for name, draw in drawn.items() if draw},
-            confusion=_confusion(fit),
+            figures=figures,
+            confusion=_confusion(rows, summary["classes"]),
             shares=pd.DataFrame(summary.get("calibration", ())),
-            tasks=pd.DataFrame(tasks, columns=["task", TITLES[summary["metric"]]]),
+            tasks=pd.DataFrame(tasks, columns=["task", metric]),
             versions=versions("scikit-learn", "pandas"),
+            **context,
         )

@@ -8,20 +8,17 @@ from typing import Any
 import numpy as np
 
 from soslasso import penalties
-from soslasso.formats.labels import listing, name_key
+from soslasso.formats.labels import NameIndex, listing, name_key
 from soslasso.formats.tables import read_pairs
 from soslasso.sets import Sets
 from soslasso.tabular.columns import column_of_feature
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.settings import Settings
 
 
 def _listed_sets(path: Path, names: list[str], notes: list[str]) -> Sets:
     """Read a table of features and their sets: in either order, with or without a header."""
-    places = {name_key(name): place for place, name in enumerate(names)}
-    exact = {name: place for place, name in enumerate(names)}
-    sides = read_pairs(path)
-    found = [[exact.get(text, places.get(name_key(text))) for text in side] for side in sides]
+    index, sides = NameIndex(names), read_pairs(path)
+    found = [[next(iter(index.places(text)), None) for text in side] for side in sides]
     side = int(len(set(found[1]) - {None}) > len(set(found[0]) - {None}))
     members: dict[str, list[int]] = defaultdict(list)
     spelling: dict[str, str] = {}
@@ -61,11 +58,6 @@ def _within_each_task(sets: Sets, n_tasks: int) -> Sets:
     return Sets(indptr, (sets.indices + shifts * sets.n_features).ravel(), n_tasks * sets.n_features)
 
 
-def forced_features(data: EncodedTable) -> np.ndarray:
-    """A mask of the covariates, which are in every model and so are never findings."""
-    return np.array([column.name in data.unpenalized for column in data.columns])[column_of_feature(data.columns)]
-
-
 def sets_found(sets: Sets, chosen: np.ndarray, found: np.ndarray) -> list[str]:
     """The names of the chosen sets that hold a feature in the mask `found`. A covariate cannot make a set count."""
     assert sets.names is not None
@@ -73,9 +65,9 @@ def sets_found(sets: Sets, chosen: np.ndarray, found: np.ndarray) -> list[str]:
     return [str(sets.names[index]) for index in chosen if holding[index]]
 
 
-def build_penalties(data: EncodedTable, settings: Settings) -> tuple[list[Any], str]:
+def build_penalties(data: EncodedTable) -> tuple[list[Any], str]:
     """One penalty for each `l1_ratio`, and the method's name in words."""
-    free = forced_features(data)
+    settings, free = data.settings, data.forced
     if free.all():
         raise ValueError("Every column is unpenalised. Use --penalty least-squares, or --alpha 0, instead.")
     weights = (~free).astype(float) if free.any() else None
@@ -95,7 +87,7 @@ def build_penalties(data: EncodedTable, settings: Settings) -> tuple[list[Any], 
     if method == "lq":
         q = penalties.Lq().q if settings.q is None else settings.q
         return [penalties.Lq(q, weights=weights)], f"Lq (q = {q:g})"
-    if method == "lasso" and any(len(c.features) > 1 and c.name not in data.unpenalized for c in data.columns):
+    if method == "lasso" and any(len(c.features) > 1 and c.name not in settings.unpenalized for c in data.columns):
         # With every other set a single feature, this is the lasso, but a text column is in or out as a whole.
         sets = feature_sets(data, None)
         if data.task is not None:

@@ -1,33 +1,35 @@
-"""A table's fit, and its files."""
+"""A table's fit: what it found, on the screen and in files."""
 
-import json
-import math
 import os
+import re
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
-import soslasso
-from soslasso.formats.atomic import SUMMARY, atomic_folder
+from soslasso.formats.atomic import atomic_folder
 from soslasso.formats.models import MODEL_FILE, save
 from soslasso.formats.tsv import write_table
-from soslasso.tabular.findings import Findings
-from soslasso.tabular.folder import SUMMARY_FORMAT, SUMMARY_VERSION, check_output, fit_files
+from soslasso.resampling.choice import CVResult
+from soslasso.tabular.folder import check_output, write_summary
+from soslasso.tabular.model import TableModel
+from soslasso.tabular.sentences import describe
+
+_ROWS_PRINTED = 25
+_CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # which a terminal would obey in users' text
 
 
-def _json_ready(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _json_ready(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_json_ready(item) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+def _lines(table: pd.DataFrame) -> list[str]:
+    lines = []
+    if len(table):
+        lines.append(table.head(_ROWS_PRINTED).to_string(index=False, float_format="{:.4g}".format, na_rep=""))
+    if len(table) > _ROWS_PRINTED:
+        lines.append(f"... and {len(table) - _ROWS_PRINTED:,} more coefficients.")
+    return lines
 
 
-class TableFit(Findings):
+@dataclass(frozen=True, eq=False, repr=False)
+class TableFit:
     """The result of `fit_table`. Printing it gives what `soslasso fit` prints.
 
     Attributes
@@ -45,6 +47,63 @@ class TableFit(Findings):
         The coefficients at every alpha, for methods that have one.
     """
 
+    model: TableModel
+    coefficients: pd.DataFrame
+    intercepts: pd.DataFrame
+    predictions: pd.DataFrame
+    summary: dict[str, Any]
+    path: Any = None
+    curve: CVResult | None = None
+
+    @property
+    def test_score(self) -> float:
+        """R², the area under the ROC curve or the share of deviance explained, on rows that tuning never saw."""
+        return self.summary["test_score"]
+
+    @property
+    def covariates(self) -> pd.DataFrame:
+        """The rows of `coefficients` that `unpenalized` forced into the model."""
+        return self.coefficients[self.coefficients["unpenalized"]]
+
+    @property
+    def selected(self) -> pd.DataFrame:
+        """The other rows of `coefficients` that are not zero, the strongest first."""
+        chosen = self.coefficients[(self.coefficients["coefficient"] != 0) & ~self.coefficients["unpenalized"]]
+        return chosen.sort_values("standardized", key=abs, ascending=False, kind="stable")
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the method sets coefficients to zero, so that "selected" means something."""
+        return self.summary["settings"]["penalty"] not in ("ridge", "least-squares", "bayesian")
+
+    def brief(self, *, covariates: bool = False) -> pd.DataFrame:
+        """`selected`, or else `covariates`, with only the columns that are read at a glance."""
+        hidden = ["sd", "unpenalized", "standard_error", "stable", "p_bh"]
+        if covariates:
+            return self.covariates.drop(columns=[*hidden, "frequency", "p_holm"], errors="ignore")
+        if "debiasing" in self.summary:
+            hidden += ["debiased", "lower", "upper", "p_value"]
+        return self.selected.drop(columns=hidden, errors="ignore")
+
+    def sentences(self) -> dict[str, str]:
+        """The findings in words, by topic."""
+        return describe(self.summary)
+
+    def __repr__(self) -> str:
+        text, summary = self.sentences(), self.summary
+        lines = [text.pop("data"), *summary["notes"], text.pop("method"), ""]
+        if self.is_sparse:
+            lines.append(f"Selected {len(summary['selected']):,} of {summary['n_candidates']:,} features.")
+        else:
+            lines.append("This method keeps every feature.")
+        lines += _lines(self.brief())
+        if summary["unpenalized"]:
+            lines += ["", "Covariates, which were forced into the model:", *_lines(self.brief(covariates=True))]
+        lines.append("")
+        if len(self.intercepts) == 1:
+            lines.append(f"Intercept: {summary['intercept']:.4g}.")
+        return _CONTROL_CODES.sub("\ufffd", "\n".join([*lines, *text.values()]))
+
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write the tables, the summary, the model and the report: all of them, or none.
 
@@ -52,13 +111,10 @@ class TableFit(Findings):
         """
         from soslasso.tabular.page import render_report  # matplotlib is slow to import
 
-        summary = {"format": SUMMARY_FORMAT, "version": SUMMARY_VERSION, "soslasso_version": soslasso.__version__}
-        summary |= _json_ready(self.summary)
-        check_output(folder)
-        with atomic_folder(folder, fit_files(folder)) as partial:
-            write_table(partial / "coefficients.tsv", self.coefficients)
-            write_table(partial / "intercepts.tsv", self.intercepts)
-            write_table(partial / "predictions.tsv", self.predictions)
-            (partial / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+        with atomic_folder(folder, check_output(folder)) as partial:
+            for name in ("coefficients", "intercepts", "predictions"):
+                write_table(partial / f"{name}.tsv", getattr(self, name))
+            write_summary(partial, self.summary)
             save(self.model, partial / MODEL_FILE)
-            (partial / "report.html").write_text(render_report(self), encoding="utf-8", errors="replace")
+            page = render_report(self.summary, self.coefficients, self.predictions, self.path, self.curve, fit=self)
+            (partial / "report.html").write_text(page, encoding="utf-8", errors="replace")

@@ -1,9 +1,10 @@
 """The options of a table's fit, and which of them go together."""
 
 import math
+import numbers
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 Kind = Literal["auto", "regression", "classification", "counts"]
@@ -15,6 +16,8 @@ Method = Literal[PathMethod, DirectMethod]
 
 PATH_METHODS: tuple[str, ...] = get_args(PathMethod)
 MAX_FOLDS, MAX_REPEATS = 1000, 1000
+_ROLES = ("target", "task", "folds", "groups", "weights")
+_KEEPING = ("keep", "unpenalized", "categorical")
 # The methods that each option applies to.
 _APPLIES = {
     "alpha": PATH_METHODS,
@@ -39,10 +42,14 @@ def check_choice(name: str, value: object, choices: Any) -> None:
         raise ValueError(f"{flag(name)} must be one of {', '.join(get_args(choices))}, not {value!r}.")
 
 
+def _listed(value: Any) -> tuple[Any, ...]:
+    return () if value is None else (value,) if isinstance(value, str | numbers.Number) else tuple(value)
+
+
 def _references(given: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
     if isinstance(given, Mapping):
         return {str(column): str(label) for column, label in given.items()}
-    pairs = [str(text).split("=", 1) for text in ([given] if isinstance(given, str) else given or ())]
+    pairs = [str(text).split("=", 1) for text in _listed(given)]
     if lone := [pair[0] for pair in pairs if len(pair) == 1]:
         raise ValueError(f"--reference takes a column and its label, such as arm=placebo, not {lone[0]!r}.")
     return dict(pairs)
@@ -127,18 +134,16 @@ class Settings:
     level: float = 0.95
     jobs: int = -1
     positive: str | None = None
-    reference: Mapping[str, str] | Sequence[str] = ()
+    reference: Any = ()
 
     def __post_init__(self) -> None:
-        for name in ("l1_ratio", "drop", "keep", "categorical", "unpenalized"):
-            value = getattr(self, name)
-            listed = [value] if isinstance(value, str | int | float) else [] if value is None else value
-            object.__setattr__(self, name, tuple(listed))
-        object.__setattr__(self, "reference", _references(self.reference))
-        if self.positive is not None:
-            object.__setattr__(self, "positive", str(self.positive))
-        if self.penalty is None:
-            object.__setattr__(self, "penalty", "sos" if self.sets or self.task else "lasso")
+        tidied: dict[str, Any] = {"reference": _references(self.reference)}
+        tidied["penalty"] = self.penalty or ("sos" if self.sets or self.task else "lasso")
+        tidied["l1_ratio"] = _listed(self.l1_ratio)
+        # A data frame's columns and labels may be numbers.
+        tidied |= {name: tuple(map(str, _listed(getattr(self, name)))) for name in ("drop", *_KEEPING)}
+        tidied |= {name: str(value) for name in (*_ROLES, "positive") if (value := getattr(self, name)) is not None}
+        vars(self).update(tidied)
         for name, choices in (("kind", Kind), ("penalty", Method), ("missing", Missing), ("rule", Rule)):
             check_choice(name, getattr(self, name), choices)
         self._check_ranges()
@@ -175,10 +180,21 @@ class Settings:
             if self.debias and getattr(self, name):
                 raise ValueError(f"--debias needs independent rows of equal weight, so not {flag(name)}.")
 
+    def respelt(self, spelling: Callable[[str], str]) -> "Settings":
+        """With the names of the columns in use as the table spells them."""
+        names: dict[str, Any] = {role: spelling(name) for role in _ROLES if (name := getattr(self, role))}
+        names |= {option: tuple(map(spelling, getattr(self, option))) for option in _KEEPING}
+        return replace(self, **names, reference={spelling(name): label for name, label in self.reference.items()})
+
     @property
-    def references(self) -> dict[str, str]:
-        """The reference label of each column that was given one."""
-        return _references(self.reference)
+    def required(self) -> list[str]:
+        """The target, and the other columns that every row needs a value in."""
+        return [name for role in _ROLES if (name := getattr(self, role)) is not None]
+
+    @property
+    def kept(self) -> tuple[str, ...]:
+        """The columns that an option asks for, whatever they look like."""
+        return (*self.keep, *self.unpenalized, *self.categorical, *self.reference)
 
     @property
     def tuned(self) -> bool:

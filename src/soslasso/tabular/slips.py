@@ -2,24 +2,28 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from soslasso.formats.labels import listing
+from soslasso.formats.tables import Table
 from soslasso.tabular.columns import Column
-from soslasso.tabular.source import Source
 
 # A spreadsheet that loses a date's format leaves its count of days since 1900. Others write 20240131.
 _DATE_RANGES = ((36_526, 51_136), (19_000_101, 21_000_101))
 _MISSING_CODE = re.compile(r"-?9+[789]|-?9+\.9+")
 # The gap that sets a value apart, in widths of the middle 80% of the column's other values.
-_CODE_GAP, _FAR_GAP, _HUGE_GAP = 0.3, 3, 15
+_CODE_GAP, _REPEATED_GAP, _FAR_GAP, _HUGE_GAP = 0.3, 1, 3, 15
 _TAIL_RATIO = 3  # a long tail has wide gaps too, but its values are within this factor of each other
 _FEW_VALUES = 6  # doses such as 1, 10, 100 and 1000 are far apart by design
 _MOST_FAR_VALUES = 3
-_WIDE_GAP = 0.1  # of a column's range: with none as wide, the column needs no closer look
+# Of a column's range. With no gap as wide, it needs no closer look. The first is for a repeated value at its end.
+_WIDE_GAPS = 0.1, 0.25
 _COLUMNS_SHOWN = 3
+_MANY_COLUMNS = 10  # with far values, which are then the nature of the data, as with genes' long tails
 
 
 def _is_far(value: float, count: int, rest: np.ndarray) -> bool:
@@ -30,7 +34,9 @@ def _is_far(value: float, count: int, rest: np.ndarray) -> bool:
     if _MISSING_CODE.fullmatch(f"{value:.15g}") or (value < 0 and value % 1 == 0 and rest[0] >= 0):
         return gap > (_CODE_GAP if count > 1 else _FAR_GAP) and abs(value - nearest) > 1
     in_long_tail = count == 1 and nearest != 0 and 1 / _TAIL_RATIO < value / nearest < _TAIL_RATIO
-    return gap > (_HUGE_GAP if in_long_tail or len(rest) < _FEW_VALUES else _FAR_GAP)
+    if in_long_tail or len(rest) < _FEW_VALUES:
+        return gap > _HUGE_GAP
+    return gap > (_REPEATED_GAP if count >= _FEW_VALUES else _FAR_GAP)
 
 
 def _far_value(column: np.ndarray) -> float | None:
@@ -43,20 +49,24 @@ def _far_value(column: np.ndarray) -> float | None:
     return None
 
 
-def _warn_of_far_values(source: Source, names: list[str], values: np.ndarray) -> None:
+def _warn_of_far_values(table: Table, names: list[str], values: np.ndarray) -> None:
     gaps = np.nan_to_num(np.diff(np.sort(values, axis=0), axis=0))
-    n_values = np.count_nonzero(gaps, axis=0) + 1
-    evenly_spaced = np.isclose(gaps.max(axis=0) * (n_values - 1), gaps.sum(axis=0), atol=0)
-    wide = np.flatnonzero((gaps.max(axis=0) > _WIDE_GAP * gaps.sum(axis=0)) & ~evenly_spaced)
-    found = [(place, far) for place in wide if (far := _far_value(values[:, place])) is not None]
-    found.sort(key=lambda pair: -np.count_nonzero(values[:, pair[0]] == pair[1]))
-    places = []
-    for place, far in found[:_COLUMNS_SHOWN]:
-        rows = source.owner(names[place]).row_numbers[values[:, place] == far]
-        where = f"row {rows[0]}" if len(rows) == 1 else f"{len(rows):,} rows, from row {rows[0]}"
-        places.append(f"{far:.15g} in {names[place]!r} ({where})")
+    widest, span = gaps.max(axis=0), gaps.sum(axis=0)
+    evenly_spaced = np.isclose(widest * np.count_nonzero(gaps, axis=0), span, atol=0)
+    n_at_ends = np.count_nonzero((values == np.fmin.reduce(values)) | (values == np.fmax.reduce(values)), axis=0)
+    wide = np.flatnonzero((widest > np.where(n_at_ends > 2, *_WIDE_GAPS) * span) & ~evenly_spaced)
+    found = [(names[at], far, values[:, at] == far) for at in wide if (far := _far_value(values[:, at])) is not None]
+    if len(found) > _MANY_COLUMNS:
+        cells = Counter(far for _, far, rows in found for _ in rows.nonzero()[0])
+        found = [(name, far, rows) for name, far, rows in found if cells[far] >= _FEW_VALUES]
+    found.sort(key=lambda entry: -entry[2].sum())
+    places = [
+        f"{far:.15g} at {table.locate(rows.argmax(), name)}"
+        + f" (and in {rows.sum() - 1:,} more)" * int(rows.sum() > 1)
+        for name, far, rows in found[:_COLUMNS_SHOWN]
+    ]
     if len(found) > len(places):
-        places.append(f"others in {listing([names[place] for place, _ in found[len(places) :]])}")
+        places.append(f"others in {listing([name for name, _, _ in found[len(places) :]])}")
     if places:
         advice = "Correct any slip, and give --na for a number that stands for a missing value."
         warnings.warn(f"Far from the rest of their columns, but used: {'; '.join(places)}. {advice}", stacklevel=2)
@@ -69,21 +79,14 @@ def _warn_of_day_counts(names: list[str], values: np.ndarray) -> None:
         warnings.warn(f"Used as numbers, though they may be a spreadsheet's dates: {listing(dates)}.", stacklevel=2)
 
 
-def _warn_of_lone_labels(source: Source, columns: Sequence[Column]) -> None:
+def warn_of_slips(table: Table, columns: Sequence[Column], numeric_target: str | None) -> None:
     lone = []
-    for column in filter(lambda column: column.levels, columns):
-        labels, counts = np.unique(source.owner(column.name).labels(column.name, True), return_counts=True)
-        lone += [f"{column.name}={label}" for label in labels[counts == 1] if label]
+    for factor in (table.factor(column.name) for column in columns if column.levels):
+        lone += [f"{factor.name}={label}" for label in compress(factor.levels, np.bincount(factor.codes + 1)[1:] == 1)]
     if lone:
         warnings.warn(f"These labels are in one row only, and may be slips: {listing(lone)}.", stacklevel=2)
-
-
-def warn_of_slips(source: Source, columns: Sequence[Column], numeric_target: str | None) -> None:
-    _warn_of_lone_labels(source, columns)
     names = [column.name for column in columns if not column.levels and not column.date]
-    for table, places in source.by_owner(names):
-        own = [names[place] for place in places]
-        _warn_of_day_counts(own, values := table.values(own))
-        _warn_of_far_values(source, own, values)
+    _warn_of_day_counts(names, values := table.values(names))
+    _warn_of_far_values(table, names, values)
     if numeric_target:
-        _warn_of_far_values(source, [numeric_target], source.owner(numeric_target).values([numeric_target]))
+        _warn_of_far_values(table, [numeric_target], table.values([numeric_target]))

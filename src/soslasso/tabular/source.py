@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,57 +11,15 @@ from soslasso.formats.labels import listing, name_key
 from soslasso.formats.tables import ROW_NAMES, ReadOptions, Table, read_table
 
 
-@dataclass(frozen=True)
-class Source:
-    """The table of features, and perhaps a table that describes the same samples in the same order."""
+def refuse_gaps(table: Table, names: Sequence[str]) -> None:
+    remedy = "Fill it in, or give --missing drop or --missing impute."
+    table.refuse(table.missing(names), names, "a value is missing", remedy)
 
-    features: Table
-    samples: Table | None = None
 
-    def __len__(self) -> int:
-        return len(self.features)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.owner(name)
-
-    def owner(self, name: str) -> Table:
-        """The table to ask for a column."""
-        if self.samples is None or self.features.spells(name):
-            return self.features
-        return self.features if name in self.features and name not in self.samples else self.samples
-
-    def resolve(self, name: str) -> str:
-        """Its table's own spelling of a column's name."""
-        return self.owner(name).resolve(name)
-
-    def by_owner(self, names: Sequence[str]) -> list[tuple[Table, list[int]]]:
-        """Each table that holds some of `names`, with their positions in that list."""
-        places: dict[Table, list[int]] = {}
-        for place, name in enumerate(names):
-            places.setdefault(self.owner(name), []).append(place)
-        return list(places.items())
-
-    def incomplete(self, names: Sequence[str], remedy: str | None = None) -> np.ndarray:
-        """Which rows lack a value in these columns. Given a `remedy` to suggest, any such row is an error."""
-        rows = np.zeros(len(self), bool)
-        for table, places in self.by_owner(names):
-            held = [names[place] for place in places]
-            missing = table.missing(held)
-            if remedy and missing.any():
-                raise ValueError(f"{table.source}: a value is missing at {table.locate(missing, held)}. {remedy}")
-            rows |= missing.any(axis=1)
-        return rows
-
-    def row_labels(self, positions: np.ndarray, identifier: str | None) -> dict[str, Any]:
-        """The columns that say which row is which in an output: a count from 1, and the row's name."""
-        labels: dict[str, Any] = {"row": positions + 1}
-        name = next((name for name in (identifier, ROW_NAMES) if name and name in self), None)
-        if name is not None:
-            labels["id"] = self.owner(name).texts(name)
-        return labels
-
-    def take(self, rows: np.ndarray) -> "Source":
-        return Source(self.features.take(rows), None if self.samples is None else self.samples.take(rows))
+def row_labels(table: Table, positions: np.ndarray, identifier: str | None) -> dict[str, Any]:
+    """The columns that say which row is which in an output: a count from 1, and the row's name."""
+    name = next((name for name in (identifier, ROW_NAMES) if name and name in table), None)
+    return {"row": positions + 1} | ({"id": table.texts(name)} if name else {})
 
 
 def _naming_column(table: Table, words: list[str], notes: list[str]) -> str:
@@ -115,31 +73,32 @@ def _match_samples(features: Table, samples: Table) -> tuple[list[str], np.ndarr
     return names, np.array([rows.get(key, -1) for key in wanted])
 
 
-def open_source(
-    table: Any,
+def open_table(
+    source: Any,
     samples: Any,
-    reading: ReadOptions | None,
+    reading: ReadOptions,
     notes: list[str],
-    *,
     features_in_rows: bool,
     drop: Sequence[str] = (),
-    drop_unmatched: bool = False,
-) -> tuple[Source, list[str]]:
-    """Read the files. Also return those names in `drop` that have yet to be dropped, being features."""
-    reading = reading or ReadOptions()
-    features, undropped = read_table(table, reading, drop), list(drop)
+    strict: bool = True,
+) -> tuple[Table, set[str]]:
+    """Read the files into one table. Also return its columns that `drop` names, which may name samples too.
+
+    Unless `strict`, samples that the second file lacks are left out.
+    """
+    table, columns_to_drop = read_table(source, reading, drop), drop
     if features_in_rows:
-        undropped = [name for name in drop if name not in features]
-        features = _turned(features, drop, notes)
-    if samples is None:
-        return Source(features), undropped
-    described = read_table(samples, replace(reading, sheet=None, header_row=None, delimiter=None), drop)
-    names, rows = _match_samples(features, described)
-    if unmatched := [name for name, row in zip(names, rows, strict=True) if row < 0]:
-        problem = f"{described.source} has no row for {listing(unmatched)}"
-        if not drop_unmatched:
-            raise ValueError(f"{problem}. Add them, or leave them out with --missing drop.")
-        notes.append(f"{problem}, so they are left out.")
-    if unused := len(described) - np.count_nonzero(rows >= 0):
-        notes.append(f"Rows of {described.source} that match no sample, and are not used: {unused:,}.")
-    return Source(features.take(np.flatnonzero(rows >= 0)), described.take(rows[rows >= 0])), undropped
+        columns_to_drop = [name for name in drop if name not in table]
+        table = _turned(table, drop, notes)
+    if samples is not None:
+        described = read_table(samples, replace(reading, sheet=None, header_row=None, delimiter=None), drop)
+        names, rows = _match_samples(table, described)
+        if unmatched := [name for name, row in zip(names, rows, strict=True) if row < 0]:
+            problem = f"{described.source} has no row for {listing(unmatched)}"
+            if strict:
+                raise ValueError(f"{problem}. Add them, or leave them out with --missing drop.")
+            notes.append(f"{problem}, so they are left out.")
+        if unused := len(described) - np.count_nonzero(rows >= 0):
+            notes.append(f"Rows of {described.source} that match no sample, and are not used: {unused:,}.")
+        table = table.take(np.flatnonzero(rows >= 0)).join(described.take(rows[rows >= 0]))
+    return table, {spelling for name in columns_to_drop for spelling in table.spellings(name)}

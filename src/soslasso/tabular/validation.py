@@ -1,54 +1,66 @@
-"""A table on the shared resampler: its problem, and each row's prediction from a model that never saw it."""
+"""Each row's prediction from a model that never saw it, and how good those are."""
 
 import dataclasses
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from soslasso.data import Preprocessed, Rows
+from soslasso.data import Rows
 from soslasso.resampling.candidates import Candidate, Model
 from soslasso.resampling.choice import Choice, CVResult
 from soslasso.resampling.condense import condense
 from soslasso.resampling.driver import Driver, count_fits
 from soslasso.resampling.executors.threads import Threads
+from soslasso.resampling.metrics import score
 from soslasso.resampling.pieces import Workload
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.runtime.progress import progress
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.fitted import Validation
-from soslasso.tabular.settings import Settings
+
+# The first of each kind is the headline. For classes it needs no threshold, which a rare class would seldom pass.
+_METRICS = {
+    "regression": ("r2", "rmse"),
+    "counts": ("deviance_explained", "rmse"),
+    "classification": ("auc", "log_loss", "balanced_accuracy", "accuracy"),
+}
+_OF_DECISIONS = ("balanced_accuracy", "accuracy")
 
 
-def _fill_gaps(X: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    gaps = np.isnan(X)
-    present = weight @ ~gaps
-    # A column with no value to learn from becomes constant, and so gets no coefficient.
-    means = weight @ np.where(gaps, 0, X) / np.where(present > 0, present, 1)
-    return np.where(gaps, means, X)
+@dataclass
+class Validation:
+    """The held-out margins, repeats x rows x outputs, and the `shifts` in them that turn decisions into risks."""
+
+    margins: np.ndarray
+    shifts: np.ndarray
+    n_unconverged: int
+    table: CVResult | None
+
+    def scores(self, data: EncodedTable) -> pd.DataFrame:
+        """Tasks x metrics, each of a task's pooled predictions, averaged over the repeats."""
+        problem, scores = data.problem, {}
+        for name in _METRICS[data.kind]:
+            repeats = self.margins - self.shifts if name in _OF_DECISIONS else self.margins
+            scores[name] = [
+                np.mean([score(name, problem.loss, y, margins[rows], weights) for margins in repeats])
+                for y, weights, rows in zip(problem.targets, problem.sample_weight, data.task_rows, strict=True)
+            ]
+        return pd.DataFrame(scores)
 
 
-def make_problem(data: EncodedTable, settings: Settings) -> Problem:
-    """Each fit fills the gaps with the means of its own training rows."""
-    tasks = [Preprocessed(X, _fill_gaps) if np.isnan(X).any() else X for X in data.split(data.X)]
-    return Problem(
-        tasks if data.task else tasks[0],
-        data.split(data.y) if data.task else data.y,
-        data.loss,
-        sample_weight=data.split(data.weights) if data.task else data.weights,
-        class_weight="balanced" if settings.balance else None,
-        task_names=[f"task {level!r}" for level in data.task.levels] if data.task else None,
-        standardize=settings.standardize,
-    )
+@dataclass
+class Validated:
+    """The model of all the rows, and the test of the method that gave it."""
 
-
-def means_and_spreads(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """Each task's column means and standard deviations, under the rows' own weights and not the classes'."""
-    designs = [
-        storage.learned_from(weights).design(weights / weights.sum(), centre=True, standardize=False, name="X")
-        for storage, weights in zip(problem.storages, problem.sample_weight, strict=True)
-    ]
-    return np.array([design.shift for design in designs]), np.array([design.spread for design in designs])
+    model: Model
+    validation: Validation
+    facts: dict[str, Any]  # for the summary
+    columns: dict[str, np.ndarray] = field(default_factory=dict)  # for the table of coefficients
+    penalty: Any = None
+    path: Any = None
 
 
 def risk_shift(problem: Problem, model: Model, rows: Rows | None) -> np.ndarray:
@@ -73,15 +85,9 @@ def _pooled_shifts(driver: Driver, models: Sequence[Model]) -> list[np.ndarray]:
     return driver.pooled([dataclasses.replace(model, margins=list(shift)) for model, shift in pairs])
 
 
-def validate(
-    data: EncodedTable,
-    problem: Problem,
-    settings: Settings,
-    repeats: Sequence[LabelledFolds],
-    candidates: Sequence[Candidate],
-) -> Validation:
+def validate(data: EncodedTable, repeats: Sequence[LabelledFolds], candidates: Sequence[Candidate]) -> Validation:
     """Test the candidates on each repeat's folds. Paths are tuned and scored, and a lone model is just fitted."""
-    has_path = len(candidates[0].grid) > 1
+    problem, settings, has_path = data.problem, data.settings, len(candidates[0].grid) > 1
     works = []
     for splits in repeats:
         condensed = condense(problem, splits, settings.jobs) if has_path and settings.tuned else None
@@ -102,4 +108,4 @@ def validate(
             margins.append(data.join(driver.pooled(models)) + shifts[-1])
             n_unconverged += sum(not model.converged for model in models)
     table = CVResult.of_repeats(tables) if has_path else None
-    return Validation(np.array(margins), -np.array(shifts), n_unconverged, table)
+    return Validation(np.array(margins), np.array(shifts), n_unconverged, table)

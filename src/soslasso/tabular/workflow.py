@@ -1,7 +1,6 @@
 """From a table to a `TableFit`."""
 
 import dataclasses
-import itertools
 import os
 import warnings
 from typing import Any
@@ -9,120 +8,114 @@ from typing import Any
 import numpy as np
 
 from soslasso.formats.tables import ReadOptions
-from soslasso.resampling.problem import Problem
-from soslasso.tabular import evidence, frames
-from soslasso.tabular.columns import feature_names
+from soslasso.tabular import certainty, frames
 from soslasso.tabular.direct import fit_direct
-from soslasso.tabular.encoded import EncodedTable, encode_table
-from soslasso.tabular.fitted import Fitted
+from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.folder import check_output
 from soslasso.tabular.folds import assign_folds
 from soslasso.tabular.model import TableModel
 from soslasso.tabular.paths import fit_path
-from soslasso.tabular.penalty import forced_features, sets_found
 from soslasso.tabular.result import TableFit
-from soslasso.tabular.scores import task_scores
 from soslasso.tabular.settings import PATH_METHODS, Settings
-from soslasso.tabular.validation import make_problem, means_and_spreads
+from soslasso.tabular.validation import Validated, risk_shift
 
 
-def _model(data: EncodedTable, settings: Settings, reading: ReadOptions, fit: Fitted, means: np.ndarray) -> TableModel:
+def _means_and_spreads(data: EncodedTable) -> tuple[np.ndarray, np.ndarray]:
+    """Each task's column means and standard deviations, under the rows' own weights and not the classes'."""
+    designs = [
+        storage.learned_from(weights).design(weights / weights.sum(), centre=True, standardize=False, name="X")
+        for storage, weights in zip(data.problem.storages, data.problem.sample_weight, strict=True)
+    ]
+    return np.array([design.shift for design in designs]), np.array([design.spread for design in designs])
+
+
+def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
+    settings, shift = data.settings, risk_shift(data.problem, fit.model, None)
     return TableModel(
-        target=data.target,
-        loss=data.loss,
+        target=settings.target,
+        loss=data.problem.loss.name,
         columns=data.columns,
-        coef=fit.coef + 0.0,  # no negative zeros
-        intercept=fit.intercept,
+        coef=fit.model.coef.toarray().reshape(*shift.shape, -1),
+        intercept=fit.model.intercept + shift,
         means=means,
         classes=data.classes,
         tasks=data.task.levels if data.task else None,
-        task_column=data.task.name if data.task else None,
+        task_column=settings.task,
         identifier=data.identifier,
         missing="impute" if settings.missing == "impute" else "refuse",
         features_in_rows=settings.features_in_rows,
-        missing_words=reading.missing,
-        keep_case=reading.keep_case,
-        decision_shift=fit.decision_shift,
+        missing_words=data.reading.missing,
+        keep_case=data.reading.keep_case,
+        decision_shift=-shift if settings.balance else None,
+        is_linear=data.problem.loss.quadratic,
     )
 
 
-def _warn_if_short(fit: Fitted, settings: Settings) -> None:
+def _warn_if_short(fit: Validated) -> None:
     from sklearn.exceptions import ConvergenceWarning
 
-    places = [] if fit.converged or settings.penalty not in PATH_METHODS else ["the final fit"]
+    places = [] if fit.model.converged or fit.penalty is None else ["the final fit"]  # an estimator warns itself
     places += [f"{fit.validation.n_unconverged} of the folds"] if fit.validation.n_unconverged else []
     if places:
         message = f"The solver did not converge in {' and '.join(places)}. A stronger penalty may help."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
-def _summary(data: EncodedTable, problem: Problem, settings: Settings, fit: Fitted, n_folds: int) -> dict[str, Any]:
-    per_task = task_scores(data, problem, fit.validation)
-    scores = per_task.mean().to_dict()
-    metric, forced = next(iter(scores)), forced_features(data)
+def _summary(data: EncodedTable, fit: Validated, model: TableModel, n_folds: int) -> dict[str, Any]:
+    per_task = fit.validation.scores(data)
+    scores, metric = per_task.mean().to_dict(), per_task.columns[0]
     summary = {
         "table": data.name,
-        "target": data.target,
+        "target": model.target,
         "kind": data.kind,
         "reason": data.reason,
         "classes": data.classes,
         "n_rows": len(data.y),
-        "n_features": data.X.shape[1],
-        "n_candidates": int(np.count_nonzero(~forced)),
-        "unpenalized": list(itertools.compress(feature_names(data.columns), forced)),
-        "left_out": data.left_out,
-        "method": fit.method,
-        "alpha": fit.alpha,
-        "l1_ratio": fit.penalty.l1_ratio if settings.penalty in ("sos", "elastic-net") else None,
-        "tuned": settings.tuned,
-        "intercept": fit.intercept.squeeze().tolist(),
+        "n_features": len(data.features),
+        "n_candidates": int(np.count_nonzero(~data.forced)),
+        "unpenalized": data.features[data.forced].tolist(),
+        "left_out": data.roles.left_out,
+        "tuned": data.settings.tuned,
+        "intercept": model.intercept.squeeze().tolist(),
         "metric": metric,
         "test_score": scores[metric],
         "test_scores": scores,
         "n_folds": n_folds,
         "groups": data.groups.name if data.groups else None,
-        "converged": fit.converged and not fit.validation.n_unconverged,
-        "gap": float(fit.path.gap[fit.index]) if fit.curve else None,
+        "converged": fit.model.converged and not fit.validation.n_unconverged,
+        **dict.fromkeys(("alpha", "l1_ratio", "gap")),
+        **fit.facts,
     }
     if data.task:
         pairs = zip(data.task.levels, per_task[metric].tolist(), strict=True)
         summary["tasks"] = {task: {"test_score": score} for task, score in pairs}
-    if fit.covariates_alone:
-        summary["covariates_score"] = float(task_scores(data, problem, fit.covariates_alone)[metric].mean())
-    if settings.sets and fit.penalty is not None:
-        selected = fit.coef.any(axis=(0, 1)) & ~forced
-        summary["active_sets"] = sets_found(fit.penalty.sets, fit.path.active_sets(fit.index), selected)
-    return summary
+    return summary | {"notes": data.notes, "settings": dataclasses.asdict(data.settings)}
 
 
-def _run(data: EncodedTable, settings: Settings, reading: ReadOptions) -> TableFit:
-    if settings.debias:
-        evidence.check_debiasing(data)
-    problem = make_problem(data, settings)
-    repeats = assign_folds(data, problem, settings)
-    method = fit_path if settings.penalty in PATH_METHODS else fit_direct
-    fit = method(data, problem, settings, repeats)
-    _warn_if_short(fit, settings)
-    if settings.alpha is None and fit.curve and fit.index == len(fit.curve.alphas) - 1:
-        data.notes.append("The weakest penalty on the grid did best, so a smaller --alpha may do better still.")
-    summary, details = _summary(data, problem, settings, fit, repeats[0].n_outer), dict(fit.details)
-    found = {}
-    if settings.stability:
-        found["stability"] = evidence.select_stably(data, problem, settings, fit.penalty)
-    if settings.debias:
-        found["debiasing"] = evidence.debias(data, problem, settings)
-    for name, part in found.items():
-        details |= part.columns
-        summary[name] = part.facts
-    summary |= {"notes": data.notes, "settings": dataclasses.asdict(settings)}
-    means, spreads = means_and_spreads(problem)
-    model = _model(data, settings, reading, fit, means)
-    coefficients = frames.coefficients(data, model, spreads, details)
-    predictions = frames.predictions(data, repeats, fit.validation)
+def _run(data: EncodedTable) -> TableFit:
+    if data.settings.debias:
+        certainty.check_debiasing(data)
+    repeats = assign_folds(data)
+    fit = fit_path(data, repeats) if data.settings.penalty in PATH_METHODS else fit_direct(data, repeats)
+    _warn_if_short(fit)
+    if data.settings.stability:
+        certainty.add_stability(data, fit)
+    if data.settings.debias:
+        certainty.add_debiasing(data, fit)
+    means, spreads = _means_and_spreads(data)
+    model = _model(data, fit, means)
+    result = TableFit(
+        model=model,
+        coefficients=frames.coefficients(data, model, spreads, fit.columns),
+        intercepts=frames.long_frame(model, {}, {"intercept": model.intercept[:, :, None]}),
+        predictions=frames.predictions(data, model, repeats, fit.validation),
+        summary=_summary(data, fit, model, repeats[0].n_outer),
+        path=fit.path,
+        curve=fit.validation.table,
+    )
+    result.summary["selected"] = result.selected["feature"].unique().tolist()
     if data.classes:
-        summary["calibration"] = frames.calibration(data, predictions)
-    result = TableFit(model, coefficients, frames.intercepts(model), predictions, summary, fit.path, fit.curve)
-    summary["selected"] = result.selected["feature"].unique().tolist()
+        result.summary["calibration"] = frames.calibration(data, result.predictions)
     return result
 
 
@@ -152,14 +145,14 @@ def fit_table(
     **options
         See `Settings`.
     """
-    settings, reading = Settings(target, **options), reading or ReadOptions()
+    settings = Settings(target, **options)
     if out is not None:
         check_output(out)
     caught: list[warnings.WarningMessage] = []
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            result = _run(encode_table(table, samples, reading, settings), settings, reading)
+            result = _run(EncodedTable(table, samples, reading or ReadOptions(), settings))
     finally:
         # Warnings belong in the report as well as on the screen.
         distinct = {str(warning.message): warning.category for warning in caught}

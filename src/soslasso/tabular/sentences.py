@@ -1,0 +1,66 @@
+"""A table's summary, in words."""
+
+from typing import Any
+
+from soslasso.formats.labels import listing
+
+TITLES = {
+    "r2": "R²",
+    "rmse": "root mean squared error",
+    "deviance_explained": "share of deviance explained",
+    "auc": "area under the ROC curve",
+    "log_loss": "log loss",
+    "balanced_accuracy": "balanced accuracy",
+    "accuracy": "accuracy",
+}
+_NAMES_LISTED = 30
+
+
+def _named(names: list[str]) -> str:
+    return listing(names, _NAMES_LISTED) or "none"
+
+
+def _data_sentence(summary: dict[str, Any]) -> str:
+    kind = "Poisson regression" if summary["kind"] == "counts" else summary["kind"].capitalize()
+    text = f"{kind}, {summary['reason']}: {summary['n_rows']:,} rows, {summary['n_features']:,} features."
+    if not (classes := summary["classes"]):
+        return text
+    if len(classes) == 2:
+        return f"{text} Positive coefficients favour {classes[1]!r} over {classes[0]!r}."
+    return f"{text} The classes are {listing(classes)}."
+
+
+def _method_sentence(summary: dict[str, Any]) -> str:
+    values = [f"{name} = {summary[name]:.4g}" for name in ("alpha", "l1_ratio") if summary[name] is not None]
+    tuning = f" (tuned, by the {summary['settings']['rule']} rule)" if summary["tuned"] else ""
+    return f"Method: {', '.join([summary['method'], *values])}{tuning}."
+
+
+def _score_sentence(summary: dict[str, Any]) -> str:
+    scores = ", ".join(f"{TITLES[name]} {value:.3g}" for name, value in summary["test_scores"].items())
+    design = f"{'nested ' if summary['tuned'] else ''}{summary['n_folds']}-fold cross-validation"
+    if (n_repeats := summary["settings"]["repeats"]) > 1:
+        design += f", {n_repeats} times"
+    text = f"Held-out {scores} ({design}; not used for tuning)."
+    if "covariates_score" in summary:
+        text += f" The covariates alone give {TITLES[summary['metric']]} {summary['covariates_score']:.3g}."
+    return text
+
+
+def describe(summary: dict[str, Any]) -> dict[str, str]:
+    """The findings, by topic."""
+    text = {"data": _data_sentence(summary), "method": _method_sentence(summary), "score": _score_sentence(summary)}
+    if summary.get("active_sets"):
+        text["sets"] = f"Active sets: {_named(summary['active_sets'])}."
+    if stability := summary.get("stability"):
+        text["stability"] = (
+            f"Stable {'sets' if 'sets' in stability else 'features'}, with at most "
+            f"{stability['expected_false_selections']:.2g} expected to be false: "
+            f"{_named(stability.get('sets', stability['selected']))}."
+        )
+    if debiasing := summary.get("debiasing"):
+        text["debiasing"] = (
+            f"Significant at {1 - summary['settings']['level']:.3g} by the debiased lasso, with Holm's adjustment: "
+            f"{_named(debiasing['selected_holm'])}. With Benjamini-Hochberg's: {_named(debiasing['selected_bh'])}."
+        )
+    return text
