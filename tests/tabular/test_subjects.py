@@ -154,6 +154,12 @@ def test_days_that_repeat_in_the_index_are_not_subjects(frame):
     assert encoded(frame.set_axis(pd.date_range("2021-01-01", periods=12).repeat(5))).groups is None
 
 
+def test_a_few_subjects_who_each_have_every_class():
+    table = visits(likeness=0.9).iloc[:24].loc[np.arange(24).repeat(3)].assign(y=[*"abcd"] * 18)
+    subjects = SUBJECTS[:24].repeat(3)
+    assert_grouped_by_subject(encoded(table.assign(participant=subjects)), subjects)
+
+
 def test_samples_named_after_their_classes_are_not_subjects():
     classes = np.arange(120) % 6
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 6)) + 3 * np.eye(6)[classes]).add_prefix("x")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 _DAY, _MONTH, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(1[89]|2[01])\d\d"
 # English names, and the stems by which other Western European languages differ.
@@ -34,8 +35,6 @@ DATE = rf"(?i)^{_WEEKDAY}({'|'.join(_SPELLINGS)}){_TIME}$"
 
 def count_days(dates: Sequence[str]) -> np.ndarray:
     """Days since 1970. NaN stands for a date that cannot be read, or whose day and month could be swapped."""
-    import pandas as pd
-
     year_last = [re.match(r"(\d\d?)[-/.] ?(\d\d?)[-/.]", date) for date in dates]
     day_first, month_first = (any(int(found[part]) > 12 for found in year_last if found) for part in (1, 2))
     any_day_first = day_first and not month_first

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,7 +12,7 @@ from soslasso.formats.table_layout import TEXT, CellGrid
 _EXACT_INTEGERS = 2**53
 
 
-def from_arrow(table: pa.Table) -> Any:
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
     """A pandas frame, whose categoricals are those that the table's writer declared."""
     frame = table.to_pandas()
     # Parquet keeps a categorical of numbers as plain numbers, and pandas notes its type beside them.
@@ -25,17 +26,15 @@ def from_arrow(table: pa.Table) -> Any:
     return frame
 
 
-def _as_pandas(source: Any) -> Any:
-    import pandas as pd
-
+def _as_pandas(source: Any) -> pd.DataFrame:
     if hasattr(source, "collect_schema"):  # polars, which may be lazy
         source = source.lazy().collect()
     if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.DataFrame | pd.Series):
-        return from_arrow(pa.table(source))
+        return _from_arrow(pa.table(source))
     return pd.DataFrame(source)
 
 
-def _as_text(column: Any) -> pa.Array:
+def _as_text(column: pd.Series) -> pa.Array:
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
     if column.dtype.kind not in "bMm" and column.dtype != "string":

@@ -3,9 +3,10 @@
 import os
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from soslasso.formats.labels import NameIndex, listing, name_key
 from soslasso.formats.models import load
@@ -13,9 +14,6 @@ from soslasso.formats.tables import ReadOptions, Table
 from soslasso.tabular.columns import Column, column_of_feature, encode, feature_names, level_codes
 from soslasso.tabular.settings import Missing, check_choice
 from soslasso.tabular.source import open_table, refuse_gaps, row_labels
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # An empty model of balanced classes favours none, give or take rounding.
 _DIGITS_OF_A_TIE = 9
@@ -117,10 +115,8 @@ class TableModel:
         """The name of each coefficient: a numeric column's own, or `column=label`."""
         return feature_names(self.columns)
 
-    def predict(self, table: Any, **options: Any) -> "pd.DataFrame":
+    def predict(self, table: Any, **options: Any) -> pd.DataFrame:
         """Predict each row of a table, as a data frame. The arguments are those of `predict_columns`."""
-        import pandas as pd
-
         return pd.DataFrame(self.predict_columns(table, **options))
 
     def predict_columns(

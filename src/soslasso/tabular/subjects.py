@@ -53,7 +53,7 @@ def _ranks(table: Table, names: list[str], task: str | None) -> np.ndarray:
 def _could_be_amounts(table: Table, name: str) -> bool:
     lowest_start, highest_start, end = _USUAL_AMOUNTS
     values = table.values([name])
-    return table.is_numeric(name) and lowest_start <= np.nanmin(values) < highest_start and np.nanmax(values) < end
+    return bool(lowest_start <= np.nanmin(values) < highest_start and np.nanmax(values) < end)
 
 
 def _names_subjects(grouping: Grouping, sizes: np.ndarray, features: Likeness, target: Likeness) -> bool:
@@ -110,7 +110,8 @@ def _suspects(table: Table, settings: Settings, roles: Roles) -> Iterator[_Suspe
         if is_heaped and not in_target.beyond_trend(_PERHAPS) and in_target.overall < _TOTAL:
             continue
         # Ages are alike when each is that of a few subjects, and samples may be named after their classes.
-        is_sure = is_sure and not (is_amount or is_heaped or (has_classes and len(sizes) < 2 * n_values))
+        names_classes = has_classes and in_target.overall > _TOTAL and len(sizes) < 2 * n_values
+        is_sure = is_sure and not (is_amount or is_heaped or names_classes)
         if is_sure or is_suspect:
             yield _Suspect(is_sure, not is_amount, in_features.overall + in_target.overall, grouping)
 
