@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from soslasso.formats.arrays import read_array, read_matrix
+from soslasso.formats.arrays import read_matrix
 from tests.damage import count_refusals
 
 X = np.arange(6, dtype=np.float32).reshape(3, 2) / 4
@@ -23,7 +23,7 @@ def test_every_format_gives_the_matrix(tmp_path):
 
 def test_a_vector_is_one_column(tmp_path):
     np.save(file := tmp_path / "x.npy", X[:, 0])
-    assert (read_array(file).shape, read_matrix(file).shape) == ((3,), (3, 1))
+    assert read_matrix(file).shape == (3, 1)
 
 
 @pytest.mark.parametrize(

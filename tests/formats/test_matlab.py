@@ -14,7 +14,7 @@ import scipy.io
 import scipy.sparse
 
 from soslasso.formats import matlab, matlab_worker
-from soslasso.formats.arrays import read_array
+from soslasso.formats.arrays import read_matrix
 from soslasso.formats.matlab import read_variable, write_records
 from tests.damage import count_refusals
 
@@ -153,7 +153,7 @@ def test_objects_are_skipped_and_never_called_damage(tmp_path, version):
     matio.save_to_mat(file := tmp_path / "x.mat", {"T": table, "s": {"T": table, "n": 2.0}}, version=version)
     np.testing.assert_equal(read_variable(file, "s"), [{"T": None, "n": [[2.0]]}])
     with pytest.raises(ValueError, match=r"holds a table or another object|must be an array of real numbers"):
-        read_array(file, "T")
+        read_matrix(file, "T")
 
 
 @pytest.mark.parametrize(

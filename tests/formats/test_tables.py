@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from soslasso.formats import table_files, table_text
-from soslasso.formats.tables import ReadOptions, read_matrix, read_pairs, read_table
+from soslasso.formats.tables import ReadOptions, read_number_table, read_pairs, read_table
 from tests.damage import count_refusals
 
 CLEAN = "dose,größe,site\n1250.5,-0.125,north\n980,1.375,south\n2000.25,2.5,north\n15,0.001,north\n"
@@ -247,12 +247,12 @@ def test_limits(saved, monkeypatch, tmp_path):
     ],
 )
 def test_matrices(saved, text):
-    np.testing.assert_array_equal(read_matrix(saved(text)), [[1, 2, 3, 4], [5, 6, np.nan, 8]])
+    np.testing.assert_array_equal(read_number_table(saved(text)), [[1, 2, 3, 4], [5, 6, np.nan, 8]])
 
 
 def test_a_matrix_keeps_first_rows_that_have_gaps(saved):
     rows = ",2,3\n" + "4,5,6\n" * 5
-    np.testing.assert_array_equal(read_matrix(saved("1,,\n" + rows))[:2], [[1, np.nan, np.nan], [np.nan, 2, 3]])
+    np.testing.assert_array_equal(read_number_table(saved("1,,\n" + rows))[:2], [[1, np.nan, np.nan], [np.nan, 2, 3]])
 
 
 def test_pairs_keep_their_first_row(saved):

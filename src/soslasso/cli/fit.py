@@ -15,7 +15,7 @@ def _column(text: str) -> Any:
 
 
 def fit(
-    table: shared.Table,
+    table: shared.TableFile,
     target: Annotated[str, _column("The column to predict.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
     kind: Annotated[Kind, Option(help="What the target is. Counts get Poisson regression.")] = Settings.kind,

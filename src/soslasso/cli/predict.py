@@ -12,7 +12,7 @@ from soslasso.tabular.settings import Missing
 
 def predict(
     model: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote, or a saved model.")],
-    table: shared.Table,
+    table: shared.TableFile,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this .tsv or .csv file.")] = None,
     missing: Annotated[
         Missing | None,

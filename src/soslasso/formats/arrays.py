@@ -29,8 +29,8 @@ def _read_numpy(path: Path, variable: str | None) -> np.ndarray:
         raise ValueError(f"{path} is damaged or unreadable ({error}).") from None
 
 
-def read_array(path: str | PathLike[str], variable: str | None = None, **options: Any) -> np.ndarray:
-    """Read an array of numbers.
+def read_matrix(path: str | PathLike[str], variable: str | None = None, **options: Any) -> np.ndarray:
+    """Read a matrix of numbers, with its stored type. A vector becomes one column.
 
     Parameters
     ----------
@@ -40,11 +40,6 @@ def read_array(path: str | PathLike[str], variable: str | None = None, **options
         Which variable of a .npz or .mat file, if it holds several.
     **options
         How to read a table: the fields of `ReadOptions`.
-
-    Returns
-    -------
-    ndarray
-        With the stored type and shape, so a vector from MATLAB or a table is two-dimensional.
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -57,18 +52,12 @@ def read_array(path: str | PathLike[str], variable: str | None = None, **options
     else:
         from . import tables  # it loads Arrow
 
-        array = tables.read_matrix(path, tables.ReadOptions(**options))
+        array = tables.read_number_table(path, tables.ReadOptions(**options))
     place = f"{path}: {variable}" if variable else str(path)
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
         raise ValueError(f"{place} must be an array of real numbers.")
     if array.size == 0:
         raise ValueError(f"{place} is empty.")
-    return array
-
-
-def read_matrix(path: str | PathLike[str], variable: str | None = None, **options: Any) -> np.ndarray:
-    """Like `read_array`, but two-dimensional: a vector becomes one column, and more axes are refused."""
-    array = read_array(path, variable, **options)
     if array.ndim not in (1, 2):
         raise ValueError(f"{path} must hold a matrix, but its array has shape {array.shape}.")
     return array[:, None] if array.ndim == 1 else array

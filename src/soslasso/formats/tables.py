@@ -20,8 +20,6 @@ from soslasso.formats.table_files import ReadOptions, file_grid
 from soslasso.formats.table_frames import frame_grid
 from soslasso.formats.table_layout import TEXT, CellGrid
 
-__all__ = ["ROW_NAMES", "Factor", "ReadOptions", "Table", "label_key", "read_matrix", "read_pairs", "read_table"]
-
 ROW_NAMES = "row names"
 _PLACES_SHOWN = 5
 _FEW_MEASUREMENTS = 5
@@ -352,7 +350,7 @@ def read_pairs(source: Any) -> tuple[list[str], list[str]]:
     return left, right
 
 
-def read_matrix(source: Any, options: ReadOptions | None = None) -> np.ndarray:
+def read_number_table(source: Any, options: ReadOptions | None = None) -> np.ndarray:
     """Read a table of numbers, with NaN for missing values. A header and row names are optional."""
     options = options or ReadOptions()
     name, grid = _read_grid(source, options, header_optional=True)
