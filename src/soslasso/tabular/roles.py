@@ -92,8 +92,9 @@ def _available(table: Table, settings: Settings, dropped: set[str]) -> list[str]
 def assign_roles(table: Table, settings: Settings, dropped: set[str]) -> Roles:
     names, roles, kept = _available(table, settings, dropped), Roles(), settings.kept
     counters = _row_counters(table, names)
-    for name, is_empty in zip(names, table.missing(names).all(axis=0).tolist(), strict=True):
-        if is_empty:
+    empty = {names[place] for place in np.flatnonzero(table.missing(names).all(axis=0))}
+    for name in names:
+        if name in empty:
             roles.uninformative.append(name)
         elif name not in kept and name != ROW_NAMES and _is_date(table, name):
             roles.dates.append(name)
