@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
@@ -33,7 +34,8 @@ def as_target(y: Any, *, numeric: bool = True, multi_output: bool = False, name:
 def linear_predictor(X: Any, coef: np.ndarray, intercept: Any, offset: Any = None, name: str = "X") -> np.ndarray:
     """`X @ coef.T + intercept + offset`, refusing NaN and infinity."""
     storage, rows = data.as_storage(X, name), np.atleast_2d(coef)
-    storage.refuse_non_finite(name)
+    if not get_config()["assume_finite"]:  # a scorer predicts the same checked rows at every alpha
+        storage.refuse_non_finite(name)
     used = np.flatnonzero(rows.any(axis=0))
     margin = storage.product(used, rows[:, used].T) + intercept
     if (shift := read_offset(offset, "offset", *margin.shape)) is not None:
