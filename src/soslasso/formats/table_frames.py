@@ -18,7 +18,8 @@ def _from_arrow(table: pa.Table) -> pd.DataFrame:
     # Parquet keeps a categorical of numbers as plain numbers, and pandas notes its type beside them.
     described = (table.schema.pandas_metadata or {}).get("columns", ())
     declared = {column["name"] for column in described if column["pandas_type"] == "categorical"}
-    frame = frame.astype(dict.fromkeys(declared.intersection(frame), "category"))
+    for name in declared.intersection(frame):  # the frame's own astype would copy every column, one by one
+        frame[name] = frame[name].astype("category")
     # The order of a polars Categorical, unlike an Enum's, is an accident of the session.
     for field in table.schema:
         if any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ()):
