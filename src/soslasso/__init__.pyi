@@ -8,6 +8,8 @@ from .estimators.by_criterion import SparseClassifierIC as SparseClassifierIC
 from .estimators.by_criterion import SparseRegressorIC as SparseRegressorIC
 from .estimators.constrained import BasisPursuit as BasisPursuit
 from .estimators.constrained import ConstrainedLasso as ConstrainedLasso
+from .estimators.cox import SparseCox as SparseCox
+from .estimators.cox import SparseCoxCV as SparseCoxCV
 from .estimators.debiased import DebiasedLasso as DebiasedLasso
 from .estimators.lasso import ElasticNet as ElasticNet
 from .estimators.lasso import Lasso as Lasso
@@ -26,6 +28,8 @@ from .estimators.sparse import SparseRegressor as SparseRegressor
 from .estimators.stability import StabilitySelection as StabilitySelection
 from .estimators.tuned import SparseClassifierCV as SparseClassifierCV
 from .estimators.tuned import SparseRegressorCV as SparseRegressorCV
+from .losses.survival import Survival as Survival
+from .resampling.concordance import concordance as concordance
 from .sets import Sets as Sets
 from .solvers import PathResult as PathResult
 from .solvers import Proximal as Proximal

@@ -40,6 +40,8 @@ class Dataset:
     ----------
     storages, y, sample_weight, offset, feature_names : list
         One entry for each task, also when there is one task. An offset is rows x outputs, or None.
+    given_weight : list
+        `sample_weight` as it was before any rows were held out or classes weighed.
     targets : list
         y as the loss reads it, with classes by number.
     classes : ndarray or None
@@ -70,7 +72,7 @@ class Dataset:
         self.storages = [as_storage(own, f"X{self.of_task(task)}") for task, own in enumerate(tasks)]
         self.feature_names = [storage.feature_names for storage in self.storages]
         self.weighted = sample_weight is not None
-        self.sample_weight = self._each(read_weights, sample_weight, "sample_weight")
+        self.sample_weight = self.given_weight = self._each(read_weights, sample_weight, "sample_weight")
         chosen = None if loss is None else get_loss(loss)
         self.classes: np.ndarray | None = None
         if chosen is None or chosen.classifies:
@@ -240,6 +242,23 @@ class Dataset:
             setattr(view, name, entries)
         view.weighted, view.prepared = True, None
         return view
+
+    def coded(self, rows: Rows) -> tuple[list[Floats], list[Floats]]:
+        """Copies of these rows' y, as the loss evaluates it, and of their offsets as outputs x rows."""
+        ys, offsets = [], []
+        for target, offset, own in zip(self.targets, self.offset, rows, strict=True):
+            ys.append(self.loss.coded(target[own], self.n_outputs))
+            offsets.append(np.zeros((self.n_outputs, len(own))) if offset is None else offset[own].T)
+        depth = max(map(len, ys))  # kernels find a task's y by its rows, so all need as many numbers to a row
+        return [y if len(y) == depth else np.pad(y, ((0, depth - len(y)), (0, 0))) for y in ys], offsets
+
+    def fitted_loss(self) -> Loss:
+        """The loss, with the defaults that a fit to all the weighted rows gives it."""
+        weights = self.weights()
+        rows = [own.nonzero()[0] for own in weights]
+        ys, offsets = self.coded(rows)
+        shares = [own[kept] / own.sum() for own, kept in zip(weights, rows, strict=True)]
+        return self.loss.with_defaults(ys, shares, offsets)
 
     def designs(self, *, centre: bool, standardize: bool) -> list[Design]:
         """Each task's X under its row weights. Call it on what `training` returns."""

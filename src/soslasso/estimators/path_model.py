@@ -1,7 +1,7 @@
 """What the shells over `path` share: lists of tasks, fitted attributes, links and class labels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -37,6 +37,8 @@ def _takes_any_numbers(loss: Loss) -> bool:
 
 def _as_target(y: Any, loss: Loss | None) -> np.ndarray:
     """y in the shape that scikit-learn's conventions give it."""
+    if loss is not None and loss.couples_rows:  # such a y has a form of its own
+        return y
     if loss is not None and not loss.classifies:
         y = as_target(y, multi_output=True)
         return as_target(y) if y.shape[1:] == (1,) and not _takes_any_numbers(loss) else y
@@ -107,6 +109,10 @@ class TaskModel(FittedPath):
         if Offer.SETS in fit.penalty.offers:
             self.active_sets_ = fit.active_sets(index)
 
+    def _finish(self, problem: Problem) -> Self:
+        """Learn whatever else needs the data, once the coefficients are kept."""
+        return self
+
     def _margins(self, X: Any, offset: Any) -> list[np.ndarray]:
         self._check_fitted()
         if not isinstance(self.coef_, list):
@@ -147,6 +153,8 @@ class TaskRegressor(RegressorMixin, TaskModel):
         loss = get_loss(self.loss)
         if loss.classifies:
             raise ValueError(f"loss must be one for numbers, not {self.loss!r}. For classes, use a classifier.")
+        if not loss.has_intercept:
+            raise ValueError(f"The {loss.name} loss predicts no mean of y. For survival times, use SparseCox.")
         return self._read(X, y, loss, sample_weight=sample_weight, offset=offset)
 
     def _keep(self, fit: PathResult, index: int = -1) -> None:

@@ -50,12 +50,13 @@ class OneAlpha(TaskModel):
         offset : array, optional
             A known part of the linear predictor, such as the log of an exposure.
         """
-        self._keep(self._solve(self._problem(X, y, sample_weight, offset)))
-        return self
+        problem = self._problem(X, y, sample_weight, offset)
+        self._keep(self._solve(problem))
+        return self._finish(problem)
 
 
 @dataclass(repr=False, eq=False)
-class _AnyPenalty(Bounded, OneAlpha):
+class AnyPenalty(Bounded, OneAlpha):
     penalty: Penalty | str | None = "l1"
     alpha: float = 1.0
     _: KW_ONLY
@@ -68,7 +69,7 @@ class _AnyPenalty(Bounded, OneAlpha):
 
 
 @dataclass(repr=False, eq=False)
-class SparseRegressor(TaskRegressor, _AnyPenalty):
+class SparseRegressor(TaskRegressor, AnyPenalty):
     """Regression with any penalty, on one task or a list of them.
 
     It minimises `sum over tasks of the mean loss + penalty(w; alpha)`.
@@ -113,7 +114,7 @@ class SparseRegressor(TaskRegressor, _AnyPenalty):
 
 
 @dataclass(repr=False, eq=False)
-class SparseClassifier(TaskClassifier, _AnyPenalty):
+class SparseClassifier(TaskClassifier, AnyPenalty):
     """Logistic or multinomial regression with any penalty, on one task or a list of them.
 
     The other parameters and attributes are those of `SparseRegressor`.

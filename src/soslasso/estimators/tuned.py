@@ -90,7 +90,7 @@ class _Search(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class _CrossValidated(AlongPath, GroupAware):
+class CrossValidated(AlongPath, GroupAware):
     penalty: Penalty | str | Sequence[Penalty | str] | None = "l1"
     _: KW_ONLY
     cv: Any = None
@@ -162,7 +162,7 @@ class _CrossValidated(AlongPath, GroupAware):
         if len(self.alphas_) == 1:
             self.alphas_, self.cv_loss_ = self.alphas_[0], self.cv_loss_[:, 0]
         self.cv_converged_ = search.table.converged.reshape(self.cv_loss_.shape)
-        return self
+        return self._finish(problem)
 
     def plot_cv(self, ax: Any = None) -> Any:
         """Draw the held-out loss against alpha, with its standard error."""
@@ -180,7 +180,7 @@ def _describe(penalty: Penalty, share: float | None) -> str:
 
 
 @dataclass(repr=False, eq=False)
-class SparseRegressorCV(TaskRegressor, _CrossValidated):
+class SparseRegressorCV(TaskRegressor, CrossValidated):
     """`SparseRegressor` with alpha, and optionally the penalty, chosen by cross-validation.
 
     Scaling and adaptive weights are learned inside each fold. The other parameters and attributes are
@@ -219,7 +219,7 @@ class SparseRegressorCV(TaskRegressor, _CrossValidated):
 
 
 @dataclass(repr=False, eq=False)
-class SparseClassifierCV(TaskClassifier, _CrossValidated):
+class SparseClassifierCV(TaskClassifier, CrossValidated):
     """`SparseClassifier`, tuned as in `SparseRegressorCV`. A number of folds is stratified by class.
 
     Under SCAD, MCP, Lq or `relax=0`, a fit that has separated the classes is never chosen. If that cuts the

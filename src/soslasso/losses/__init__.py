@@ -1,14 +1,35 @@
 """Losses, one to a file."""
 
 from soslasso.losses.base import Loss
+from soslasso.losses.cox import Cox
+from soslasso.losses.gamma import Gamma
+from soslasso.losses.huber import Huber
 from soslasso.losses.logistic import Logistic
 from soslasso.losses.multinomial import Multinomial
+from soslasso.losses.negative_binomial import NegativeBinomial
 from soslasso.losses.poisson import Poisson
+from soslasso.losses.quantile import Quantile
 from soslasso.losses.squared import Squared
+from soslasso.losses.tweedie import Tweedie
 
-__all__ = ["Logistic", "Loss", "Multinomial", "Poisson", "Squared", "class_loss", "get_loss"]
+__all__ = [
+    "Cox",
+    "Gamma",
+    "Huber",
+    "Logistic",
+    "Loss",
+    "Multinomial",
+    "NegativeBinomial",
+    "Poisson",
+    "Quantile",
+    "Squared",
+    "Tweedie",
+    "class_loss",
+    "get_loss",
+]
 
-_NAMED = {kind.name: kind for kind in (Squared, Logistic, Poisson, Multinomial)}
+_KINDS = (Squared, Logistic, Poisson, Multinomial, Gamma, Tweedie, NegativeBinomial, Huber, Quantile, Cox)
+_NAMED = {kind.name: kind for kind in _KINDS}
 
 
 def get_loss(loss: str | Loss = Squared.name) -> Loss:

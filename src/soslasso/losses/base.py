@@ -16,7 +16,7 @@ _LARGEST_Y = 1e150
 _CACHED_MARGINS = 12_000  # at a time, so that temporaries stay in cache
 _FLATTEST = 1e-10  # of the bound on the curvature
 # What holds for one formula only, and so is not inherited by a subclass with another `evaluate`.
-_SHORTCUTS = ("quadratic", "has_conjugate", "curvature_bound", "least_curvature", "intercept")
+_SHORTCUTS = ("quadratic", "is_likelihood", "has_conjugate", "curvature_bound", "least_curvature", "intercept")
 
 
 class Loss(Parameterised, ABC):
@@ -31,7 +31,7 @@ class Loss(Parameterised, ABC):
     has_intercept : bool
         False if adding a constant to every margin changes nothing.
     coupling_depth : int
-        How many numbers `evaluate` leaves in `out.coupling` for each margin.
+        How many numbers `evaluate` leaves in `out.coupling` for each margin, times y's coded numbers for each.
     """
 
     name: ClassVar[str]
@@ -39,6 +39,7 @@ class Loss(Parameterised, ABC):
     couples_outputs: ClassVar[bool] = False  # whether a row's outputs share one loss, as classes do
     has_intercept: ClassVar[bool] = True
     quadratic: ClassVar[bool] = False  # whether it is least squares, which sees the rows only through their moments
+    is_likelihood: ClassVar[bool] = False  # with no unknown dispersion but the squared loss's, as AIC and BIC need
     has_conjugate: ClassVar[bool] = False  # whether it has `dual`; if not, its tangent plane gives the gap
     coupling_depth: ClassVar[int] = 0
     usual_curvature: ClassVar[float] = 1.0  # beside the squared loss's; it scales SCAD's and MCP's default gamma
@@ -102,9 +103,9 @@ class Loss(Parameterised, ABC):
         """The inverse link, which gives predictions."""
         return margin
 
-    def variance(self, mean: Floats) -> Floats:
-        """About the diagonal term of the Hessian, where the model has this mean."""
-        return np.ones_like(mean)
+    def kinds_of_row(self, y: Any) -> np.ndarray | None:
+        """Labels that folds should share out evenly, as they do classes."""
+        return None
 
     def saturated(self, y: Floats, weight: Floats) -> float:
         """What measuring from the least value took from a task's loss. It is added to the objective."""
@@ -118,13 +119,22 @@ class Loss(Parameterised, ABC):
         """The least that the loss plus residual . margin can be, for each row of `residual`."""
         raise NotImplementedError
 
+    def error_range(self, y: Floats) -> tuple[Floats | float | None, Floats | float | None]:
+        """The least and greatest error, a row's residual over its weight, at which `dual` is finite."""
+        low, high = self.mean_range
+        return y - high if high < np.inf else None, y - low if low > -np.inf else None
+
+    def curvature_at(self, y: Floats, error: Floats) -> Floats:
+        """About in proportion to the second derivative where the error is this. It is 0 at the range's ends."""
+        return np.ones_like(error)
+
     def feasible(self, response: Response, residual: Floats) -> Floats:
         """The nearest residuals at which `dual` is finite. They may be overwritten."""
-        low, high = self.mean_range
-        if low > -np.inf:
-            np.minimum(residual, response.weight * (response.y - low), out=residual)
-        if high < np.inf:
-            np.maximum(residual, response.weight * (response.y - high), out=residual)
+        least, greatest = self.error_range(response.y)
+        if least is not None:
+            np.maximum(residual, response.weight * least, out=residual)
+        if greatest is not None:
+            np.minimum(residual, response.weight * greatest, out=residual)
         return residual
 
     def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
@@ -139,10 +149,21 @@ class Loss(Parameterised, ABC):
     ) -> Response:
         """The loss as kernels take it, with these rows, which by default are one part."""
         edges = np.array([0, len(weight)]) if edges is None else edges
+        depth = self.coupling_depth * (len(y) // len(weight))
         return Response(
-            *_addresses(self.evaluate, self.couple), self.quadratic, width, self.coupling_depth,
+            *_addresses(self.evaluate, self.couple), self.quadratic, width, depth,
             float(self.least_curvature), np.array(self.parameters, dtype=float), y, weight, offset, edges,
         )  # fmt: skip
+
+    def on_rows(self, y: Any, weight: Floats, n_outputs: int = 1) -> Response:
+        """The same for one task's y as it was read, with no offset. Margins are one block of rows for each output."""
+        coded, width = self.coded(y, n_outputs).ravel(), n_outputs if self.couples_outputs else 1
+        return self.response(coded, np.tile(weight, n_outputs), np.zeros(n_outputs * len(weight)), width)
+
+    @property
+    def couples_rows(self) -> bool:
+        """Whether a row's loss depends on the other rows' margins."""
+        return type(self).couple is not Loss.couple
 
     def pointwise(self, y: Any, margin: Floats) -> Floats:
         """Half of each row's deviance under each model, where rows do not depend on one another.
@@ -166,8 +187,8 @@ class Loss(Parameterised, ABC):
     ) -> Floats:
         """Half the deviance of `rows` under each of some models, as a sum with a `weight` for each of those rows.
 
-        `margins_of(rows)` is rows x models x outputs. `training` has the weights that the models were fitted
-        with, for a loss that judges a row against the others.
+        `margins_of(rows)` is rows x models x outputs. Where rows depend on one another, `training` has the
+        weights that the models were fitted with, on the scale of `weight`.
         """
         return weight @ self.pointwise(y[rows], margins_of(rows))
 

@@ -15,7 +15,7 @@ from soslasso.runtime.elementary import exp_of_negative, log1p_of_fraction
 class Logistic(Loss):
     """log(1 + e^m) - y m, with the two classes coded 0 and 1."""
 
-    classifies = has_conjugate = True
+    classifies = is_likelihood = has_conjugate = True
     curvature_bound, usual_curvature, least_curvature = 0.25, 0.25, 0.0
     mean_range = (0.0, 1.0)
 
@@ -44,8 +44,8 @@ class Logistic(Loss):
     def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
         return logit(positive_mean(y, weight)) - offset @ weight
 
-    def variance(self, mean: Floats) -> Floats:
-        return mean * (1 - mean)
+    def curvature_at(self, y: Floats, error: Floats) -> Floats:
+        return np.abs(error) * (1 - np.abs(error))
 
     def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
         wrong = np.abs(residual) / weight

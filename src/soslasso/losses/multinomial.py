@@ -15,7 +15,7 @@ from soslasso.runtime.arrays import Floats
 class Multinomial(Loss):
     """The softmax log loss. A task's y and margins are one block of rows for each class."""
 
-    classifies = couples_outputs = has_conjugate = True
+    classifies = is_likelihood = couples_outputs = has_conjugate = True
     coupling_depth = 1
     curvature_bound, usual_curvature, least_curvature = 0.5, 0.25, 0.0
     mean_range = (0.0, 1.0)
@@ -55,8 +55,8 @@ class Multinomial(Loss):
     def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
         return np.log(positive_mean(y, weight)) - offset @ weight
 
-    def variance(self, mean: Floats) -> Floats:
-        return mean
+    def curvature_at(self, y: Floats, error: Floats) -> Floats:
+        return y - error
 
     def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
         return entropy_terms(y - residual / weight) @ weight

@@ -1,22 +1,18 @@
 """The log loss for counts."""
 
-from typing import Any
-
 import numpy as np
-from scipy.special import gammaln, logsumexp, xlogy
+from scipy.special import gammaln, xlogy
 
-from soslasso.losses.base import Loss
 from soslasso.losses.evaluate import Derivatives, Observed
-from soslasso.losses.likelihood import FLAT, entropy_terms, positive_mean
-from soslasso.runtime.arrays import Floats, refuse_entry
+from soslasso.losses.likelihood import FLAT, CountLoss, count_entropy, entropy_terms, log_rate
+from soslasso.runtime.arrays import Floats
 
 
-class Poisson(Loss):
+class Poisson(CountLoss):
     """e^m - y m, with y >= 0."""
 
-    has_conjugate = True
+    is_likelihood = has_conjugate = True
     least_curvature = 0.0
-    mean_range = (0.0, np.inf)
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:
@@ -34,29 +30,18 @@ class Poisson(Loss):
             residual[i] = weight[i] * error
             curvature[i] = weight[i] * max(y[i] - error, FLAT * y[i], 1e-100)
 
-    def read(self, values: Any, name: str, n_rows: int) -> Floats:
-        y = super().read(values, name, n_rows)
-        refuse_entry(name, y, y < 0, "counts cannot be negative")
-        return y
-
     def saturated_log_likelihood(self, y: Floats) -> float:
         return float(np.sum(xlogy(y, y) - y - gammaln(y + 1.0)))
 
-    def mean(self, margin: Floats) -> Floats:
-        return np.exp(margin)
-
     def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
-        return np.log(positive_mean(y, weight)) - logsumexp(offset, axis=1, b=weight)
-
-    def variance(self, mean: Floats) -> Floats:
-        return mean
+        return log_rate(y, offset, weight)
 
     def saturated(self, y: Floats, weight: Floats) -> float:
         return float((y + entropy_terms(y)).sum(axis=0) @ weight)
 
+    def curvature_at(self, y: Floats, error: Floats) -> Floats:
+        return y - error
+
     def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
         error = residual / weight
-        mean, unit = np.maximum(y - error, 0.0), np.where(y > 0, y, 1.0)
-        log_ratio = np.log1p(np.maximum(-error / unit, -1 + 1e-16))
-        entropy = np.where(y > 0, error * np.log(unit) - mean * log_ratio, entropy_terms(mean))
-        return (entropy - error) @ weight
+        return (count_entropy(y, error) - error) @ weight

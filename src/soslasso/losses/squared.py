@@ -8,7 +8,7 @@ from soslasso.runtime.arrays import Floats
 class Squared(Loss):
     """(y - m)^2 / 2."""
 
-    quadratic = has_conjugate = True
+    quadratic = is_likelihood = has_conjugate = True
     curvature_bound, least_curvature = 1.0, 0.0
 
     @staticmethod

@@ -10,6 +10,7 @@ from scipy import linalg, sparse, special
 
 from soslasso.data import Storage
 from soslasso.linalg.rank import ColumnRank
+from soslasso.losses.evaluate import evaluate
 from soslasso.penalties import L1
 from soslasso.resampling.candidates import Candidate
 from soslasso.resampling.driver import tuning_table
@@ -40,6 +41,9 @@ def information_criteria(
     problem: Problem, fit: PathResult, *, noise_variance: float | None = None, ebic_gamma: float = 1.0
 ) -> Criteria:
     """Minus twice the log-likelihood of all the tasks, plus a price for each degree of freedom."""
+    loss = fit.fitted_loss
+    if not loss.is_likelihood:
+        raise ValueError(f"The {loss.name} loss gives no likelihood for AIC or BIC. Choose alpha by cross-validation.")
     if not 0 <= ebic_gamma < np.inf:
         raise ValueError(f"ebic_gamma must be zero or more, not {ebic_gamma!r}.")
     if noise_variance is not None and (not problem.loss.quadratic or not 0 < noise_variance < np.inf):
@@ -49,7 +53,7 @@ def information_criteria(
     if problem.loss.quadratic:
         noise_variance = noise_variance or estimate_noise_variance(problem)
         misfit = misfit / noise_variance + n * np.log(2 * np.pi * noise_variance)
-    misfit = misfit - 2 * sum(map(problem.loss.saturated_log_likelihood, problem.targets))
+    misfit = misfit - 2 * sum(map(loss.saturated_log_likelihood, problem.targets))
     margins = problem.margins(fit, problem.all_rows())
     ever_used = problem.task_blocks(np.bincount(fit.coef.indices, minlength=fit.coef.shape[1]) > 0)
     intercept = problem.options.get("fit_intercept", True)
@@ -124,11 +128,12 @@ def _degrees_of_freedom(
     ridge = strength * problem.feature_weights(fit.penalty)
     if problem.options.get("standardize"):
         ridge = ridge * problem.column_scales() ** 2
-    df, loss = 0.0, problem.loss
-    for x, margin, used, ridges in zip(
-        problem.storages, margins, problem.task_blocks(free), problem.task_blocks(ridge), strict=True
+    df = 0.0
+    for x, y, margin, used, ridges in zip(
+        problem.storages, problem.targets, margins, problem.task_blocks(free), problem.task_blocks(ridge), strict=True
     ):
-        curvatures = loss.variance(loss.mean(margin[:, index])).reshape(len(margin), -1).T / len(margin)
+        response = fit.fitted_loss.on_rows(y, np.full(len(y), 1 / len(y)), problem.n_outputs)
+        curvatures = evaluate(response, margin[:, index].T.flatten())[1].diagonal.reshape(-1, len(y))
         for curvature, columns, shrinkage in zip(curvatures, used, ridges, strict=True):
             X = x.take(features=columns.nonzero()[0])
             df += _hat_trace(X, curvature, shrinkage[columns], problem.options.get("fit_intercept", True))

@@ -69,11 +69,18 @@ def _listed(problem: Dataset, rows: Any) -> list[np.ndarray]:
         raise ValueError(f"Each side of a split in cv must hold row indices for every task: {error}") from None
 
 
+def _to_split_by(problem: Dataset) -> tuple[list[np.ndarray], bool]:
+    """What a splitter is given as each task's y, and whether that is labels to share out evenly."""
+    kinds = [problem.loss.kinds_of_row(y) for y in problem.y]
+    labels = [own for own in kinds if own is not None]
+    return labels or problem.y, bool(labels) or problem.classes is not None
+
+
 def _split_each_task(problem: Dataset, cv: Any) -> list[Fold]:
     from sklearn.model_selection import check_cv
 
-    stratify = problem.classes is not None
-    splits = [check_cv(cv, y, classifier=stratify).split(np.empty((len(y), 1)), y) for y in problem.y]
+    ys, stratify = _to_split_by(problem)
+    splits = [check_cv(cv, y, classifier=stratify).split(np.empty((len(y), 1)), y) for y in ys]
     folds = []
     for per_task in itertools.zip_longest(*splits):
         sides = [split or (np.arange(len(y)), np.arange(0)) for split, y in zip(per_task, problem.y, strict=True)]
@@ -86,14 +93,15 @@ def _split_by_group(problem: Dataset, cv: Any, groups: np.ndarray) -> list[Fold]
 
     if cv is None:
         cv = min(_DEFAULT_FOLDS, max(len(np.unique(groups)), 2))
+    ys, stratify = _to_split_by(problem)
     if not hasattr(cv, "split") or isinstance(cv, str):
-        cv = GroupKFold(cv) if problem.classes is None else StratifiedGroupKFold(cv)
+        cv = StratifiedGroupKFold(cv) if stratify else GroupKFold(cv)
     edges = np.cumsum([0, *map(len, problem.y)])
 
     def by_task(rows: np.ndarray) -> list[np.ndarray]:
         return [rows[(start <= rows) & (rows < stop)] - start for start, stop in itertools.pairwise(edges)]
 
-    splits = cv.split(np.empty((len(groups), 1)), np.concatenate(problem.y), groups)
+    splits = cv.split(np.empty((len(groups), 1)), np.concatenate(ys), groups)
     return [Fold(by_task(train), by_task(test)) for train, test in splits]
 
 

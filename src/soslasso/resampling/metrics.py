@@ -8,6 +8,7 @@ import numpy as np
 
 from soslasso.data import Dataset, Predictor, Rows
 from soslasso.losses import Loss, class_loss
+from soslasso.resampling.concordance import concordance
 from soslasso.runtime.arrays import Floats, Ints
 
 # With balanced classes the empty model's margin is zero, give or take rounding.
@@ -25,8 +26,11 @@ def task_losses(training: Dataset, fit: Any, rows: Rows, weights: Sequence[Float
     for task, (own, weight) in enumerate(zip(rows, weights, strict=True)):
         if (counted := weight > 0).any():
             margins_of = functools.partial(predictor.margins, task, training.storages[task], training.offset[task])
-            y, fitted_with = training.targets[task], training.sample_weight[task]
-            losses[task] = loss.held_out(y, own[counted], weight[counted], margins_of, fitted_with)
+            own, weight, fitted_with = own[counted], weight[counted], None
+            if loss.couples_rows:
+                fitted_with = training.sample_weight[task] * (weight.sum() / training.given_weight[task][own].sum())
+                fitted_with[own] = 0.0
+            losses[task] = loss.held_out(training.targets[task], own, weight, margins_of, fitted_with)
     return losses
 
 
@@ -50,7 +54,8 @@ def held_out_loss(problem: Dataset, rows: Rows, margins: Sequence[np.ndarray]) -
     folds. Tasks with no weighted row are left out, and the result is NaN if that is all of them.
     """
     tasks = zip(problem.targets, rows, margins, mean_weights(problem, rows), strict=True)
-    losses = [_summed_loss(problem.loss, y[own], m, weights) for y, own, m, weights in tasks if weights.any()]
+    loss = problem.fitted_loss()
+    losses = [_summed_loss(loss, y[own], m, weights) for y, own, m, weights in tasks if weights.any()]
     return np.sum(losses, axis=0) if losses else np.full(margins[0].shape[1], np.nan)
 
 
@@ -68,7 +73,8 @@ def deviance_explained(loss: Loss, y: Any, margins: Floats, weights: Floats | No
     n_outputs = margins.shape[1]
     if not np.ptp(loss.coded(y, n_outputs)[:, weights > 0], axis=1).any():
         return np.nan
-    return 1 - float(_summed_loss(loss, y, margins[:, None], weights)[0]) / null_loss(loss, y, n_outputs, weights)
+    null = null_loss(loss, y, n_outputs, weights)
+    return 1 - float(_summed_loss(loss, y, margins[:, None], weights)[0]) / null if null > 0 else np.nan
 
 
 def class_margins(margins: Floats) -> Floats:
@@ -95,10 +101,13 @@ def _auc(y: Ints, margins: Floats, weights: Floats | None) -> float:
 def score(name: str, loss: Loss, y: Any, margins: Floats, weights: Floats | None = None) -> float:
     """One score of one task's pooled predictions, rows x outputs. Classes are given by number.
 
-    The names are "r2", "deviance_explained", "rmse", "accuracy", "balanced_accuracy", "auc" and "log_loss".
+    The names are "r2", "deviance_explained", "rmse", "accuracy", "balanced_accuracy", "auc", "log_loss" and
+    "concordance".
     """
     if name in ("r2", "deviance_explained"):
         return deviance_explained(loss, y, margins, weights)
+    if name == "concordance":
+        return concordance(y, margins[:, 0], weights)
     if name == "log_loss":  # from the margins, since probabilities round to 0
         weights = np.ones(len(y)) if weights is None else weights
         own = class_loss(max(margins.shape[1], 2))

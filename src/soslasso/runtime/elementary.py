@@ -13,13 +13,19 @@ _ATANH_SERIES = 2 / np.arange(33, 0, -2)
 
 @ordered_inline_kernel
 def exp_of_negative(x: float) -> float:
-    """exp(x) for x <= 0. It stops falling at exp(-700)."""
+    """exp(x) for x up to 700. It stops falling at exp(-700)."""
     x = -700.0 if x < -700.0 else x
     doublings = np.rint(x * (1 / math.log(2)))
     rest, total = (x - doublings * _LN2_HIGH) - doublings * _LN2_LOW, 0.0
     for term in range(14):
         total = total * rest + _EXP_SERIES[term]
     return total * np.int64((np.int32(doublings) + 1023) << 52).view(np.float64)
+
+
+@ordered_inline_kernel
+def exp_of(x: float) -> float:
+    """The same for any x. Past 700 it is infinite."""
+    return np.inf if x > 700.0 else exp_of_negative(x)
 
 
 @ordered_inline_kernel

@@ -61,7 +61,8 @@ class Binding:
         else:
             traits[LOWER] = stack.with_intercepts(self.box[0], -np.inf) / regression.factor
             traits[UPPER] = stack.with_intercepts(self.box[1], np.inf) / regression.factor
-        return self._kind.bind(self.penalty, traits, bounded, regression.curvature, stack, self._structure)
+        penalty = self.penalty.with_defaults(regression.loss.usual_curvature)
+        return self._kind.bind(penalty, traits, bounded, regression.curvature, stack, self._structure)
 
 
 def without_penalty(term: Term, *, pinned: bool) -> Term:

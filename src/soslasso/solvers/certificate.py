@@ -61,7 +61,7 @@ def _feasible_points(working: Working, coef: Floats, guesses: Floats) -> Floats:
     for row in doubtful.nonzero()[0].tolist():
         dual, free = duals[row], _free(term, coef[row])
         if (np.abs(working.correlate(dual, free)) > allowed[free]).any():
-            diagonal = response.weight * np.maximum(loss.variance(response.y - dual / response.weight), 1e-100)
+            diagonal = response.weight * np.maximum(loss.curvature_at(response.y, dual / response.weight), 1e-100)
             coupling = diagonal / np.sqrt(response.weight) if response.width > 1 else np.empty(0)
             curvature = Curvature(diagonal, coupling, response.width)
             balance(working.columns, free, free.searchsorted(working.parts), response.edges, curvature, dual)

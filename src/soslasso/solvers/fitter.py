@@ -39,9 +39,10 @@ class Fitter:
         self._proximal, self.tol = read_solver(solver), number_in(tol, "tol", 0)
         self._polish = polish if polish is None else one_of(polish, "polish", (True, False, None))
         names = data.feature_names
-        self.penalty = penalty_by_name(get_penalty(penalty), names).with_defaults(data.loss.usual_curvature)
-        binding = Binding(self.penalty, bounds_by_name(bounds, names), data)
+        penalty = penalty_by_name(get_penalty(penalty), names)
+        binding = Binding(penalty, bounds_by_name(bounds, names), data)
         self.regression = Regression.of(data, bool(fit_intercept), bool(standardize), binding.stretch, n_alphas)
+        self.penalty = penalty.with_defaults(self.regression.loss.usual_curvature)
         self.term, self.box = binding.term(self.regression), binding.box
         self._solver = new_solver(self.regression, binding.penalty, self._proximal)
         self.max_iter = self._solver.max_iter if max_iter is None else whole_number(max_iter, "max_iter")

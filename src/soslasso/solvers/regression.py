@@ -51,10 +51,7 @@ class Regression:
         # A loss with no intercept ignores constants, so centring is free.
         designs = data.designs(centre=fit_intercept or not data.loss.has_intercept, standardize=standardize)
         n_outputs, self.blocks = data.n_outputs, [design for design in designs for _ in range(data.n_outputs)]
-        ys, offsets = [], []
-        for target, offset, design in zip(data.targets, data.offset, designs, strict=True):
-            ys.append(data.loss.coded(target[design.rows], n_outputs))
-            offsets.append(np.zeros((n_outputs, len(design.rows))) if offset is None else offset[design.rows].T)
+        ys, offsets = data.coded([design.rows for design in designs])
         loss = self.loss = data.loss.with_defaults(ys, [design.weight for design in designs], offsets)
         self.saturated = sum(loss.saturated(y, design.weight) for y, design in zip(ys, designs, strict=True))
 
