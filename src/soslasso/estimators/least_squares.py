@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from soslasso.estimators.base import LinearRegressor
-from soslasso.inference.arguments import check_flags, feature_names
+from soslasso.inference.arguments import check_flags, feature_names, which_response
 from soslasso.inference.least_squares_summary import FitStatistics, Summary, summarise
 from soslasso.linalg.centred import CentredSystem
 from soslasso.linalg.least_squares import solve_least_squares, solve_nonnegative
@@ -108,9 +108,7 @@ class LinearRegression(DirectRegressor):
         if not hasattr(self, "statistics_"):
             raise ValueError("summary() needs positive=False and, if X is large, a dense X.")
         coef = np.atleast_2d(self.coef_)
-        if response is None and len(coef) > 1:
-            raise ValueError(f"y had {len(coef)} columns. Choose one with summary(response=...).")
-        response = response or 0
+        response = which_response(response, len(coef))
         terms = np.append(np.broadcast_to(self.intercept_, len(coef))[response], coef[response])
         return summarise(self.statistics_, response, terms, feature_names(self), self.aliased_, level)
 

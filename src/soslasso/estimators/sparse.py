@@ -10,6 +10,9 @@ from soslasso.estimators.path_model import (
     TaskModel,
     TaskRegressor,
 )
+from soslasso.inference.arguments import feature_names, which_response
+from soslasso.inference.model_summary import summarise_model
+from soslasso.inference.standard_errors import MOST_TERMS, term_errors
 from soslasso.penalties import SOS, Penalty
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.two_stage import adapt, refit
@@ -65,7 +68,44 @@ class AnyPenalty(Bounded, OneAlpha):
 
     def _solve(self, problem: Problem) -> PathResult:
         fit = self._path_to(problem, adapt(problem, self.penalty, self.adaptive), self.alpha)
-        return fit if self.relax is None else refit(problem, fit, [0], [self.relax])
+        fit = fit if self.relax is None else refit(problem, fit, [0], [self.relax])
+        self.__dict__.pop("statistics_", None)
+        if self.alpha == 0 and problem.options["bounds"] is None:
+            self.statistics_ = term_errors(problem, fit)
+        return fit
+
+    def summary(self, level: float = 0.95, *, robust: bool = False, response: int | None = None) -> Any:
+        """Standard errors, tests, intervals and ratios of a fit at alpha=0: a `ModelSummary`, or a list for tasks.
+
+        Under the squared, Gamma and Tweedie losses, sample weights are inverse variances, known up to a constant.
+        Under the others, whole numbers count copies of a row. Any other weights, and class weights, are read as
+        sampling weights, and give sandwich errors.
+
+        Parameters
+        ----------
+        level : float
+            Of the confidence intervals.
+        robust : bool
+            Use sandwich errors, which do not rely on the model's variance. The negative binomial, Huber and
+            quantile losses always do.
+        response : int, optional
+            Which column of y, when it had several.
+        """
+        self._check_fitted()
+        if not hasattr(self, "statistics_"):
+            raise ValueError(
+                "summary() needs a fit with alpha=0 and no bounds, since a penalty biases the coefficients. "
+                "For tests after a lasso, use DebiasedLasso."
+            )
+        if self.statistics_ is None:
+            raise ValueError(
+                f"summary() needs more rows than features, and at most {MOST_TERMS:,} coefficients. Use DebiasedLasso."
+            )
+        classes, summaries = getattr(self, "classes_", None), []
+        for task, fits in enumerate(self.statistics_):
+            fit = fits[which_response(response, len(fits))]
+            summaries.append(summarise_model(fit, feature_names(self, task), classes, level, robust))
+        return self._as_fitted(summaries)
 
 
 @dataclass(repr=False, eq=False)

@@ -28,6 +28,7 @@ _RECORDS = {
     "PathResult": "soslasso.solvers",
     "Proximal": "soslasso.solvers",
     "FitStatistics": "soslasso.inference.least_squares_summary",
+    "TermErrors": "soslasso.inference.standard_errors",
     "Baseline": "soslasso.inference",
     "TableModel": "soslasso.tabular",
     "Column": "soslasso.tabular",

@@ -7,8 +7,10 @@ import numpy as np
 from soslasso.runtime.arrays import number_in, one_of
 
 
-def feature_names(model: Any) -> list[str]:
+def feature_names(model: Any, task: int = 0) -> list[str]:
     """The names seen in `fit`, or x0, x1 and so on."""
+    if hasattr(model, "task_feature_names_"):
+        return model.task_feature_names_[task] or [f"x{index}" for index in range(model.coef_[task].shape[-1])]
     if hasattr(model, "feature_names_in_"):
         return [str(name) for name in model.feature_names_in_]
     return [f"x{index}" for index in range(model.n_features_in_)]
@@ -23,6 +25,15 @@ def check_flags(model: Any, *names: str) -> None:
 def check_level(level: float) -> float:
     """Refuse a probability that is not one, such as a percentage."""
     return number_in(level, "level", 0, 1, ends=False)
+
+
+def which_response(response: int | None, count: int) -> int:
+    """The column of y that a summary is of."""
+    if response is None and count > 1:
+        raise ValueError(f"y had {count} columns. Choose one with summary(response=...).")
+    if response is not None and response not in range(-count, count):
+        raise ValueError(f"response must be the index of one of y's {count} column(s), not {response!r}.")
+    return response or 0
 
 
 def generator(random_state: Any) -> np.random.Generator:

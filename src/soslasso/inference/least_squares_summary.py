@@ -6,11 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from soslasso.inference.arguments import check_level
+from soslasso.inference.wald import listed, wald_columns
 from soslasso.linalg.centred import CentredSystem
 from soslasso.linalg.least_squares import LeastSquaresFit
-
-_NAMES_SHOWN = 20
 
 
 @dataclass
@@ -82,9 +80,7 @@ class Summary:
             f"Log-likelihood {self.log_likelihood:.6g}, AIC {self.aic:.6g}, BIC {self.bic:.6g}",
         ]
         if self.aliased:
-            more = len(self.aliased) - _NAMES_SHOWN
-            names = ", ".join(self.aliased[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-            lines.append(f"Aliased with earlier terms: {names}. Drop them to test the terms marked NaN.")
+            lines.append(f"Aliased with earlier terms: {listed(self.aliased)}. Drop them to test the terms marked NaN.")
         return "\n".join(lines)
 
 
@@ -101,20 +97,11 @@ def summarise(
     with np.errstate(divide="ignore", invalid="ignore"):
         variance = rss / df if df else np.float64(np.nan)
         errors = np.sqrt(variance) * fit.unit_errors
-        t = terms / errors
         f = (total - rss) / fit.rank / variance if fit.rank else np.nan
         r_squared = 1 - rss / total
         adjusted = 1 - variance / total * (n - fit.has_intercept)
         log_likelihood = (fit.sum_log_weights - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
-    margin = special.stdtrit(df, (1 + check_level(level)) / 2) * errors
-    columns = {
-        "coefficient": terms,
-        "standard_error": errors,
-        "t": t,
-        "p_value": 2 * special.stdtr(df, -np.abs(t)),
-        "lower": terms - margin,
-        "upper": terms + margin,
-    }
+    columns = wald_columns(terms, errors, df, level)
     return Summary(
         table=pd.DataFrame(columns, index=["intercept", *names]).iloc[int(not fit.has_intercept) :],
         level=level,

@@ -3,6 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +17,19 @@ _LARGEST_Y = 1e150
 _CACHED_MARGINS = 12_000  # at a time, so that temporaries stay in cache
 _FLATTEST = 1e-10  # of the bound on the curvature
 # What holds for one formula only, and so is not inherited by a subclass with another `evaluate`.
-_SHORTCUTS = ("quadratic", "is_likelihood", "has_conjugate", "curvature_bound", "least_curvature", "intercept")
+_SHORTCUTS = (
+    "quadratic", "is_likelihood", "has_conjugate", "curvature_bound", "least_curvature", "intercept",
+    "variance", "expected_curvature",
+)  # fmt: skip
+
+
+class Variance(Enum):
+    """How the variance of a row's residual follows from its curvature, which decides the standard errors."""
+
+    EQUAL = auto()
+    LEAST = auto()  # equal in the model, though real counts are often overdispersed
+    SCALED = auto()  # by one unknown dispersion
+    UNKNOWN = auto()
 
 
 class Loss(Parameterised, ABC):
@@ -44,6 +57,8 @@ class Loss(Parameterised, ABC):
     coupling_depth: ClassVar[int] = 0
     usual_curvature: ClassVar[float] = 1.0  # beside the squared loss's; it scales SCAD's and MCP's default gamma
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    variance: ClassVar[Variance] = Variance.UNKNOWN
+    ratio: ClassVar[str | None] = None  # what e to the power of a coefficient is called
     curvature_bound: float | None = None
 
     def __init_subclass__(cls) -> None:
@@ -106,6 +121,15 @@ class Loss(Parameterised, ABC):
     def kinds_of_row(self, y: Any) -> np.ndarray | None:
         """Labels that folds should share out evenly, as they do classes."""
         return None
+
+    def expected_curvature(self, y: Any, weight: Floats, margin: Floats) -> Floats | None:
+        """Each row's second derivative, averaged over y, if standard errors should use that and not its own."""
+        return None
+
+    def row_scores(self, response: Response, margin: Floats, changes: Floats) -> Floats:
+        """Each row's part in the loss's rate of fall along each row of `changes`."""
+        parts = changes * evaluate(response, margin)[1].residual
+        return parts.reshape(len(changes), response.width, -1).sum(axis=1)
 
     def saturated(self, y: Floats, weight: Floats) -> float:
         """What measuring from the least value took from a task's loss. It is added to the objective."""

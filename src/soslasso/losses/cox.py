@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from soslasso.losses import risk_sets
-from soslasso.losses.base import Loss
-from soslasso.losses.evaluate import Derivatives, Observed, evaluate
+from soslasso.losses.base import Loss, Variance
+from soslasso.losses.evaluate import Derivatives, Observed, Response, evaluate
 from soslasso.losses.risk_sets import add_coupling, partial_likelihood
 from soslasso.losses.survival import read_survival, time_keys
 from soslasso.runtime.arrays import Floats, Ints, one_of
+
+_NUDGE = 1e-5  # of a margin, which leaves a central difference ten digits
 
 
 @dataclass(eq=False, repr=False)
@@ -31,6 +33,8 @@ class Cox(Loss):
     has_intercept = False
     coupling_depth = risk_sets.WORKSPACE_DEPTH
     usual_curvature = 0.25
+    variance = Variance.EQUAL
+    ratio = "hazard ratio"
 
     @property
     def parameters(self) -> Sequence[float]:
@@ -54,6 +58,16 @@ class Cox(Loss):
 
     def kinds_of_row(self, y: np.ndarray) -> np.ndarray:
         return y["event"]
+
+    def row_scores(self, response: Response, margin: Floats, changes: Floats) -> Floats:
+        """The score residuals, times the weights. They are the slopes of a row's residual less its own loss."""
+        scores = np.zeros(changes.shape)
+        for change, score in zip(changes, scores, strict=True):
+            step = _NUDGE / (np.abs(change).max() or 1.0)
+            for signed in (step, -step):
+                local = evaluate(response, margin + signed * change)[1]
+                score += (local.residual - response.weight * local.losses) / (2 * signed)
+        return scores
 
     def saturated(self, y: Floats, weight: Floats) -> float:
         # As in glmnet, the weights in a risk set's sum have a mean of 1.

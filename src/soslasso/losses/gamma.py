@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, xlog1py
 
-from soslasso.losses.base import Loss
+from soslasso.losses.base import Loss, Variance
 from soslasso.losses.evaluate import Derivatives, Observed
 from soslasso.runtime.arrays import Floats, refuse_entry
 
@@ -15,6 +15,8 @@ class Gamma(Loss):
 
     has_conjugate = True
     mean_range = (0.0, np.inf)
+    variance = Variance.SCALED
+    ratio = "ratio of means"
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:
@@ -37,6 +39,9 @@ class Gamma(Loss):
 
     def intercept(self, y: Floats, offset: Floats, weight: Floats) -> Floats:
         return logsumexp(np.log(y) - offset, axis=1, b=weight)
+
+    def expected_curvature(self, y: Floats, weight: Floats, margin: Floats) -> Floats:
+        return np.ones(len(margin))
 
     def saturated(self, y: Floats, weight: Floats) -> float:
         return float((1 + np.log(y)).sum(axis=0) @ weight)

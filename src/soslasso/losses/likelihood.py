@@ -32,6 +32,7 @@ class CountLoss(Loss):
     """A log loss for y >= 0, whose mean is e^m."""
 
     mean_range = (0.0, np.inf)
+    ratio = "rate ratio"
 
     def read(self, values: Any, name: str, n_rows: int) -> Floats:
         y = super().read(values, name, n_rows)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from soslasso.losses.base import Loss
+from soslasso.losses.base import Loss, Variance
 from soslasso.losses.evaluate import Derivatives, Observed
 from soslasso.losses.likelihood import FLAT, entropy_terms, positive_mean
 from soslasso.runtime.arrays import Floats
@@ -18,6 +18,8 @@ class Logistic(Loss):
     classifies = is_likelihood = has_conjugate = True
     curvature_bound, usual_curvature, least_curvature = 0.25, 0.25, 0.0
     mean_range = (0.0, 1.0)
+    variance = Variance.EQUAL
+    ratio = "odds ratio"
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:

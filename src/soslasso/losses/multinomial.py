@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from soslasso.losses.base import Loss
+from soslasso.losses.base import Loss, Variance
 from soslasso.losses.evaluate import Derivatives, Observed, Response
 from soslasso.losses.likelihood import FLAT, entropy_terms, positive_mean
 from soslasso.runtime.arrays import Floats
@@ -19,6 +19,8 @@ class Multinomial(Loss):
     coupling_depth = 1
     curvature_bound, usual_curvature, least_curvature = 0.5, 0.25, 0.0
     mean_range = (0.0, 1.0)
+    variance = Variance.EQUAL
+    ratio = "odds ratio"
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from soslasso.losses.base import Variance
 from soslasso.losses.evaluate import Derivatives, Observed
 from soslasso.losses.likelihood import FLAT, CountLoss, count_entropy, entropy_terms, log_rate
 from soslasso.runtime.arrays import Floats
@@ -13,6 +14,7 @@ class Poisson(CountLoss):
 
     is_likelihood = has_conjugate = True
     least_curvature = 0.0
+    variance = Variance.LEAST
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:

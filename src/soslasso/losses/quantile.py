@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from soslasso.losses.base import Loss
 from soslasso.losses.evaluate import Derivatives, Observed
@@ -15,6 +16,7 @@ from soslasso.runtime.elementary import exp_of_negative, log1p_of_fraction
 
 _USUAL_BANDWIDTH = 0.04  # of y's spread
 _PEAK_DENSITY = 0.4  # of the normal distribution, times its spread
+_KERNEL_SCALE = 3**0.5 / np.pi  # of the logistic distribution whose standard deviation is 1
 
 
 @dataclass(eq=False, repr=False)
@@ -67,6 +69,18 @@ class Quantile(Loss):
             losses[i] = bandwidth * (q * error + max(-error, 0.0) + log1p_of_fraction(odds) - least)
             residual[i] = weight[i] * (q - (odds * larger if error > 0 else larger))
             curvature[i] = weight[i] * odds * larger * larger / bandwidth
+
+    def expected_curvature(self, y: Floats, weight: Floats, margin: Floats) -> Floats:
+        """A kernel estimate of the residuals' density at 0. The loss's own kernel is too narrow to give one."""
+        q, bandwidth, _ = self.parameters
+        normal = ndtri(q)
+        density = np.exp(-(normal**2) / 2) / np.sqrt(2 * np.pi)
+        # Hall and Sheather's window for 95% intervals, as a share of the rows.
+        window = (1.5 * (1.96 * density) ** 2 / (2 * normal**2 + 1) / weight.sum()) ** (1 / 3)
+        spread = robust_spread([y[None]], [weight], [margin[None]])
+        width = np.hypot(bandwidth, _KERNEL_SCALE * spread * window / density)
+        odds = np.exp(-np.abs(y - margin) / width)
+        return odds / (1 + odds) ** 2 / width
 
     def saturated(self, y: Floats, weight: Floats) -> float:
         _, bandwidth, least = self.parameters

@@ -1,6 +1,6 @@
 """Least squares."""
 
-from soslasso.losses.base import Loss
+from soslasso.losses.base import Loss, Variance
 from soslasso.losses.evaluate import Derivatives, Observed
 from soslasso.runtime.arrays import Floats
 
@@ -10,6 +10,7 @@ class Squared(Loss):
 
     quadratic = is_likelihood = has_conjugate = True
     curvature_bound, least_curvature = 1.0, 0.0
+    variance = Variance.SCALED
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:

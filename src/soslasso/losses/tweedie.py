@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from soslasso.losses.base import Loss
+from soslasso.losses.base import Loss, Variance
 from soslasso.losses.evaluate import Derivatives, Observed
 from soslasso.losses.likelihood import NEVER
 from soslasso.runtime.arrays import Floats, number_in, refuse_entry
@@ -31,6 +31,8 @@ class Tweedie(Loss):
 
     has_conjugate = True
     mean_range = (0.0, np.inf)
+    variance = Variance.SCALED
+    ratio = "ratio of means"
 
     @property
     def parameters(self) -> Sequence[float]:
@@ -69,6 +71,9 @@ class Tweedie(Loss):
         observed = logsumexp(-fall * offset, axis=1, b=y * weight)
         expected = logsumexp(rise * offset, axis=1, b=weight)
         return np.where(y.any(axis=1), observed, np.log(NEVER) / rise) - expected
+
+    def expected_curvature(self, y: Floats, weight: Floats, margin: Floats) -> Floats:
+        return np.exp(self.parameters[1] * margin)
 
     def saturated(self, y: Floats, weight: Floats) -> float:
         fall, rise = self.parameters
