@@ -37,6 +37,30 @@ def public(name: str) -> Data:
         return sparse.csr_matrix(counts, shape=file["X_shape"]).tocsc(), (file["y"] == largest).astype(float)
 
 
+def survival(name: str) -> dict[str, Any]:
+    with np.load(shared_file(f"data/more/survival/{name}.npz")) as file:
+        return {"X": standardized(file["X"]), "y": file["time"].astype(float), "events": file["event"].astype(int)}
+
+
+def with_factors(numbers: np.ndarray, codes: list[np.ndarray]) -> dict[str, Any]:
+    """Standardised numbers, and then an indicator for every level of each factor."""
+    rows = np.arange(len(numbers))
+    indicators = [sparse.csc_matrix((np.ones(len(own)), (rows, own))) for own in codes]
+    X = sparse.hstack([sparse.csc_matrix(standardized(numbers)), *indicators], format="csc")
+    return {"X": X, "levels": np.array([own.shape[1] for own in indicators])}
+
+
+def claims(loss: str) -> dict[str, Any]:
+    """The cost of car insurance claims, in thousands. The Gamma loss has only the policies with a claim."""
+    import pandas as pd
+
+    table = pd.read_csv(shared_file("data/more/insurance/car.csv.gz"))
+    table = table[table["claimcst0"] > 0] if loss == "gamma" else table
+    codes = [pd.factorize(table[name])[0] for name in ("veh_body", "veh_age", "gender", "area", "agecat")]
+    numbers = np.column_stack([table["veh_value"], np.log(table["exposure"])])
+    return with_factors(numbers, codes) | {"y": table["claimcst0"].to_numpy() / 1000}
+
+
 def faces() -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
     """Each JLP subject's standardised voxels, face against the rest, and coordinates."""
     with np.load(shared_file("data/fmri/jlp.npz")) as file:
@@ -80,6 +104,15 @@ def response(rng: np.random.Generator, X: Any, loss: str, n_true: int = 40, nois
 
     if loss == "multinomial":
         return np.argmax([noisy_signal() for _ in range(4)], axis=0).astype(float)
+    if loss == "cox":
+        return rng.exponential(np.exp(-noisy_signal()))
+    if loss == "gamma":
+        return rng.gamma(2, np.exp(noisy_signal() / 2) / 2)
+    if loss == "tweedie":  # a Poisson number of Gamma amounts, mostly none
+        root_mean = np.exp(noisy_signal() / 4)
+        return rng.gamma(rng.poisson(root_mean / 5), 5 * root_mean)
+    if loss in ("huber", "quantile"):
+        return noisy_signal() + noise * rng.standard_t(2, n)
     if loss == "poisson":
         return rng.poisson(np.exp(noisy_signal() / 2)).astype(float)
     return (noisy_signal() > 0).astype(float) if loss == "logistic" else noisy_signal()

@@ -24,6 +24,12 @@ class Problem:
     alphas: np.ndarray | None = None
     work: str = "path"  # or cv, fit, constrained, pursuit, posterior, ridge-cv, least-squares
     loss: str = "squared"
+    parameter: float = 0.0  # Tweedie's power, Huber's delta or the quantile loss's bandwidth
+    quantile: float = 0.5
+    ties: str = "efron"
+    events: np.ndarray | None = None  # for cox, whose y is the times
+    strata: np.ndarray | None = None
+    levels: np.ndarray | None = None  # of each factor, whose indicators are X's last columns
     penalty: str = "l1"  # with l1_ratio below 1, the elastic net; or group, sos, mcp, scad
     l1_ratio: float = 1.0
     gamma: float = 0.0

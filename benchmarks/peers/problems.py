@@ -16,7 +16,8 @@ from . import data
 from .problem import Problem
 from .scoring import largest_alpha
 
-Source = Callable[[np.random.Generator, str], data.Data]
+# X and y, or else fields of `Problem`.
+Source = Callable[[np.random.Generator, str], data.Data | dict[str, Any]]
 
 
 @dataclass
@@ -49,7 +50,10 @@ class Case:
 
     def _single_task(self, rng: np.random.Generator) -> dict[str, Any]:
         loss = self.settings.get("loss", "squared")
-        X, y = self.source(rng, loss)
+        drawn = self.source(rng, loss)
+        if isinstance(drawn, dict):
+            return drawn
+        X, y = drawn
         return {"X": X, "y": data.standardized(y) if loss == "squared" else y}
 
 
@@ -99,6 +103,26 @@ def drawn(n: int, p: int, words_per_row: int | None = None) -> Source:
         return X, data.response(rng, X, loss, rng.integers(10, 80), rng.uniform(0.3, 1))
 
     return source
+
+
+def censored(source: Source, n_strata: int = 0) -> Source:
+    """About a third of the times are censored, and all are rounded, so that some are tied."""
+
+    def with_events(rng: np.random.Generator, loss: str) -> dict[str, Any]:
+        X, time = source(rng, loss)
+        follow_up = rng.exponential(3, len(time))
+        fields = {"X": X, "y": np.minimum(time, follow_up).round(3), "events": (time < follow_up).astype(int)}
+        return fields | {"strata": rng.integers(n_strata, size=len(time)) if n_strata else None}
+
+    return with_events
+
+
+def policies(rng: np.random.Generator, loss: str) -> dict[str, Any]:
+    """A million rows of 5 numbers and 8 factors, whose levels differ in how common they are."""
+    n_rows, sizes = 1_000_000, (2, 4, 6, 10, 13, 22, 50, 100)
+    codes = [rng.choice(size, n_rows, p=rng.dirichlet(np.full(size, 3))) for size in sizes]
+    fields = data.with_factors(rng.standard_normal((n_rows, 5)), codes)
+    return fields | {"y": data.response(rng, fields["X"], loss)}
 
 
 WIDE, SQUARE, TALL = simulated(500, 50_000), simulated(2_000, 5_000, 0.8), simulated(50_000, 500)
@@ -169,6 +193,28 @@ def _multi_subject() -> list[Case]:
     ]
 
 
+def _outcomes() -> list[Case]:
+    cox, tweedie = {"loss": "cox"}, {"loss": "tweedie", "parameter": 1.5}
+    huber, quantile = {"loss": "huber", "parameter": 1.5}, {"loss": "quantile", "parameter": 0.05}
+    return [
+        Case("cox-dlbcl", lambda *_: data.survival("dlbcl"), cox, 4),
+        Case("cox-dlbcl-breslow", lambda *_: data.survival("dlbcl"), cox | {"ties": "breslow"}, 4),
+        Case("cox-vdv", lambda *_: data.survival("vdv"), cox | {"ties": "breslow"}, 4),
+        Case("cox-drawn-wide", censored(drawn(300, 10_000)), cox | {"ties": "breslow"}, 4),
+        Case("cox-drawn-tall", censored(drawn(10_000, 200)), cox | {"ties": "breslow"}, 4, depth=0.001),
+        Case("cox-drawn-sparse", censored(drawn(3_000, 10_000, words_per_row=60)), cox, 4, depth=0.03),
+        Case("cox-drawn-stratified", censored(drawn(1_000, 1_000), n_strata=8), cox, 4),
+        Case("gamma-car", lambda _, loss: data.claims(loss), {"loss": "gamma"}, depth=0.001),
+        Case("tweedie-car", lambda _, loss: data.claims(loss), tweedie, depth=0.001),
+        Case("gamma-drawn-factors", policies, {"loss": "gamma"}, depth=0.001, n_alphas=30),
+        Case("tweedie-drawn-factors", policies, tweedie, depth=0.001, n_alphas=30),
+        Case("huber-drawn-wide", drawn(300, 2_000), huber, depth=0.05),
+        Case("huber-drawn-tall", drawn(10_000, 200), huber),
+        Case("quantile-drawn-wide", drawn(300, 2_000), quantile, depth=0.05),
+        Case("quantile-drawn-tall", drawn(10_000, 200), quantile | {"quantile": 0.9}),
+    ]
+
+
 def _others() -> list[Case]:
     fit, glmnet, sklearn = {"work": "fit"}, ("glmnet",), ("scikit-learn",)
     medium = simulated(500, 5_000)
@@ -195,7 +241,7 @@ def _others() -> list[Case]:
     ]
 
 
-CASES = {case.name: case for case in _paths() + _cross_validation() + _multi_subject() + _others()}
+CASES = {case.name: case for case in _paths() + _cross_validation() + _multi_subject() + _outcomes() + _others()}
 
 
 def build(name: str, seed: int = 0) -> Problem:

@@ -12,6 +12,7 @@ NONCONVEX_ACCURACY = 1e-2  # on average, since minima are local
 # Basis pursuit pays this for each unit of root mean square residual beyond its bound. It exceeds the
 # constraint's multiplier on these problems, so the solution is still the minimum.
 INFEASIBILITY_PRICE = 100
+_OTHER_OUTCOMES = ("cox", "gamma", "tweedie", "huber", "quantile")
 
 
 def objectives(problem: Problem, coef: Any, intercept: np.ndarray, alphas: np.ndarray | None) -> np.ndarray:
@@ -31,6 +32,8 @@ def objectives(problem: Problem, coef: Any, intercept: np.ndarray, alphas: np.nd
 
 
 def null_objective(problem: Problem) -> float:
+    if problem.loss in _OTHER_OUTCOMES:
+        return _null_fit(problem)[0]
     mean = _coded(problem).mean(axis=0)
     link = {"squared": np.array, "logistic": special.logit}.get(problem.loss, np.log)
     blocks = mean.size if problem.loss == "multinomial" else 1
@@ -47,7 +50,7 @@ def is_accurate(problem: Problem, excess: np.ndarray) -> bool:
 def largest_alpha(problem: Problem) -> float:
     """The smallest alpha at which every coefficient is zero."""
     y = _coded(problem)
-    residual = (y - y.mean(axis=0)) / len(y)
+    residual = _null_fit(problem)[1] if problem.loss in _OTHER_OUTCOMES else (y - y.mean(axis=0)) / len(y)
     if problem.penalty == "sos":
         pull = np.abs(np.concatenate([r @ X for r, X in zip(residual.T, problem.tasks()[0], strict=True)]))
 
@@ -106,6 +109,9 @@ def _coded(problem: Problem) -> np.ndarray:
 
 def _loss(problem: Problem, coef: sparse.csr_array, intercept: np.ndarray) -> np.ndarray:
     n, p = problem.X.shape
+    if problem.loss in _OTHER_OUTCOMES:
+        margins = (_product(problem.X, coef[[k]])[:, 0] + intercept[k] for k in range(coef.shape[0]))
+        return np.array([_mean_loss(problem, margin) for margin in margins])
     blocks = problem.tasks()[0] if problem.penalty == "sos" else [problem.X] * (coef.shape[1] // p)
     starts = np.cumsum([0] + [X.shape[1] for X in blocks])
     products = [_product(X, coef[:, at : at + X.shape[1]]) for X, at in zip(blocks, starts, strict=False)]
@@ -120,6 +126,52 @@ def _loss(problem: Problem, coef: sparse.csr_array, intercept: np.ndarray) -> np
     else:
         pointwise = (y - margin) ** 2 / 2
     return pointwise.mean(axis=0).sum(axis=-1)
+
+
+def _mean_loss(problem: Problem, margin: np.ndarray) -> float:
+    if problem.loss != "cox":
+        return float(_row_losses(problem, margin).mean())
+    strata = np.zeros(len(margin)) if problem.strata is None else problem.strata
+    total = 0.0
+    for stratum in np.unique(strata):
+        rows = np.flatnonzero(strata == stratum)
+        times, time = np.unique(problem.y[rows], return_inverse=True)
+        risk, ended = np.exp(margin[rows] - margin[rows].max()), problem.events[rows] > 0
+        at_risk = np.bincount(time, risk)[::-1].cumsum()[::-1]
+        own, n_tied = np.bincount(time, risk * ended), np.bincount(time[ended], minlength=len(times))
+        when = np.sort(time[ended])
+        gone = (np.arange(len(when)) - when.searchsorted(when)) / n_tied[when] * (problem.ties == "efron")
+        total += np.log((at_risk[when] - gone * own[when]) / (n_tied[when] * (1 - gone))).sum()
+        total -= np.log(risk[ended]).sum()
+    return total / len(margin)
+
+
+def _row_losses(problem: Problem, margin: np.ndarray) -> np.ndarray:
+    y, error, parameter, q = problem.y, problem.y - margin, problem.parameter, problem.quantile
+    if problem.loss == "gamma":
+        return y * np.exp(-margin) + margin - 1 - np.log(y)
+    if problem.loss == "tweedie":
+        fall, rise = parameter - 1, 2 - parameter
+        return np.exp(rise * margin) / rise + y * np.exp(-fall * margin) / fall - y**rise / (fall * rise)
+    if problem.loss == "huber":
+        return special.huber(parameter, error)
+    return q * error + parameter * (np.logaddexp(0, -error / parameter) - special.entr(q) - special.entr(1 - q))
+
+
+def _null_fit(problem: Problem) -> tuple[float, np.ndarray]:
+    """The loss with no features, and about minus its gradient in the margins."""
+    zeros, step = np.zeros(len(problem.y)), 1e-6
+    if problem.loss == "cox":
+        strata = zeros if problem.strata is None else problem.strata
+        expected = np.empty(len(zeros))
+        for rows in (strata == stratum for stratum in np.unique(strata)):
+            time = np.unique(problem.y[rows], return_inverse=True)[1]
+            hazard = np.bincount(time, problem.events[rows]) / np.bincount(time)[::-1].cumsum()[::-1]
+            expected[rows] = hazard.cumsum()[time]
+        return _mean_loss(problem, zeros), (problem.events - expected) / len(zeros)
+    best = optimize.minimize_scalar(lambda constant: _mean_loss(problem, zeros + constant))
+    below, above = (_row_losses(problem, zeros + best.x + shift) for shift in (-step, step))
+    return best.fun, (below - above) / (2 * step * len(zeros))
 
 
 def _product(X: Any, coef: sparse.csr_array) -> np.ndarray:

@@ -29,7 +29,7 @@ time_runs <- function(solve, request) {
     seconds <- min(seconds, clock() - start)
   }
   send(list(seconds = max(seconds, 1e-4), compiling = 0))
-  result <- answer(fit)
+  result <- Filter(Negate(is.null), answer(fit))
   coef <- as(as(result$coef, "generalMatrix"), "TsparseMatrix")
   result$coef <- list(rows = I(coef@j), columns = I(coef@i), values = I(coef@x), shape = rev(dim(coef)))
   send(result)

@@ -65,7 +65,7 @@ def _glmnet(problem: Problem) -> list[str]:
         return ["naive", "covariance"] if p <= 6 * n and not problem.is_sparse else ["naive"]
     if _is(problem, "path cv", "logistic", "l1"):
         return ["Newton", "modified.Newton"]
-    return ["Newton"] if problem.loss in ("poisson", "multinomial") else []
+    return ["Newton"] if problem.loss in ("poisson", "multinomial", "cox") else []
 
 
 def _adelie(problem: Problem) -> list[str]:
@@ -75,7 +75,7 @@ def _adelie(problem: Problem) -> list[str]:
         return ["naive", "threaded"][: problem.cores]
     if problem.penalty == "sos":
         return ["duplicated"] if problem.l1_ratio == 0 else []
-    return ["naive"] if _is(problem, "path", "squared logistic", "l1 group") else []
+    return ["naive"] if _is(problem, "path", "squared logistic cox", "l1 group") else []
 
 
 def _skglm(problem: Problem) -> list[str]:
@@ -93,6 +93,21 @@ def _scikit_learn(problem: Problem) -> list[str]:
     if _is(problem, "path cv", "logistic", "l1"):
         return ["saga"]  # liblinear penalises the intercept
     return {"ridge-cv": ["auto", "svd"], "least-squares": ["default"]}.get(problem.work, [])
+
+
+def _scikit_survival(problem: Problem) -> list[str]:
+    if problem.loss != "cox" or problem.is_sparse or problem.strata is not None:
+        return []
+    has_ties = len(set(problem.y[problem.events > 0])) < problem.events.sum()
+    return [] if has_ties and problem.ties == "efron" else ["default"]
+
+
+def _glum(problem: Problem) -> list[str]:
+    return ["factors", "sparse", "dense"] if problem.loss in ("gamma", "tweedie") else []
+
+
+def _conquer(problem: Problem) -> list[str]:
+    return ["default"] if problem.loss in ("huber", "quantile") else []
 
 
 def _grpreg(problem: Problem) -> list[str]:
@@ -118,6 +133,9 @@ ENTRANTS = {
         Entrant("celer", _celer, range(1, 13), ("celer",)),
         Entrant("skglm", _skglm, range(1, 13), ("skglm",), compiles=True),
         Entrant("scikit-learn", _scikit_learn, range(1, 13), ("scikit-learn",)),
+        Entrant("scikit-survival", _scikit_survival, range(4, 17), ("scikit-survival",)),
+        Entrant("glum", _glum, range(1, 11), ("glum",)),
+        Entrant("conquer", _conquer, range(2, 11), ("r-conquer",), in_r=True),
         Entrant("grpreg", _grpreg, range(1, 9), ("r-grpreg",), in_r=True),
         Entrant("spgl1", _spgl1, range(2, 13), ("spgl1",)),
         Entrant("numpyro", _numpyro, range(0), ("numpyro",), compiles=True),

@@ -1,6 +1,7 @@
 """adelie: group elastic net by block coordinate descent, in C++."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import adelie as ad
@@ -16,9 +17,11 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
     if mode == "duplicated":
         return _on_duplicated_columns(problem)
     X, y, (n, p) = problem.X, problem.y, problem.X.shape
-    family = ad.glm.gaussian if problem.loss == "squared" else ad.glm.binomial
+    family = {"squared": ad.glm.gaussian, "logistic": ad.glm.binomial, "cox": partial(_cox, problem)}[problem.loss]
     matrix = ad.matrix.sparse(X) if problem.is_sparse else X
     options = WHOLE_PATH | {"groups": np.arange(0, p, problem.group_size), "alpha": problem.l1_ratio}
+    if problem.loss == "cox":
+        options["intercept"] = False
     options["n_threads"] = problem.cores if mode == "threaded" else 1
 
     def solve(tol: float) -> dict[str, Any]:
@@ -34,6 +37,11 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
         return {"coef": state.betas, "intercept": state.intercepts, "chosen": chosen}
 
     return solve
+
+
+def _cox(problem: Problem, time: np.ndarray) -> Any:
+    start, strata = np.full(len(time), -1.0), None if problem.strata is None else problem.strata.astype(int)
+    return ad.glm.cox(start, time, problem.events.astype(float), strata=strata, tie_method=problem.ties)
 
 
 def _on_duplicated_columns(problem: Problem) -> Callable[[float], dict[str, Any]]:

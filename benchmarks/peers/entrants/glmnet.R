@@ -7,6 +7,7 @@ for (family in c("gaussian", "binomial")) {
     glmnet(if (sparse) as(x, "CsparseMatrix") else x, rep(0:1, 10), family)
   }
 }
+invisible(glmnet(matrix(sin(1:60), 20), survival::Surv(1:20, rep(0:1, 10)), "cox", cox.ties = "efron"))
 
 prepare <- function(problem, mode) {
   family <- switch(problem$loss, squared = "gaussian", logistic = "binomial", problem$loss)
@@ -15,6 +16,11 @@ prepare <- function(problem, mode) {
     type.gaussian = if (family == "gaussian") mode else "naive",
     type.logistic = if (family == "gaussian") "Newton" else mode
   )
+  if (family == "cox") {
+    options$cox.ties <- problem$ties
+    problem$y <- survival::Surv(problem$y + 1, problem$events)  # it refuses a time of 0
+    if (!is.null(problem$strata)) problem$y <- stratifySurv(problem$y, problem$strata + 1)
+  }
   if (problem$work == "cv") {
     options <- c(options, list(foldid = problem$folds + 1, parallel = problem$cores > 1))
     if (problem$cores > 1) doParallel::registerDoParallel(cores = problem$cores)
@@ -29,5 +35,5 @@ prepare <- function(problem, mode) {
 
 answer <- function(fit) {
   if (inherits(fit, "cv.glmnet")) return(c(answer(fit$glmnet.fit), chosen = fit$lambda.min))
-  list(coef = if (is.list(fit$beta)) do.call(rbind, fit$beta) else fit$beta, intercept = t(fit$a0))
+  list(coef = if (is.list(fit$beta)) do.call(rbind, fit$beta) else fit$beta, intercept = if (!is.null(fit$a0)) t(fit$a0))
 }

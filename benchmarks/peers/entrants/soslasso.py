@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 
 import soslasso as sl
-from soslasso import penalties
+from soslasso import losses, penalties
 
 from ..problem import HYPERPRIOR, Problem
 
 
 def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
-    X, y = problem.tasks() if problem.penalty == "sos" else (problem.X, problem.y)
-    penalty = _penalty(problem)
+    X, y, penalty, loss = arguments(problem)
     splits = problem.splits() if problem.work == "cv" else None
 
     def solve(tol: float) -> dict[str, Any]:
         if problem.work == "path":
-            fit = sl.path(X, y, penalty, problem.loss, alphas=problem.alphas, tol=tol)
+            fit = sl.path(X, y, penalty, loss, alphas=problem.alphas, tol=tol)
             return {"coef": fit.coef, "intercept": fit.intercept}
         model = _estimator(problem, splits, tol).fit(X, y)
         if problem.work == "posterior":
@@ -27,6 +26,20 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
         return {"coef": model.coef_, "intercept": model.intercept_, "chosen": chosen}
 
     return solve
+
+
+def arguments(problem: Problem) -> tuple[Any, Any, penalties.Penalty, Any]:
+    """`path`'s X, y, penalty and loss."""
+    X, y = problem.tasks() if problem.penalty == "sos" else (problem.X, problem.y)
+    if problem.loss == "cox":
+        y = sl.Survival(y, problem.events, strata=problem.strata)
+    with_parameters = {
+        "cox": losses.Cox(problem.ties),
+        "tweedie": losses.Tweedie(problem.parameter),
+        "huber": losses.Huber(problem.parameter),
+        "quantile": losses.Quantile(problem.quantile, problem.parameter),
+    }
+    return X, y, _penalty(problem), with_parameters.get(problem.loss, problem.loss)
 
 
 def _penalty(problem: Problem) -> penalties.Penalty:

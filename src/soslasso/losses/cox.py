@@ -53,7 +53,7 @@ class Cox(Loss):
         return read_survival(values, name, n_rows)
 
     def coded(self, y: np.ndarray, n_outputs: int) -> Floats:
-        layout = risk_sets.lay_out(y)
+        layout = risk_sets.lay_out(y, self.ties == "efron")
         return np.append(layout, np.zeros(-len(layout) % len(y))).reshape(-1, len(y))
 
     def kinds_of_row(self, y: np.ndarray) -> np.ndarray:

@@ -74,13 +74,28 @@ def lower_bounds(regression: Regression, term: Term, alphas: Floats, duals: Dual
     response, residuals = regression.response, duals.residuals
     divisor, conjugate = term.conjugate(Z, alphas, regression.slack)
     if duals.tangents is not None:  # the dual is concave, and at zero it is the loss's least value, which is 0
-        return np.fmax(duals.tangents / divisor - conjugate, 0.0)
+        bound = np.fmax(duals.tangents / divisor - conjugate, 0.0)
+        if len(alphas) > 1:
+            bound[:-1] = np.fmax(bound[:-1], _toward_the_next(regression, term, alphas, duals.tangents, Z, divisor))
+        return bound
     bound, height = -conjugate, 1 + heuristics.CACHED_VALUES // len(response.weight)
     for top in range(0, len(residuals), height):
         rows = slice(top, top + height)
         scaled = residuals[rows] / divisor[rows, None]
         bound[rows] += regression.loss.dual(response.y, response.weight, scaled) - scaled @ response.offset
     return np.fmax(bound, 0.0)
+
+
+@np.errstate(all="ignore")
+def _toward_the_next(
+    regression: Regression, term: Term, alphas: Floats, tangents: Floats, Z: Floats, divisor: Floats
+) -> Floats:
+    """Bounds from making each point feasible with a little of the next alpha's, which loses far less than zero does."""
+    room = divisor[:-1] - divisor[1:] * alphas[1:] / alphas[:-1]
+    share = np.nan_to_num((divisor[:-1] - 1) / room).clip(0, 1)
+    mixed = Z[:-1] + share[:, None] * (Z[1:] - Z[:-1])
+    divisor, conjugate = term.conjugate(mixed, alphas[:-1], regression.slack)
+    return (tangents[:-1] + share * np.diff(tangents)) / divisor - conjugate
 
 
 def checked_gaps(working: Working, alphas: Floats, coef: Floats, objective: Floats, bound: Floats) -> Floats:

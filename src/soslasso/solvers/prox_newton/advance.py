@@ -49,7 +49,7 @@ def advance(
             if part.count + part.n_new > len(candidates):
                 return Halt.FULL.value
 
-            weigh_renewal(part, columns.size, candidates[: part.count], response.quadratic)
+            weigh_renewal(part, columns, candidates[: part.count], response)
             known = admit(part, run.watch, qp, candidates)
             own = candidates[: part.count]
             _linearise(part, rows)
@@ -129,8 +129,12 @@ def _linearise(part: PartRecord, rows: RowVectors) -> None:
 def _begin_step(part: PartRecord, run: RunInput, qp: Quadratic, l2: Floats, old: Floats, new: Floats) -> None:
     for c in range(part.count):
         old[c] = new[c] = qp.w[c]
-    part.objective = part.loss + _penalty(qp, l2)
-    part.goal = run.relative[part.at] * part.objective + run.absolute
+    penalty = _penalty(qp, l2)
+    part.objective = part.loss + penalty
+    leeway = run.leeway[part.at]
+    if leeway * penalty > part.objective:
+        leeway = part.objective / penalty
+    part.goal = run.relative[part.at] * leeway**2 * part.objective + run.absolute
 
 
 @spliced_kernel

@@ -3,7 +3,9 @@
 import numpy as np
 
 from soslasso.linalg.cholesky import DAMPING
+from soslasso.linalg.columns import Columns
 from soslasso.linalg.quadratic import Quadratic
+from soslasso.losses.evaluate import Response
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, variable
 from soslasso.solvers import heuristics
@@ -38,15 +40,19 @@ def find_entering(part: PartRecord, run: RunInput, share: float, lead: float) ->
 
 
 @inner_kernel
-def weigh_renewal(part: PartRecord, sizes: Ints, own: Ints, quadratic: bool) -> None:
+def weigh_renewal(part: PartRecord, columns: Columns, own: Ints, response: Response) -> None:
     """Decide whether the Gram matrix's old curvature has now cost as much as a new one would."""
-    entries = 0.0
+    entries, n_sparse, n_rows = 0.0, 0, part.hi - part.lo
     for j in own:
-        entries += sizes[j]
-    passes = 2 * entries + heuristics.ROW_COST * (part.hi - part.lo) + (part.last - part.first)
+        is_sparse = columns.size[j] < columns.height[j]
+        entries += columns.size[j] * (heuristics.SPARSE_COST if is_sparse else 1.0)
+        n_sparse += is_sparse
+    coupling = heuristics.COUPLING_COST if response.couple else 0.0
+    passes = 2 * entries + (heuristics.ROW_COST + 3 * coupling) * n_rows + (part.last - part.first)
     part.step_cost = passes + 4.0 * part.count**2
     renewal = (part.free**3 / 1.5 + part.count * entries / 2) / heuristics.BLOCK_SPEED
-    pays = not quadratic and part.debt + heuristics.RENEWAL_CREDIT * part.step_cost > renewal
+    renewal += (heuristics.SCRATCH_COST * n_sparse + coupling * part.count) * n_rows
+    pays = not response.quadratic and part.debt + heuristics.RENEWAL_CREDIT * part.step_cost > renewal
     part.renewed = pays or part.debt == np.inf
     if part.renewed:
         part.debt = 0.0

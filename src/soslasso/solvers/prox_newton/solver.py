@@ -117,9 +117,12 @@ class ProxNewton(InnerSolver):
         response, term = self.regression.response, working.term
         count, size, n_rows = len(run.alphas), len(working.ids), len(response.weight)
         relative, absolute = self._own_goal(goal)
+        leeway = np.ones(count)
+        if not self.regression.loss.has_conjugate:
+            leeway[:-1] = np.where(run.rough[:-1] | run.rough[1:], 1.0, heuristics.MOST_LEEWAY)
         given = RunInput(
             working.columns, term.traits, new_watch(size, n_rows), run.alphas, term.penalty.shape,
-            np.where(run.rough, heuristics.ROUGH_GAP, relative), absolute, 0.5 * self.regression.slack,
+            np.where(run.rough, heuristics.ROUGH_GAP, relative), leeway, absolute, 0.5 * self.regression.slack,
         )  # fmt: skip
         slot, coef = np.zeros(size + 1, np.int64), np.empty((size + 1, count))
         coef[0] = 0.0

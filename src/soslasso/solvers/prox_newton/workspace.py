@@ -72,6 +72,7 @@ class RunInput(NamedTuple):
     alphas: Floats
     ratio: float
     relative: Floats
+    leeway: Floats
     absolute: float
     slack: float
 
