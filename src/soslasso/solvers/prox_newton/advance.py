@@ -11,13 +11,14 @@ import numpy as np
 
 from soslasso.linalg.columns import Columns, add_combination, fill_dots
 from soslasso.linalg.gram import extend_gram, subtract_curved
-from soslasso.linalg.quadratic import Quadratic, minimise, refactor
+from soslasso.linalg.quadratic import Quadratic, gain, minimise, refactor
 from soslasso.losses.evaluate import Derivatives, Response, evaluate_part
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, kernel, spliced_kernel, unsigned
 from soslasso.solvers import heuristics
 from soslasso.solvers.prox_newton.candidates import admit, find_entering, load_penalty, look, weigh_renewal
 from soslasso.solvers.prox_newton.workspace import PartRecord, RowVectors, RunInput, RunOutput
+from soslasso.solvers.terms.base import NORM
 
 _ROUNDING = 1e-14  # of the objective
 _MOST_HALVINGS = 58
@@ -65,6 +66,10 @@ def advance(
             whole = _search_line(part, response, rows, columns, own, qp, l2, old, new)
 
             error = _find_dual_point(part, rows, whole, response.quadratic, dual)
+            if run.by_tangent[part.at] and error <= part.goal:
+                fill_dots(columns, own, rows.local.residual, qp.pull)
+                part.exact = part.count
+                error = max(error, _tangent_gap(part, run, qp, own, l2))
             look(part, run, response.weight, dual)
             find_entering(part, run, 1.0, 0.0)
             if _is_last_step(part, error, run.absolute) or budget[part.at] <= 0:
@@ -101,6 +106,7 @@ def _begin_alpha(part: PartRecord, response: Response, rows: RowVectors, run: Ru
     _copy(part, rows.margin, rows.earlier)
     part.guessed = lead > 0 and not response.quadratic
     if part.guessed:
+        part.exact = 0
         _combine(part, rows.margin, lead, rows.change, rows.trial)
         evaluate_part(response, part.lo, part.hi, rows.trial, rows.local)
         _combine(part, rows.margin, -1.0, rows.trial, rows.change)
@@ -129,12 +135,8 @@ def _linearise(part: PartRecord, rows: RowVectors) -> None:
 def _begin_step(part: PartRecord, run: RunInput, qp: Quadratic, l2: Floats, old: Floats, new: Floats) -> None:
     for c in range(part.count):
         old[c] = new[c] = qp.w[c]
-    penalty = _penalty(qp, l2)
-    part.objective = part.loss + penalty
-    leeway = run.leeway[part.at]
-    if leeway * penalty > part.objective:
-        leeway = part.objective / penalty
-    part.goal = run.relative[part.at] * leeway**2 * part.objective + run.absolute
+    part.objective = part.loss + _penalty(qp, l2)
+    part.goal = run.relative[part.at] * part.objective + run.absolute
 
 
 @spliced_kernel
@@ -213,6 +215,25 @@ def _mismatch(part: PartRecord, local: Derivatives, dual: Floats) -> float:
         error = abs(dual[i] - residual[i])
         total += error * error / (2 * diagonal[i] + error)
     return total
+
+
+@inner_kernel
+def _tangent_gap(part: PartRecord, run: RunInput, qp: Quadratic, own: Ints, l2: Floats) -> float:
+    """About the gap that the loss's own residual leaves, whose gradients are in `qp.pull`. It is of first order."""
+    excess = unpenalised_slope = sensitivity = gap = 0.0
+    for c, j in enumerate(own):
+        slope = gain(qp.w[c], qp.pull[c] - l2[c] * qp.w[c], qp.l1[c], qp.lower[c], qp.upper[c])
+        slope, norm = max(abs(slope) - qp.slack[c], 0.0), run.traits[NORM, j]
+        if l2[c] > 0:
+            gap += slope * slope / l2[c]
+        elif qp.l1[c] > 0:
+            gap += slope * abs(qp.w[c])
+            excess = max(excess, slope / qp.l1[c])
+            sensitivity = max(sensitivity, norm / qp.l1[c])
+        elif slope > 0:
+            unpenalised_slope = max(unpenalised_slope, slope / norm)
+    at_stake = _penalty(qp, l2) if run.followed[part.at] else part.objective
+    return gap + (excess + unpenalised_slope * sensitivity) * at_stake
 
 
 @inner_kernel

@@ -14,8 +14,6 @@ from soslasso.solvers.prox_newton.workspace import PART_RECORD, RowVectors, RunI
 from soslasso.solvers.regression import Regression
 from soslasso.solvers.terms import ElasticTerm
 
-_LEAST_GOAL = 1e-28  # about the square of rounding
-
 
 class _OutgrownError(Exception):
     """The support is too large for a factor to pay."""
@@ -103,12 +101,9 @@ class ProxNewton(InnerSolver):
             self._parts.append(_Part(working, lo, hi, own, coef[own], last - first))
 
     def _own_goal(self, goal: Goal) -> tuple[float, float]:
-        """The relative and absolute goal for `advance`, whose estimate of the gap is of second order."""
+        """The relative and absolute goal for `advance`."""
         relative, absolute = goal.relative, goal.absolute / len(self._parts)
-        if relative > 0 and not self.regression.loss.has_conjugate:  # whose gap is of first order
-            squared = max(heuristics.TANGENT_MARGIN * relative**2, _LEAST_GOAL)
-            return squared, absolute * squared / relative
-        if 0 < relative < heuristics.FINE_GAP:
+        if 0 < relative < heuristics.FINE_GAP and self.regression.loss.has_conjugate:
             return heuristics.POLISHING * relative, heuristics.POLISHING * absolute
         return relative, absolute
 
@@ -117,12 +112,13 @@ class ProxNewton(InnerSolver):
         response, term = self.regression.response, working.term
         count, size, n_rows = len(run.alphas), len(working.ids), len(response.weight)
         relative, absolute = self._own_goal(goal)
-        leeway = np.ones(count)
-        if not self.regression.loss.has_conjugate:
-            leeway[:-1] = np.where(run.rough[:-1] | run.rough[1:], 1.0, heuristics.MOST_LEEWAY)
+        by_tangent = ~run.rough & (term.has_gap and not self.regression.loss.has_conjugate)
+        followed = np.zeros(count, bool)
+        followed[:-1] = by_tangent[1:]
         given = RunInput(
             working.columns, term.traits, new_watch(size, n_rows), run.alphas, term.penalty.shape,
-            np.where(run.rough, heuristics.ROUGH_GAP, relative), leeway, absolute, 0.5 * self.regression.slack,
+            np.where(run.rough, heuristics.ROUGH_GAP, relative), by_tangent, followed, absolute,
+            0.5 * self.regression.slack,
         )  # fmt: skip
         slot, coef = np.zeros(size + 1, np.int64), np.empty((size + 1, count))
         coef[0] = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from soslasso.linalg.columns import Columns
 from soslasso.linalg.gram import Curvature
 from soslasso.losses.evaluate import Derivatives
-from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.arrays import Bools, Floats, Ints
 from soslasso.solvers.prox_newton.screening import Watch
 
 # One part's scalars, as a record that kernels can update and Python can resume from.
@@ -64,7 +64,11 @@ class RowVectors(NamedTuple):
 
 
 class RunInput(NamedTuple):
-    """One run's columns with their `traits` (see `Term`), its alphas, the penalty's l1 ratio, and its goals."""
+    """One run's columns with their `traits` (see `Term`), its alphas, the penalty's l1 ratio, and its goals.
+
+    `by_tangent` marks alphas whose gap will come from the loss's tangent plane, and `followed` those where the
+    next alpha's helps it.
+    """
 
     columns: Columns
     traits: Floats
@@ -72,7 +76,8 @@ class RunInput(NamedTuple):
     alphas: Floats
     ratio: float
     relative: Floats
-    leeway: Floats
+    by_tangent: Bools
+    followed: Bools
     absolute: float
     slack: float
 
