@@ -1,6 +1,7 @@
 """Awkward problems drawn from a seed, and an audit of each fit's certificate.
 
 python -m tests.solvers.hostile FIRST STOP    # the long run, which prints a tally and any seed at fault
+python -m tests.solvers.hostile FIRST STOP outcomes    # the same for Cox, Gamma and the other losses
 
 Once a fault is fixed, `keep("tests/solvers/once_at_fault/NAME.npz", *draw(seed))` makes its problem a test.
 """
@@ -18,8 +19,10 @@ from scipy import special
 import soslasso as sl
 from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Group, Lq
 from soslasso.sets import Sets
+from tests.outcomes import OUTCOMES, OutcomeCase, outcome
 from tests.reference import LOSSES, STORAGES, Case, correlated, response
 from tests.solvers.optimality import Judge, Point, bound_near
+from tests.solvers.tangents import TangentJudge
 
 KINDS = ("l1", "l1", "l1l2", "ridge", "group", "sos", "sos", "mcp", "scad", "lq")
 
@@ -60,10 +63,10 @@ def _penalty(rng, kind, size):
     return SOS(sets, rng.choice([0, 0.01, 0.5, 0.9, 0.999, 0.999999, 1]), weights, set_weights)
 
 
-def draw(seed):
+def draw(seed, losses=LOSSES):
     """A case, how to store it, and the options that choose its alphas."""
     rng = np.random.default_rng(seed)
-    loss, kind, storage = rng.choice(LOSSES), rng.choice(KINDS), rng.choice(list(STORAGES))
+    loss, kind, storage = rng.choice(losses), rng.choice(KINDS), rng.choice(list(STORAGES))
     least = {"logistic": 2, "multinomial": 3}.get(loss, 1)
     options = {"fit_intercept": rng.random() < 0.8, "standardize": rng.random() < 0.4}
     Xs, ys, scales = [], [], rng.choice(4, p=[0.5, 0.2, 0.15, 0.15])
@@ -91,6 +94,31 @@ def draw(seed):
     return Case(Xs, ys, str(loss), _penalty(rng, kind, size), options), str(storage), grid
 
 
+def draw_outcome(seed):
+    """The same, with one of the other losses. Some have no event, one time for all, or a stratum with no event."""
+    case, storage, grid = draw(seed, ["squared"])
+    rng = np.random.default_rng([seed, 1])
+    name = rng.choice([*OUTCOMES, "cox", "cox"])
+    loss, ys = outcome(rng, name, [(y - y.mean()) / (y.std() or 1) * rng.choice([0.5, 3]) for y in case.ys])
+    if "offset" in case.options:
+        case.options["offset"] = [rng.normal(size=len(y)) for y in ys]
+    if name == "cox":
+        for y, fault in zip(ys, rng.integers(8, size=len(ys)), strict=True):
+            y.event &= fault != 0
+            if fault == 1:
+                y.time = y.time.max()
+            if fault == 2 and "strata" in y.dtype.names:
+                y.event &= y.strata != "a"
+    elif name in ("gamma", "tweedie"):
+        ys = [y * 10.0 ** rng.choice([0, 0, -4, 4]) for y in ys]
+    elif name in ("huber", "quantile"):
+        unit, size = 10.0 ** rng.choice([0, 0, -8, 8]), "delta" if name == "huber" else "bandwidth"
+        ys = [y * unit for y in ys]
+        loss.set_params(**{size: getattr(loss, size) * unit})
+        case.options["offset"] = [unit * own for own in case.options.get("offset", [0 * y for y in ys])]
+    return OutcomeCase(case.Xs, ys, loss, case.penalty, case.options), storage, grid
+
+
 def keep(file, case, storage, grid):
     """Store a drawn problem, so that it outlives any change to `draw`."""
     arrays = {}
@@ -98,6 +126,8 @@ def keep(file, case, storage, grid):
     def plain(value):
         if isinstance(value, Sets):
             return {"lists": [members.tolist() for members in value], "n_features": value.n_features}
+        if isinstance(value, sl.losses.Loss):
+            return {"loss": type(value).__name__, "parameters": value.get_params()}
         if isinstance(value, np.generic):
             return value.item()
         arrays[name := f"array{len(arrays)}"] = value
@@ -114,11 +144,14 @@ def kept(file):
     def rebuilt(value):
         if "lists" in value:
             return Sets.from_lists(**value)
+        if "loss" in value:
+            return getattr(sl.losses, value["loss"])(**value["parameters"])
         return arrays[value["array"]] if "array" in value else value
 
     with np.load(file) as arrays:
         Xs, ys, loss, penalty, options, storage, grid = json.loads(str(arrays["problem"]), object_hook=rebuilt)
-    return Case(Xs, ys, loss, getattr(sl.penalties, penalty[0])(**penalty[1]), options), storage, grid
+    kind = Case if isinstance(loss, str) else OutcomeCase
+    return kind(Xs, ys, loss, getattr(sl.penalties, penalty[0])(**penalty[1]), options), storage, grid
 
 
 def rival(case, judge, alpha):
@@ -130,10 +163,17 @@ def rival(case, judge, alpha):
         except cp.SolverError:
             return np.inf
         w = np.clip(w, *case.options.get("bounds", (-np.inf, np.inf)))
+        intercepts = np.zeros(len(case.Xs) * case.n_outputs) if intercepts is None else intercepts
         return judge.loss(w, intercepts) + case.penalty.value(w * judge.scales, alpha)
 
 
+def judge_of(case):
+    return Judge(case) if isinstance(case.loss, str) else TangentJudge(case)
+
+
 def saturated_loss(case):
+    if not isinstance(case.loss, str):
+        return TangentJudge(case).saturated
     if case.loss != "poisson":
         return 0.0
     return sum(case.row_weights(task) @ (y + special.entr(y)) for task, y in enumerate(case.ys))
@@ -142,7 +182,7 @@ def saturated_loss(case):
 def audit(case, fit):
     """Assert that what the last fit claims is true, and say what shows it. A claim that nothing shows is a fault."""
     assert np.isfinite(fit.coef.data).all() and np.isfinite(fit.intercept).all()
-    judge = Judge(case)
+    judge = judge_of(case)
     point = Point.of(fit, -1)
     alpha, w, intercepts, _ = point
     lower, upper = case.options.get("bounds", (-np.inf, np.inf))
@@ -150,11 +190,13 @@ def audit(case, fit):
     claimed, gap = fit.objective[-1] - saturated_loss(case), np.nan_to_num(fit.gap[-1])
     empty_loss = judge.loss(0 * w, 0 * intercepts)
     rounding = 1e-10 * empty_loss + 1e-18
+    if not isinstance(case.loss, str):  # whose least value need not be near 0
+        rounding += 1e-14 * (abs(saturated_loss(case)) + (case.loss.name == "cox"))
     # Where no minimiser exists, coefficients grow until the margins themselves carry rounding error.
     terms = sum(
         (np.abs(X) @ np.abs(np.atleast_2d(own)).T).max() for X, own in zip(case.Xs, fit.task_coef(), strict=True)
     )
-    rounding += 1e-15 * terms * case.loss.startswith(("logistic", "multinomial"))
+    rounding += 1e-15 * terms * (fit.loss in ("logistic", "multinomial", "cox", "huber", "quantile"))
     assert -gap - rounding <= judge.objective(point) - claimed <= rounding, "the objective is misreported"
     if not fit.converged.all():
         return "convex, marked unconverged" if case.penalty.convex else "nonconvex, marked unconverged"
@@ -177,22 +219,22 @@ def fit_and_audit(case, storage, grid):
     return audit(case, case.fit(storage, warn=False, **grid))
 
 
-def main(first, stop):
+def main(first, stop, draw):
     warnings.simplefilter("error")
     tally, slowest = collections.Counter(), (0.0, first)
     for seed in range(first, stop):
         started = time.process_time()
         try:
-            outcome = fit_and_audit(*draw(seed))
+            verdict = fit_and_audit(*draw(seed))
         except Exception as error:
-            outcome = f"FAULT: {type(error).__name__}: {error}"
-        tally[outcome] += 1
+            verdict = f"FAULT: {type(error).__name__}: {error}"
+        tally[verdict] += 1
         slowest = max(slowest, (time.process_time() - started, seed))
-        if "FAULT" in outcome or "unconverged" in outcome:
-            print(seed, outcome, flush=True)
-    print(*(f"{count:7,}  {outcome}" for outcome, count in tally.most_common()), sep="\n")
+        if "FAULT" in verdict or "unconverged" in verdict:
+            print(seed, verdict, flush=True)
+    print(*(f"{count:7,}  {verdict}" for verdict, count in tally.most_common()), sep="\n")
     print(f"Slowest, with its audit and any compiling: seed {slowest[1]}, {slowest[0]:.1f} s")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), draw_outcome if "outcomes" in sys.argv else draw)

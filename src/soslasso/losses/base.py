@@ -185,6 +185,11 @@ class Loss(Parameterised, ABC):
         return self.response(coded, np.tile(weight, n_outputs), np.zeros(n_outputs * len(weight)), width)
 
     @property
+    def has_units(self) -> bool:
+        """Whether margins are in y's units, and not on the scale of a link or a hazard."""
+        return type(self).mean is Loss.mean and not self.couples_rows
+
+    @property
     def couples_rows(self) -> bool:
         """Whether a row's loss depends on the other rows' margins."""
         return type(self).couple is not Loss.couple

@@ -66,7 +66,7 @@ class Quantile(Loss):
             error = (y[i] - margin[i]) / bandwidth
             odds = exp_of_negative(-abs(error))
             larger = 1.0 / (1.0 + odds)
-            losses[i] = bandwidth * (q * error + max(-error, 0.0) + log1p_of_fraction(odds) - least)
+            losses[i] = bandwidth * max(q * error + max(-error, 0.0) + log1p_of_fraction(odds) - least, 0.0)
             residual[i] = weight[i] * (q - (odds * larger if error > 0 else larger))
             curvature[i] = weight[i] * odds * larger * larger / bandwidth
 

@@ -197,9 +197,11 @@ def partial_likelihood(
 
     first, moments = 0, sets.moments
     for k in range(len(sets.ends)):
-        stop, observed = np.int64(sets.ends[k]), 0.0
+        stop, observed, shortfall = np.int64(sets.ends[k]), 0.0, 0.0
         for at in range(first, stop):
-            observed += weight[_at(sets.events, at)]
+            i = _at(sets.events, at)
+            observed += weight[i]
+            shortfall += weight[i] * (sets.scale[k] - margin[i])
         # Efron's rule takes tied events out of the risk set a share at a time.
         n_terms = stop - first if efron else 1
         part = 1 / n_terms
@@ -214,9 +216,10 @@ def partial_likelihood(
             square += rise * inverse
             mixed_square -= gone * rise * inverse
             tied_square += gone * gone * rise * inverse
+        loss = max(log_risk + shortfall / observed, 0.0)
         for at in range(first, stop):
             i = _at(sets.events, at)
-            losses[i] = log_risk + (sets.scale[k] - margin[i])
+            losses[i] = loss
             residual[i] = weight[i]
         totals[2 * k] = sets.hazard[k] = hazard
         totals[2 * k + 1] = relief

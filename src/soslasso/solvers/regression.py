@@ -101,13 +101,22 @@ class Regression:
             raise ValueError("offset is so large that the loss overflows; it should be on the margin's scale.")
         self.start_residual = local.residual
         # A y that the intercept fits exactly leaves only rounding, which is no scale to measure against.
-        noise = 0.0 if self.loss.quadratic else 10 * _EPSILON * float(local.diagonal.sum()) + 1e-20
+        noise = 0.0 if self.loss.quadratic else self._rounding(margin, local)
         if self.start_loss < -noise:
             raise ValueError(f"The {self.loss.name} loss is negative. It must be measured from its least value.")
         self.null_loss = self.start_loss + noise
         self.exact_start = not self.stack.ones or self._is_settled(local)
         self.curvature = self.loss.curvature_bound or _working_curvature(local, weight)
-        self.slack = _EPSILON * float(np.sqrt(local.residual**2 @ (1 / weight) + noise * self.curvature))
+        # Where rows are coupled, a residual is a difference of sums, which can cancel.
+        size = np.hypot(local.residual, 0.1 * local.diagonal) if self.response.couple else local.residual
+        self.slack = _EPSILON * float(np.sqrt(size**2 @ (1 / weight) + noise * self.curvature))
+
+    def _rounding(self, margin: Floats, local: Derivatives) -> float:
+        """More than rounding can leave of the loss at these margins."""
+        curvature = float(local.diagonal.sum())
+        if self.loss.has_units:
+            return curvature * (100 * _EPSILON * np.abs(margin).max()) ** 2 + 10 * _EPSILON * abs(self.saturated)
+        return 10 * _EPSILON * curvature + 1e-20
 
     def _is_settled(self, local: Derivatives) -> bool:
         """Whether there is no offset, and Newton's step on any intercept would gain only rounding."""
