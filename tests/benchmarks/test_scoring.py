@@ -5,8 +5,9 @@ from scipy import sparse
 
 import soslasso as sl
 from benchmarks.peers import scoring
+from benchmarks.peers.entrants.soslasso import arguments
 from benchmarks.peers.problem import Problem
-from benchmarks.peers.problems import CASES, Case, simulated
+from benchmarks.peers.problems import CASES, Case, censored, simulated
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -39,6 +40,20 @@ def test_the_harness_and_the_library_share_an_objective_and_a_grid(settings, pen
     objectives = scoring.objectives(problem, fit.coef, fit.intercept, problem.alphas)
     np.testing.assert_allclose(objectives, fit.objective, rtol=1e-6)
     assert scoring.null_objective(problem) == pytest.approx(objectives[0])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"loss": "cox"}, {"loss": "cox", "ties": "breslow"}, {"loss": "gamma"}]
+    + [{"loss": loss, "parameter": 1.3, "quantile": 0.8} for loss in ("tweedie", "huber", "quantile")],
+)
+def test_the_harness_measures_other_losses_as_the_library_does(settings):
+    source = censored(simulated(300, 10), n_strata=2) if settings["loss"] == "cox" else simulated(300, 10)
+    problem = Case("small", source, settings, n_alphas=4, depth=0.05).build()
+    fit = sl.path(*arguments(problem), alphas=problem.alphas)
+    gains = scoring.null_objective(problem) - scoring.objectives(problem, fit.coef, fit.intercept, problem.alphas)
+    np.testing.assert_allclose(gains, fit.null_objective - fit.objective, atol=1e-9)
+    assert problem.alphas[0] == pytest.approx(fit.alpha_max, rel=0.01)
 
 
 @pytest.mark.parametrize(("work", "bound"), [("constrained", 0.5), ("pursuit", 0.5)])

@@ -23,6 +23,8 @@ ESTIMATORS = [
     sl.SparseRegressor(),
     sl.SparseRegressor(MCP()),
     sl.SparseRegressor(loss="poisson"),
+    sl.SparseRegressor(loss="tweedie"),
+    sl.SparseRegressor(loss="huber"),
     sl.SparseClassifier(),
     sl.SOSLasso(),
     sl.SOSLassoClassifier(),

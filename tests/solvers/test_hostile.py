@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 from soslasso.penalties import L1, MCP, SCAD, Lq
+from tests.outcomes import OUTCOMES, outcome_case
 from tests.reference import CONVEX, LOSSES, random_case
 from tests.solvers import hostile
 from tests.solvers.optimality import Judge, Point, assert_path_is_optimal
@@ -20,6 +21,24 @@ def test_hostile_problems_are_certified(seed):
     assert "unconverged" not in hostile.fit_and_audit(*hostile.draw(seed))
 
 
+@pytest.mark.parametrize("seed", range(100_000, 100_060))
+def test_hostile_problems_with_other_outcomes_are_certified(seed):
+    assert "unconverged" not in hostile.fit_and_audit(*hostile.draw_outcome(seed))
+
+
+@pytest.mark.parametrize("name", OUTCOMES)
+def test_the_audit_catches_a_wrong_answer_with_other_outcomes(name, monkeypatch):
+    monkeypatch.setattr(hostile, "rival", lambda *_: np.inf)
+    case = outcome_case(0, name, "sos", n_tasks=2, weighted=True)
+    fit = case.fit(fractions=[0.2])
+    assert hostile.audit(case, fit) == "certified by an independent dual bound"
+    with pytest.raises(AssertionError, match="nothing shows it to be optimal"):
+        hostile.audit(case, planted(case, fit, 1.05))
+    case.penalty = MCP(8)
+    with pytest.raises(AssertionError, match="not stationary"):
+        hostile.audit(case, planted(case, case.fit(fractions=[0.5]), 1.05))
+
+
 @pytest.mark.parametrize("file", ONCE_AT_FAULT, ids=lambda file: file.stem)
 def test_problems_that_were_once_at_fault_are_certified(file):
     assert "unconverged" not in hostile.fit_and_audit(*hostile.kept(file))
@@ -30,7 +49,7 @@ def planted(case, fit, factor):
     coef = fit.coef.toarray()
     coef[0, np.abs(coef[0]).argmax()] *= factor
     wrong = dataclasses.replace(fit, coef=sparse.csr_array(coef))
-    value = Judge(case).objective(Point.of(wrong, 0)) + hostile.saturated_loss(case)
+    value = hostile.judge_of(case).objective(Point.of(wrong, 0)) + hostile.saturated_loss(case)
     return dataclasses.replace(wrong, objective=np.array([value]))
 
 
