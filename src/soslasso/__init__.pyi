@@ -16,6 +16,9 @@ from .estimators.lasso import Lasso as Lasso
 from .estimators.lasso import MultiTaskLasso as MultiTaskLasso
 from .estimators.lasso_cv import ElasticNetCV as ElasticNetCV
 from .estimators.lasso_cv import LassoCV as LassoCV
+from .estimators.lasso_cv import MultiTaskLassoCV as MultiTaskLassoCV
+from .estimators.lasso_path import enet_path as enet_path
+from .estimators.lasso_path import lasso_path as lasso_path
 from .estimators.least_squares import LinearRegression as LinearRegression
 from .estimators.ridge import Ridge as Ridge
 from .estimators.ridge_cv import RidgeCV as RidgeCV

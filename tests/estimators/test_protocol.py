@@ -20,6 +20,7 @@ ESTIMATORS = [
     sl.MultiTaskLasso(),
     sl.LassoCV(alphas=10),
     sl.ElasticNetCV(alphas=10),
+    sl.MultiTaskLassoCV(alphas=5, cv=3),
     sl.SparseRegressor(),
     sl.SparseRegressor(MCP()),
     sl.SparseRegressor(loss="poisson"),

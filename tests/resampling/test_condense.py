@@ -3,8 +3,9 @@ import pytest
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 import soslasso as sl
-from soslasso.estimators.tuned import folds_for
 from soslasso.penalties import L1, L1L2
+from soslasso.resampling.condense import condense
+from soslasso.resampling.splits import GivenFolds
 from soslasso.tuning import Problem, cross_validate, make_folds
 from tests.estimators.simulated import regression, tasks
 
@@ -13,11 +14,11 @@ N = 1200
 
 def assert_same_tables(problem, cv, n_rows):
     folds = make_folds(problem, cv)
-    short, short_folds = folds_for(problem, cv, None, None)
+    short, splits = condense(problem, GivenFolds(folds))
     assert sum(map(len, short.y)) <= n_rows
     tables = [
         cross_validate(*pair, [L1(), L1L2()], fractions=[0.9, 0.1, 1e-3])
-        for pair in ((problem, folds), (short, short_folds))
+        for pair in ((problem, folds), (short, splits.folds))
     ]
     np.testing.assert_allclose(tables[1].loss, tables[0].loss, rtol=1e-7)
 
@@ -54,7 +55,7 @@ def test_tasks_and_responses():
 
 def test_many_distinct_folds_are_left_alone():
     problem = Problem(*regression(N))
-    assert folds_for(problem, 100, None, None)[0] is problem
+    assert condense(problem, GivenFolds(make_folds(problem, 100))) is None
 
 
 def test_bad_values_are_named_by_their_own_row():

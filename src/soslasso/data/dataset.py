@@ -34,11 +34,11 @@ class Dataset:
     """One task or several. Everything is checked here but the entries of X, which are as they are first read.
 
     The arguments are those of `soslasso.path`. A `loss` of None is the one for y's number of classes, and
-    `task_names` stand for the tasks in messages.
+    `task_names` stand for the tasks in messages. `fit_intercept` and `penalised` decide how factors are coded.
 
     Attributes
     ----------
-    storages, y, sample_weight, offset, feature_names : list
+    storages, y, sample_weight, offset, feature_names, codings : list
         One entry for each task, also when there is one task. An offset is rows x outputs, or None.
     given_weight : list
         `sample_weight` as it was before any rows were held out or classes weighed.
@@ -64,16 +64,24 @@ class Dataset:
         class_weight: ClassWeight = None,
         classes: Any = None,
         task_names: Sequence[str] | None = None,
+        fit_intercept: bool = True,
+        penalised: bool = True,
     ) -> None:
         if y is None:
             raise ValueError("Fitting requires y to be passed, but the target y is None.")
         self.multi_task, self._task_names = is_task_list(X), task_names
         tasks = X if self.multi_task else [X]
-        self.storages = [as_storage(own, f"X{self.of_task(task)}") for task, own in enumerate(tasks)]
+        chosen = None if loss is None else get_loss(loss)
+        # A loss with no intercept ignores constants, and so needs none from a factor.
+        intercept = fit_intercept or (chosen is not None and not chosen.has_intercept)
+        self.storages = [
+            as_storage(own, f"X{self.of_task(task)}", penalised=penalised, intercept=intercept)
+            for task, own in enumerate(tasks)
+        ]
         self.feature_names = [storage.feature_names for storage in self.storages]
+        self.codings = [storage.coding for storage in self.storages]
         self.weighted = sample_weight is not None
         self.sample_weight = self.given_weight = self._each(read_weights, sample_weight, "sample_weight")
-        chosen = None if loss is None else get_loss(loss)
         self.classes: np.ndarray | None = None
         if chosen is None or chosen.classifies:
             self.y = self._each(read_labels, y, "y")
@@ -129,8 +137,15 @@ class Dataset:
 
     @property
     def n_features(self) -> tuple[int, ...]:
-        """Each task's number of columns."""
+        """Each task's number of features."""
         return tuple(storage.shape[1] for storage in self.storages)
+
+    @property
+    def n_columns(self) -> tuple[int, ...]:
+        """Each task's number of columns as X was given, where a factor is one."""
+        return tuple(
+            len(coding.columns) if coding else p for coding, p in zip(self.codings, self.n_features, strict=True)
+        )
 
     @property
     def n_outputs(self) -> int:
@@ -229,7 +244,7 @@ class Dataset:
         """Only these columns of each task."""
         view = copy.copy(self)
         view.storages = [as_storage(X.take(features=own)) for X, own in zip(self.storages, features, strict=True)]
-        view.feature_names, view.prepared = [None] * len(features), None
+        view.feature_names, view.codings, view.prepared = [None] * len(features), [None] * len(features), None
         return view
 
     def with_task(self, task: int, storage: Storage, y: Floats, weights: Floats) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from soslasso.data.dense import DenseStorage
+from soslasso.data.frames import Coding, frame_columns, frame_values
 from soslasso.data.sparse import SparseStorage
 from soslasso.data.storage import Storage
 from soslasso.runtime.arrays import Floats, check_rows, finite_floats
@@ -28,24 +29,7 @@ def column_names(X: Any) -> list[str] | None:
     """A data frame's column names."""
     if isinstance(X, Storage):
         return X.feature_names
-    return [str(name) for name in X.columns] if hasattr(X, "columns") else None
-
-
-def _frame_values(X: Any, name: str) -> Any:
-    if hasattr(X, "sparse"):
-        if any(dtype.fill_value != 0 for dtype in X.dtypes):
-            return _frame_values(X.sparse.to_dense(), name)
-        return X.sparse.to_coo()
-    values = np.asarray(X)
-    if values.dtype != object or not hasattr(X, "iloc"):
-        return values
-    values = np.empty(X.shape, order="F")
-    for index, (label, column) in enumerate(X.items()):
-        try:
-            values[:, index] = column.to_numpy(dtype=float, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{name} has a column, {label!r}, that is not numeric: {error}") from None
-    return values
+    return frame_columns(X) if hasattr(X, "columns") else None
 
 
 def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Any:
@@ -53,7 +37,7 @@ def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Any:
     if isinstance(X, Storage):
         return X.take()
     if hasattr(X, "columns"):
-        X = _frame_values(X, name)
+        X = frame_values(X, name)
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked entries; fill or drop them first.")
     try:
@@ -77,23 +61,50 @@ def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Any:
     return X
 
 
-def as_storage(X: Any, name: str = "X", least_rows: int = 1) -> Storage:
-    """An array, sparse matrix or data frame behind the interface that the rest of the library reads."""
-    if isinstance(X, Storage):
-        return X
-    matrix = as_matrix(X, name, least_rows)
+def _stored(X: Any, name: str, least_rows: int, coding: Coding | None) -> Storage:
+    matrix = as_matrix(X if coding is None else coding.matrix(X, name), name, least_rows)
     storage = SparseStorage(matrix) if sparse.issparse(matrix) else DenseStorage(matrix)
-    storage.feature_names = column_names(X)
+    storage.feature_names = column_names(X) if coding is None else coding.feature_names
+    storage.coding = coding
     return storage
 
 
-def check_as_fitted(storage: Storage, name: str, n_features: int, fitted_names: Sequence[str] | None) -> None:
-    """Refuse new rows whose columns are not those of the fit."""
-    if storage.shape[1] != n_features:
-        raise ValueError(f"{name} has {storage.shape[1]} features, but the fit has {n_features}.")
-    if fitted_names is None or storage.feature_names is None:
-        return
-    for at, (fitted, given) in enumerate(zip(fitted_names, storage.feature_names, strict=True)):
+def as_storage(X: Any, name: str = "X", *, penalised: bool = True, intercept: bool = True) -> Storage:
+    """An array, sparse matrix or data frame behind the interface that the rest of the library reads.
+
+    A frame's factors are learned here. The options are those of `Coding.learn`.
+    """
+    if isinstance(X, Storage):
+        return X
+    coding = Coding.learn(X, penalised=penalised, intercept=intercept) if hasattr(X, "columns") else None
+    return _stored(X, name, 1, coding)
+
+
+def as_fitted(
+    X: Any, name: str, n_features: int, names: Sequence[str] | None, coding: Coding | None, least_rows: int = 1
+) -> Storage:
+    """New rows, read as the fit's were. It had these features, and they must be the same."""
+    if not isinstance(X, Storage):
+        if coding is not None:
+            _check_frame(X, name, coding)
+        X = _stored(X, name, least_rows, coding)
+    if X.shape[1] != n_features:
+        raise ValueError(f"{name} has {X.shape[1]} features, but the fit has {n_features}.")
+    if names is not None and X.feature_names is not None:
+        _check_names(X.feature_names, name, names)
+    return X
+
+
+def _check_frame(X: Any, name: str, coding: Coding) -> None:
+    if not hasattr(X, "columns"):
+        raise ValueError(f"The fit had categorical columns, so {name} must be a data frame.")
+    if len(X.columns) != len(coding.columns):
+        raise ValueError(f"{name} has {len(X.columns)} columns, but the fit had {len(coding.columns)}.")
+    _check_names(frame_columns(X), name, coding.columns)
+
+
+def _check_names(names: Sequence[str], name: str, fitted_names: Sequence[str]) -> None:
+    for at, (fitted, given) in enumerate(zip(fitted_names, names, strict=True)):
         if fitted != given:
             raise ValueError(f"Column {at} of {name} is {given!r}, but in the fit it was {fitted!r}.")
 

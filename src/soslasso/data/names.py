@@ -1,15 +1,17 @@
-"""Values that come with names, such as a Series of penalty weights, meet their features by name."""
+"""Values given by name or by column, such as a Series of penalty weights, meet their features."""
 
 import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from soslasso.penalties import Penalty
-from soslasso.sets import as_sets
+import numpy as np
+from scipy import sparse
 
-Names = Sequence[Sequence[str] | None]  # for each task
-_PER_FEATURE = ("weights", "sets")
+from soslasso.data.dataset import Dataset
+from soslasso.penalties import Penalty
+from soslasso.runtime.arrays import Ints
+from soslasso.sets import Sets, as_sets
 
 
 def _is_named(values: Any) -> bool:
@@ -40,23 +42,75 @@ def _in_order(values: Any, names: Sequence[str] | None, what: str, kind: str) ->
     return [by_name[name] for name in names]
 
 
-def by_feature(values: Any, names: Names, what: str) -> Any:
-    """`values` in the order of the columns, if it has names or is a list with such an entry for each task."""
-    if isinstance(values, list | tuple) and len(values) == len(names) and any(map(_is_named, values)):
-        ordered = [_in_order(own, known, what, "feature") for own, known in zip(values, names, strict=True)]
+def _task_in_order(values: Any, data: Dataset, task: int, what: str) -> Any:
+    """With factors, the names are the columns', unless every feature has an entry of its own."""
+    names, coding = data.feature_names[task], data.codings[task]
+    if coding and _is_named(values) and not set(coding.feature_names) <= set(map(str, values.keys())):
+        names = coding.columns
+    return _in_order(values, names, what, "feature")
+
+
+def _by_name(values: Any, data: Dataset, what: str) -> Any:
+    """`values` in X's order, if it has names or is a list with such an entry for each task."""
+    if isinstance(values, list | tuple) and len(values) == len(data.storages) and any(map(_is_named, values)):
+        ordered = [_task_in_order(own, data, task, what) for task, own in enumerate(values)]
     elif _is_named(values):
-        ordered = [_in_order(values, known, what, "feature") for known in names]
+        ordered = [_task_in_order(values, data, task, what) for task in range(len(data.storages))]
         if all(own is values for own in ordered):
             return values
     else:
         return values
-    return ordered if len(names) > 1 else ordered[0]
+    return ordered if len(ordered) > 1 else ordered[0]
 
 
-def penalty_by_name(penalty: Penalty, names: Names) -> Penalty:
-    """The penalty itself or, if any of its arrays has names, a copy with those in order."""
-    given, title = vars(penalty), type(penalty).__name__
-    ordered = {key: by_feature(given[key], names, f"{title}'s {key}") for key in _PER_FEATURE if key in given}
+def _columns_of_features(data: Dataset) -> list[Ints]:
+    tasks = zip(data.codings, data.n_features, strict=True)
+    return [coding.column_of_feature if coding else np.arange(p) for coding, p in tasks]
+
+
+def by_feature(values: Any, data: Dataset, what: str) -> Any:
+    """`values` in the order of the features. A value for a factor's column goes to each of its levels."""
+    values = _by_name(values, data, what)
+    if not any(data.codings):
+        return values
+    nested = isinstance(values, list | tuple) and any(map(np.ndim, values))
+    tasks = values if nested else [values] * len(data.storages)
+    if [np.shape(own) for own in tasks] != [(count,) for count in data.n_columns]:
+        return values
+    return [np.asarray(own)[columns] for own, columns in zip(tasks, _columns_of_features(data), strict=True)]
+
+
+def _set_for_each_column(data: Dataset) -> Sets:
+    count, *others = set(data.n_columns)
+    if others:
+        raise ValueError("The tasks differ in their columns, so give sets to say which belong together.")
+    names = data.codings[0].columns if data.codings[0] else data.feature_names[0]
+    return Sets(np.arange(count + 1), np.arange(count), count, tuple(names or range(count)))
+
+
+def _sets_of_features(given: Any, data: Dataset, what: str) -> Any:
+    """Sets of columns become sets of features, in which a factor's levels stay together."""
+    given = _set_for_each_column(data) if given is None else _by_name(given, data, what)
+    if data.n_columns == data.n_features:
+        return given
+    sets, columns = as_sets(given), _columns_of_features(data)
+    if {sets.n_features} != set(data.n_columns):  # so they are not one task's columns, which stand for all
+        is_for_features = {sets.n_features} == set(data.n_features) and sets.task_sizes != data.n_columns
+        if sets.n_features != sum(data.n_columns) or is_for_features:
+            return given
+        columns = [own + sum(data.n_columns[:task]) for task, own in enumerate(columns)]
+    by_column = sparse.csr_array((np.ones(len(sets.indices)), sets.indices, sets.indptr))
+    members = by_column[:, np.concatenate(columns)].sorted_indices()
+    return Sets(members.indptr, members.indices, members.shape[1], sets.names, data.n_features)
+
+
+def penalty_by_name(penalty: Penalty, data: Dataset) -> Penalty:
+    """The penalty itself or, if any of its arrays is by name or by column, a copy with those by feature."""
+    given, title, ordered = vars(penalty), type(penalty).__name__, {}
+    if given.get("weights") is not None:
+        ordered["weights"] = by_feature(given["weights"], data, f"{title}'s weights")
+    if "sets" in given:
+        ordered["sets"] = _sets_of_features(given["sets"], data, f"{title}'s sets")
     if _is_named(given.get("set_weights")):
         set_names = as_sets(ordered["sets"]).names
         known = None if set_names is None else [str(name) for name in set_names]
@@ -65,7 +119,7 @@ def penalty_by_name(penalty: Penalty, names: Names) -> Penalty:
     return copy.copy(penalty).set_params(**changed) if changed else penalty
 
 
-def bounds_by_name(bounds: Any, names: Names) -> Any:
-    if not isinstance(bounds, list | tuple):
+def bounds_by_name(bounds: Any, data: Dataset) -> Any:
+    if not isinstance(bounds, list | tuple | np.ndarray):
         return bounds
-    return tuple(by_feature(side, names, "A bound") for side in bounds)
+    return tuple(by_feature(side, data, "A bound") for side in bounds)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from soslasso.data.frames import Coding
 from soslasso.runtime.arrays import Floats, Ints, spell
 
 # A column whose spread is this small beside its mean differs only by rounding.
@@ -22,11 +23,18 @@ class Storage(ABC):
     shape : (rows, features)
     size : how many values it stores, which measures the cost of a pass over it.
     feature_names : list of str, or None.
+    coding : how the features came from a data frame's categorical columns, or None.
     """
 
     shape: tuple[int, int]
     size: int
     feature_names: list[str] | None = None
+    coding: Coding | None = None
+
+    @property
+    def n_columns(self) -> int:
+        """How many columns X was given with, where a factor is one."""
+        return len(self.coding.columns) if self.coding else self.shape[1]
 
     @abstractmethod
     def design(self, weight: Floats, *, centre: bool, standardize: bool, name: str) -> "Design":

@@ -11,14 +11,9 @@ from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from soslasso import data
-from soslasso.data.inputs import check_as_fitted, read_offset, read_weights
+from soslasso.data.inputs import as_fitted, read_offset, read_weights
+from soslasso.data.labelled import labelled
 from soslasso.runtime.arrays import as_floats
-
-
-def as_matrix(X: Any, name: str = "X") -> Any:
-    """A 2-D real array or a CSR or CSC matrix. It copies only to convert, and does not scan the values."""
-    X = data.as_matrix(X, name)
-    return X.tocsr() if sparse.issparse(X) and X.format != "csc" else X
 
 
 def as_target(y: Any, *, numeric: bool = True, multi_output: bool = False, name: str = "y") -> np.ndarray:
@@ -49,6 +44,22 @@ class LinearModel(BaseEstimator):
     coef_: Any
     intercept_: Any
     n_features_in_: int
+    codings_: list[data.Coding | None] | None = None  # for each task, if any had categorical columns
+
+    @property
+    def _is_penalised(self) -> bool:
+        """If not, each factor needs a reference level for its coefficients to be determined."""
+        alpha = getattr(self, "alpha", None)
+        return not (isinstance(alpha, int | float) and alpha == 0)
+
+    def _read_task(self, X: Any, y: Any, *, multi_output: bool = False) -> tuple[data.Storage, np.ndarray]:
+        """Convert one task's data, and record its columns."""
+        if data.is_task_list(X):
+            raise ValueError(f"X is a list of tasks, but {type(self).__name__} takes one. See SparseRegressor.")
+        self._record_names(X)
+        storage = data.as_storage(X, penalised=self._is_penalised, intercept=self.fit_intercept)
+        self._record_columns([storage])
+        return storage, as_target(self._required(y), multi_output=multi_output)
 
     def _check_fit_data(
         self,
@@ -59,15 +70,12 @@ class LinearModel(BaseEstimator):
         multi_output: bool = False,
         finite: bool = False,
     ) -> tuple[Any, np.ndarray, Any]:
-        """Convert one task's data, and record `n_features_in_` and `feature_names_in_`.
+        """`_read_task`, with X as an array or a CSR or CSC matrix.
 
         `soslasso.path` checks values and lengths itself. Estimators that do not call it ask for `finite`.
         """
-        if data.is_task_list(X):
-            raise ValueError(f"X is a list of tasks, but {type(self).__name__} takes one. See SparseRegressor.")
-        self._record_names(X)
-        X, y = as_matrix(X), as_target(self._required(y), multi_output=multi_output)
-        self.n_features_in_ = X.shape[1]
+        storage, y = self._read_task(X, y, multi_output=multi_output)
+        X = storage.take()
         if finite:
             assert_all_finite(X, input_name="X")
             assert_all_finite(y, input_name="y")
@@ -95,6 +103,23 @@ class LinearModel(BaseEstimator):
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
 
+    def _record_columns(self, storages: list[data.Storage]) -> None:
+        self.n_features_in_ = sum(storage.n_columns for storage in storages)
+        self.__dict__.pop("codings_", None)
+        if any(storage.coding for storage in storages):
+            self.codings_ = [storage.coding for storage in storages]
+
+    def _coding(self, task: int = 0) -> data.Coding | None:
+        return self.codings_[task] if self.codings_ else None
+
+    def _feature_names(self, task: int = 0) -> Any:
+        """The names that go with a task's coefficients, or None."""
+        if coding := self._coding(task):
+            return coding.feature_names
+        if hasattr(self, "task_feature_names_"):
+            return self.task_feature_names_[task]
+        return getattr(self, "feature_names_in_", None)
+
     def _check_fitted(self) -> None:
         if not hasattr(self, "coef_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
@@ -102,12 +127,13 @@ class LinearModel(BaseEstimator):
     def _check_predict_data(self, X: Any) -> Any:
         """Convert X, which must have the columns seen in `fit`."""
         self._check_fitted()
-        if isinstance(X, data.Storage):
-            check_as_fitted(X, "X", self.n_features_in_, getattr(self, "feature_names_in_", None))
-            return X
+        if isinstance(X, data.Storage) or self.codings_:
+            storage = as_fitted(X, "X", self.coef_.shape[-1], self._feature_names(), self._coding())
+            return X if storage is X else storage.take()
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        X = as_matrix(X)
+        X = data.as_matrix(X)
+        X = X.tocsr() if sparse.issparse(X) and X.format != "csc" else X
         if X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
@@ -121,7 +147,28 @@ class LinearModel(BaseEstimator):
         return tags
 
 
-class LinearRegressor(RegressorMixin, LinearModel):
+class NamedCoefficients(LinearModel):
+    """Base of estimators whose coefficients can be read by name."""
+
+    _has_intercept = True
+
+    def coefficients(self) -> Any:
+        """The intercept and coefficients as a pandas Series, by feature name. A list of them for tasks.
+
+        With several responses, or more than two classes, it is a data frame with a column for each.
+        """
+        self._check_fitted()
+        has_tasks = isinstance(self.coef_, list)
+        tasks = zip(self.coef_, self.intercept_, strict=True) if has_tasks else [(self.coef_, self.intercept_)]
+        classes = getattr(self, "classes_", None)
+        named = [
+            labelled(coef, intercept if self._has_intercept else None, self._feature_names(task), classes)
+            for task, (coef, intercept) in enumerate(tasks)
+        ]
+        return named if has_tasks else named[0]
+
+
+class LinearRegressor(RegressorMixin, NamedCoefficients):
     """Base of least-squares regressors on one task."""
 
     def _match_scikit_learn(self, X: Any) -> None:

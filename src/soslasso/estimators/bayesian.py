@@ -145,7 +145,7 @@ class BayesianLasso(LinearRegressor):
         """Equal-tailed intervals for a new y at each row, noise included, as rows x (lower, upper)."""
         X = self._check_predict_data(X)
         tail = (1 - check_level(level)) / 2
-        coef = self.coef_draws_.reshape(-1, self.n_features_in_)
+        coef = self.coef_draws_.reshape(-1, len(self.coef_))
         sigma = self.sigma_draws_.ravel()
         interval = np.empty((X.shape[0], 2))
         for rows in blocks(len(interval), _BLOCK_CELLS // len(sigma)):

@@ -10,6 +10,7 @@ from soslasso.estimators.tuned import AlongPath
 from soslasso.penalties import Penalty
 from soslasso.resampling.candidates import Candidate
 from soslasso.resampling.criteria import information_criteria
+from soslasso.resampling.search import fit_alone
 from soslasso.runtime.arrays import one_of
 
 
@@ -25,15 +26,17 @@ class _ByCriterion(AlongPath):
         one_of(self.criterion, "criterion", ("aic", "bic", "ebic"))
         problem = self._problem(X, y, None, offset)
         candidate = Candidate(self.penalty, self._grid(problem, self.penalty))
-        fit = problem.path(self.penalty, **candidate.grid.options())
+        fit = problem.path(self.penalty, max_size=self.max_size, **candidate.grid.options())
         criteria = information_criteria(
             problem, fit, noise_variance=getattr(self, "noise_variance", None), ebic_gamma=self.ebic_gamma
         )
         self.alphas_, self.df_, self.noise_variance_ = fit.alphas, criteria.df, criteria.noise_variance
         self.aic_, self.bic_, self.ebic_ = criteria.aic, criteria.bic, criteria.ebic
         self.criterion_ = getattr(criteria, self.criterion)
-        best = np.where(candidate.eligible(problem, None, fit), self.criterion_, np.inf).argmin()
-        self._keep(self._settle(problem, fit, int(best)))
+        best = int(np.where(candidate.eligible(problem, None, fit), self.criterion_, np.inf).argmin())
+        self.path_, self.alpha_, self.stopped_early_ = fit, float(fit.alphas[best]), fit.stopped_early
+        self._warn_if_grid_is_short(fit, best)
+        self._keep(fit_alone(problem, fit, best, self.max_size))
         return self
 
 
@@ -41,7 +44,7 @@ class _ByCriterion(AlongPath):
 class SparseRegressorIC(TaskRegressor, _ByCriterion):
     """`SparseRegressor` with alpha chosen by AIC, BIC or extended BIC, from a single path.
 
-    The grid is set as for `SparseRegressorCV`.
+    The grid, with `max_size` and `stopped_early_`, is as for `SparseRegressorCV`.
 
     Parameters
     ----------

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from soslasso.estimators.base import NamedCoefficients
 from soslasso.estimators.path_model import TaskModel
 from soslasso.estimators.sparse import AnyPenalty
 from soslasso.estimators.tuned import CrossValidated
@@ -16,10 +17,12 @@ from soslasso.resampling.problem import Problem
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TaskCox(TaskModel):
+class TaskCox(TaskModel, NamedCoefficients):
     """Base of the Cox estimators. `fit_intercept` has no effect on them."""
 
     ties: str = "efron"
+
+    _has_intercept = Cox.has_intercept
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Problem:
         return self._read(X, y, Cox(self.ties), sample_weight=sample_weight, offset=offset)

@@ -57,6 +57,8 @@ class DebiasedLasso(LinearRegressor):
     fit_intercept: bool = True
     n_jobs: int | None = None
 
+    _is_penalised = False
+
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate every coefficient and its standard error."""
         check_flags(self, "fit_intercept")

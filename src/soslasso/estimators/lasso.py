@@ -7,11 +7,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
+from soslasso.data import Storage
 from soslasso.estimators.base import LinearRegressor
 from soslasso.estimators.path_model import FittedPath, with_positive
-from soslasso.penalties import L1, L1L2, Group, Penalty
+from soslasso.penalties import L1, L1L2, Penalty
 from soslasso.runtime.arrays import number_in
 from soslasso.solvers import path
+from soslasso.solvers.multitask_net import across_responses
 
 _PER_RESPONSE = ("coef_", "intercept_", "objective_", "dual_gap_", "converged_", "n_iter_")
 
@@ -69,13 +71,13 @@ class _EachResponse(_AtOneAlpha):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit the model. Each column of a 2-D y is fitted alone. The input is checked in any case."""
-        X, y, sample_weight = self._check_fit_data(X, y, sample_weight, multi_output=True)
+        X, y = self._read_task(X, y, multi_output=True)
         start = self._warm_start(X.shape[1] * (y.shape[1] if y.ndim == 2 else 1))
         if y.ndim == 1:
             self._solve(X, y, sample_weight, self._penalty(), start)
         else:
             self._solve_each(X, y, sample_weight, start)
-        self._match_scikit_learn(X)
+        self._match_scikit_learn(X.take())
         return self
 
     def _solve_each(self, X: Any, y: np.ndarray, sample_weight: Any, start: Any) -> None:
@@ -129,8 +131,24 @@ class ElasticNet(_EachResponse):
         return L1L2(self.l1_ratio)
 
 
+class JointResponses(Namesake):
+    """Base of scikit-learn's multi-task estimators, whose y has a column for each response."""
+
+    def _read_task(self, X: Any, y: Any, *, multi_output: bool = True) -> tuple[Storage, np.ndarray]:
+        storage, y = super()._read_task(X, y, multi_output=True)
+        if y.ndim == 1:
+            single = type(self).__name__.removeprefix("MultiTask")
+            raise ValueError(f"y must have a column for each response. For one response, use {single}.")
+        return storage, y
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.single_output, tags.target_tags.multi_output = False, True
+        return tags
+
+
 @dataclass(repr=False, eq=False)
-class MultiTaskLasso(_AtOneAlpha):
+class MultiTaskLasso(JointResponses, _AtOneAlpha):
     """Several responses on one X, which keep or drop each feature together.
 
     It minimises `RSS / (2 n) + alpha * sum_j ||W[:, j]||_2`, as scikit-learn's `MultiTaskLasso` does.
@@ -139,19 +157,11 @@ class MultiTaskLasso(_AtOneAlpha):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model to y of shape (rows, responses)."""
-        X, y, sample_weight = self._check_fit_data(X, y, sample_weight, multi_output=True)
-        if y.ndim == 1:
-            raise ValueError("y must have a column for each response. For one response, use Lasso.")
+        X, y = self._read_task(X, y)
         p = X.shape[1]
-        penalty = Group(np.arange(p), set_weights=np.ones(p))
-        self._solve(X, y, sample_weight, penalty, self._warm_start(y.shape[1] * p))
+        self._solve(X, y, sample_weight, across_responses(p), self._warm_start(y.shape[1] * p))
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
-        self._match_scikit_learn(X)
+        self._match_scikit_learn(X.take())
         # scikit-learn's name for the gap that counts as converged.
         self.eps_ = self.tol * self.objective_
         return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.single_output = False
-        return tags

@@ -68,6 +68,8 @@ class LinearRegression(DirectRegressor):
     n_jobs: int | None = None
     positive: bool = False
 
+    _is_penalised = False
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (rows x features) and y (rows, or rows x responses)."""
         check_flags(self, "fit_intercept", "positive")

@@ -8,10 +8,10 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from soslasso.data import as_storage, is_task_list
+from soslasso.data import is_task_list
 from soslasso.data.classes import ClassWeight
-from soslasso.data.inputs import check_as_fitted, per_task, read_weights
-from soslasso.estimators.base import LinearModel, as_target, linear_predictor
+from soslasso.data.inputs import as_fitted, per_task, read_weights
+from soslasso.estimators.base import LinearModel, NamedCoefficients, as_target, linear_predictor
 from soslasso.losses import Loss, get_loss
 from soslasso.penalties.base import Offer, flatten
 from soslasso.resampling.metrics import class_margins, deviance_explained
@@ -96,9 +96,11 @@ class TaskModel(FittedPath):
             self._record_names(X)
             y = _as_target(y, loss)
         options = {name: getattr(self, name) for name in ("fit_intercept", "standardize", "max_iter", "tol", "solver")}
-        problem = Problem(X, y, loss, **per_row, **options, bounds=getattr(self, "bounds", None))
+        problem = Problem(
+            X, y, loss, **per_row, **options, bounds=getattr(self, "bounds", None), penalised=self._is_penalised
+        )
         problem.options["bounds"] = with_positive(problem.options["bounds"], getattr(self, "positive", False))
-        self.n_features_in_ = sum(problem.n_features)
+        self._record_columns(problem.storages)
         if problem.multi_task:
             self.task_feature_names_ = problem.feature_names
         return problem
@@ -127,8 +129,7 @@ class TaskModel(FittedPath):
 
     def _task_margin(self, task: int, X: Any, offset: Any) -> np.ndarray:
         name, coef = f"X of task {task}", self.coef_[task]
-        storage = as_storage(X, name)
-        check_as_fitted(storage, name, coef.shape[-1], self.task_feature_names_[task])
+        storage = as_fitted(X, name, coef.shape[-1], self._feature_names(task), self._coding(task))
         return linear_predictor(storage, coef, self.intercept_[task], offset, name)
 
     def _per_task(self, name: str, values: Any) -> list[Any]:
@@ -144,7 +145,7 @@ class TaskModel(FittedPath):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TaskRegressor(RegressorMixin, TaskModel):
+class TaskRegressor(RegressorMixin, TaskModel, NamedCoefficients):
     """Any loss for numbers, with one response or several."""
 
     loss: str | Loss = "squared"
@@ -191,7 +192,7 @@ class TaskRegressor(RegressorMixin, TaskModel):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TaskClassifier(ClassifierMixin, TaskModel):
+class TaskClassifier(ClassifierMixin, TaskModel, NamedCoefficients):
     """Logistic loss for two classes, and multinomial for more."""
 
     class_weight: ClassWeight = None

@@ -34,8 +34,9 @@ class RidgeCV(DirectRegressor):
     fit_intercept : bool
     scoring : str or callable, optional
         By default, minus the mean squared error; with `cv`, R^2.
-    cv : int, splitter or iterable, optional
-        Use these folds in place of leave-one-out. A number of folds keeps `groups` whole.
+    cv : int, splitter, array or iterable, optional
+        Use these folds in place of leave-one-out. A number of folds keeps `groups` whole, and an array has
+        each row's fold number.
     store_cv_results : bool
         Keep `cv_results_`. Only for leave-one-out.
     alpha_per_target : bool

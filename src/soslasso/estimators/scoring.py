@@ -22,7 +22,8 @@ class NegativeScore:
             raise ValueError(f"scoring must be one scorer or its name, not {scoring!r}.")
         self.scorer = check_scoring(estimator, scoring)
         self.estimator = copy.copy(estimator)
-        self.estimator.__dict__.pop("feature_names_in_", None)
+        for name in ("feature_names_in_", "codings_"):  # it is given matrices
+            self.estimator.__dict__.pop(name, None)
 
     def __call__(self, problem: Problem, rows: Rows, fit: PathResult) -> np.ndarray:
         held_out = {}

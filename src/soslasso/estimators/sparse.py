@@ -3,8 +3,6 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
-import numpy as np
-
 from soslasso.estimators.path_model import (
     TaskClassifier,
     TaskModel,
@@ -185,12 +183,7 @@ class _SetPenalty(OneAlpha):
     set_weights: Any = None
 
     def _solve(self, problem: Problem) -> PathResult:
-        sets = self.sets
-        if sets is None:
-            if len(set(problem.n_features)) > 1:
-                raise ValueError("The tasks differ in their columns, so give sets to say which belong together.")
-            sets = np.arange(problem.n_features[0])
-        return self._path_to(problem, SOS(sets, self.l1_ratio, self.weights, self.set_weights), self.alpha)
+        return self._path_to(problem, SOS(self.sets, self.l1_ratio, self.weights, self.set_weights), self.alpha)
 
 
 @dataclass(repr=False, eq=False)

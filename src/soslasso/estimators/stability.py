@@ -12,8 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from soslasso.data import Rows, as_storage, is_task_list
+from soslasso.estimators.cross_validation import GroupAware
 from soslasso.estimators.path_model import TaskModel
-from soslasso.estimators.tuned import GroupAware
 from soslasso.inference import stability_bound
 from soslasso.inference.arguments import feature_names, generator
 from soslasso.inference.entry_order import EntryOrder

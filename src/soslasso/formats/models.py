@@ -25,6 +25,8 @@ _PLAIN_KINDS = "biufUSMm"
 # Classes are stored by their public names, so that moving one between files breaks no saved model.
 _RECORDS = {
     "Sets": "soslasso.sets",
+    "Coding": "soslasso.data",
+    "Factor": "soslasso.data",
     "PathResult": "soslasso.solvers",
     "Proximal": "soslasso.solvers",
     "FitStatistics": "soslasso.inference.least_squares_summary",

@@ -4,16 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from soslasso.data.labelled import names_or_numbers
 from soslasso.runtime.arrays import number_in, one_of
 
 
 def feature_names(model: Any, task: int = 0) -> list[str]:
     """The names seen in `fit`, or x0, x1 and so on."""
-    if hasattr(model, "task_feature_names_"):
-        return model.task_feature_names_[task] or [f"x{index}" for index in range(model.coef_[task].shape[-1])]
-    if hasattr(model, "feature_names_in_"):
-        return [str(name) for name in model.feature_names_in_]
-    return [f"x{index}" for index in range(model.n_features_in_)]
+    count = model.coef_[task].shape[-1] if hasattr(model, "task_feature_names_") else model.n_features_in_
+    return names_or_numbers(model._feature_names(task), count)
 
 
 def check_flags(model: Any, *names: str) -> None:

@@ -114,8 +114,8 @@ class SOS(SetPenalty):
 
     Parameters
     ----------
-    sets : Sets or array of labels
-        Which features belong together. A set may span tasks.
+    sets : Sets or array of labels, optional
+        Which features belong together. A set may span tasks. The default is as for `Group`.
     l1_ratio : float
         r, from 0 (the group lasso) to 1 (a lasso for each task).
     weights : array, optional
@@ -124,7 +124,7 @@ class SOS(SetPenalty):
         c, one for each set. The default is 1.
     """
 
-    sets: Any
+    sets: Any = None
     l1_ratio: float = 0.5
     weights: ArrayLike | None = None
     set_weights: ArrayLike | None = None
@@ -143,15 +143,16 @@ class Group(SetPenalty):
 
     Parameters
     ----------
-    sets : Sets or array of labels
-        Which features belong together.
+    sets : Sets or array of labels, optional
+        Which features belong together. By default each column of X is a set, with all its levels if it is a
+        factor, and over all the tasks, classes and responses.
     weights : array, optional
         d, one for each feature. 0 leaves a feature unpenalised.
     set_weights : array, optional
         c, one for each set. The default is the root of its number of coefficients.
     """
 
-    sets: Any
+    sets: Any = None
     weights: ArrayLike | None = None
     set_weights: ArrayLike | None = None
 

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
 
 GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
+
+_SIZE_TICKS = 9
 
 
 def literal(name: Any) -> str:
@@ -36,3 +39,17 @@ def label_alpha_axis(ax: Axes, alphas: np.ndarray, label: str = "alpha") -> None
         ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
     ax.xaxis.set_inverted(True)
     ax.set_xlabel(label)
+
+
+def label_sizes(ax: Axes, alphas: np.ndarray, sizes: np.ndarray, label: str) -> None:
+    """An axis along the top that gives the model's size at some of the alphas."""
+    alphas, entries = np.unique(alphas, return_index=True)
+    scale = ax.xaxis.get_transform()
+    places = scale.transform(alphas)
+    # The fits nearest to evenly spaced places, so that the numbers do not run together.
+    shown = np.unique(np.abs(places - np.linspace(places[0], places[-1], _SIZE_TICKS)[:, None]).argmin(axis=1))
+    top = ax.secondary_xaxis("top")
+    top.set_xscale("function", functions=(scale.transform, scale.inverted().transform))  # it would miss symlog
+    top.set_xticks(alphas[shown], [f"{size:.0f}" for size in sizes[entries[shown]]])
+    top.xaxis.set_minor_locator(NullLocator())
+    top.set_xlabel(label)

@@ -1,6 +1,6 @@
 """Pictures along the alphas: coefficients, and the cross-validation curve."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy import sparse
 
-from soslasso.plots.axes import GUIDE, axes_or_new, feature_label, label_alpha_axis, literal
+from soslasso.plots.axes import GUIDE, axes_or_new, feature_label, label_alpha_axis, label_sizes, literal
 
 # Beyond this many, the smallest paths only thicken the zero line.
 _MOST_LINES = 2000
@@ -22,6 +22,9 @@ def plot_path(
     *,
     chosen: float | None = None,
     n_labels: int = 10,
+    spreads: Any = None,
+    standardize: bool = True,
+    sizes: Any = None,
 ) -> Axes:
     """Draw each coefficient against alpha.
 
@@ -36,16 +39,26 @@ def plot_path(
     n_labels : int
         How many features to colour and name: the largest at `chosen`, or else anywhere on the path.
         Up to 2,000 more are drawn in grey.
+    spreads : array, optional
+        The features' standard deviations. Coefficients are then ranked per standard deviation and, if
+        `standardize`, drawn so too.
+    standardize : bool
+    sizes : array, optional
+        The model's size at each alpha, to show along the top.
     """
     ax = axes_or_new(ax)
     order = np.argsort(alphas)[::-1]
     alphas, coef = np.asarray(alphas, dtype=float)[order], sparse.csr_array(coef)[order]
-    peak = abs(coef).max(axis=0).toarray().ravel()
-    size = peak if chosen is None else abs(coef[[np.abs(alphas - chosen).argmin()]]).toarray().ravel()
+    effects = coef if spreads is None else sparse.csr_array(coef * np.asarray(spreads))
+    peak = abs(effects).max(axis=0).toarray().ravel()
+    size = peak if chosen is None else abs(effects[[np.abs(alphas - chosen).argmin()]]).toarray().ravel()
     shown = np.lexsort((-peak, -size))[: min(np.count_nonzero(peak), n_labels + _MOST_LINES)]
-    values = coef[:, shown].toarray().T
+    standardize = standardize and spreads is not None
+    values = (effects if standardize else coef)[:, shown].toarray().T
 
     label_alpha_axis(ax, alphas)
+    if sizes is not None:
+        label_sizes(ax, alphas, np.asarray(sizes)[order], "nonzero coefficients")
     others = [np.column_stack([alphas, row]) for row in values[n_labels:]]
     ax.add_collection(LineCollection(others, colors="0.75", linewidths=0.6, zorder=1))
     marker = "o" if len(alphas) == 1 else ""
@@ -60,7 +73,7 @@ def plot_path(
     ax.axhline(0, **GUIDE)
     if chosen is not None:
         ax.axvline(chosen, linestyle="--", color="black", linewidth=1)
-    ax.set_ylabel("coefficient")
+    ax.set_ylabel("coefficient per standard deviation" if standardize else "coefficient")
     return ax
 
 
@@ -74,6 +87,9 @@ def plot_cv(
     labels: Sequence[str] | None = None,
     xlabel: str = "alpha",
     ylabel: str = "held-out loss (for tuning)",
+    marks: Mapping[str, float] | None = None,
+    threshold: float | None = None,
+    sizes: Any = None,
 ) -> Axes:
     """Draw the cross-validation curve with error bars.
 
@@ -87,6 +103,12 @@ def plot_cv(
     labels : list of str, optional
         A name for each curve.
     xlabel, ylabel : str
+    marks : dict, optional
+        Alphas to mark, by name.
+    threshold : float, optional
+        The least mean plus its standard error, to draw as a level line.
+    sizes : array, optional
+        The folds' mean model size at each alpha, in the shape of `mean`. Those of the lowest curve go along the top.
     """
     ax = axes_or_new(ax)
     alphas, mean, error = np.broadcast_arrays(*np.atleast_2d(alphas, mean, error))
@@ -99,5 +121,25 @@ def plot_cv(
         ax.legend(curves, [literal(label) for label in labels], fontsize="small", frameon=False)
     if chosen is not None:
         ax.axvline(chosen, linestyle="--", color="black", linewidth=1)
+    if marks:
+        _mark_alphas(ax, marks)
+    if threshold is not None:
+        ax.axhline(threshold, linestyle=":", color="black", linewidth=1)
+    if sizes is not None:
+        lowest = np.nanargmin(mean) // mean.shape[1]
+        of_which = "" if labels is None else f"\nfor {literal(labels[lowest])}"
+        label_sizes(ax, alphas[lowest], np.atleast_2d(sizes)[lowest], f"nonzero coefficients (mean of folds){of_which}")
     ax.set_ylabel(literal(ylabel))
     return ax
+
+
+def _mark_alphas(ax: Axes, marks: Mapping[str, float]) -> None:
+    """The first is named to the left of its line and the others to the right, so close lines stay legible."""
+    for place, alpha in enumerate(sorted(set(marks.values()), reverse=True)):
+        name = " and ".join(name for name, own in marks.items() if own == alpha)
+        side, shift = ("left", 3) if place else ("right", -2)
+        ax.axvline(alpha, linestyle=":", color="black", linewidth=1)
+        ax.annotate(
+            literal(name), (alpha, 0.98), (shift, 0), xycoords=("data", "axes fraction"), textcoords="offset points",
+            rotation=90, horizontalalignment=side, verticalalignment="top", fontsize="small",
+        )  # fmt: skip

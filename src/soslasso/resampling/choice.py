@@ -13,6 +13,7 @@ from soslasso.runtime.arrays import one_of
 _TIE = 1e-12
 # A choice in the last this much of a candidate's eligible alphas may have been cut short.
 _NEAR_THE_END = 0.15
+RULES = ("min", "1se")
 
 
 class Choice(NamedTuple):
@@ -24,7 +25,7 @@ class Choice(NamedTuple):
 
 def check_rule(rule: str) -> None:
     """Refuse an unknown rule, which callers do before they fit anything."""
-    one_of(rule, "rule", ("min", "1se"))
+    one_of(rule, "rule", RULES)
 
 
 def mean_and_error(losses: np.ndarray, shares: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -102,6 +103,10 @@ class CVResult:
     def choose(self, rule: str = "min") -> Choice:
         """The indices of the chosen penalty and alpha."""
         return choose(np.where(self.eligible.all(axis=0), self.loss, np.inf), self.support, rule, self.shares)
+
+    def loss_of(self, choice: Choice) -> float:
+        """Its mean over the folds."""
+        return float(np.average(self.loss[:, choice.candidate, choice.alpha], weights=self.shares))
 
     def cut_short(self, choice: Choice) -> bool:
         """Whether a choice lies so near to fits that are not eligible that a better one may be among them."""

@@ -91,18 +91,26 @@ class Driver:
 
     def fit(self, requests: Sequence[tuple[Hashable, int | None, Choice]]) -> Iterator[Model]:
         """A model for each distinct labelling, split (None for all the rows) and choice."""
-        pieces = [Fitting(labelling, ((split, choice),)) for labelling, split, choice in requests]
+        return self.models([Fitting(labelling, ((split, choice),)) for labelling, split, choice in requests])
+
+    def models(self, pieces: Sequence[Fitting]) -> Iterator[Model]:
+        """Those that these pieces fit, in order."""
         for piece, arrays in zip(pieces, self.results(pieces), strict=True):
             yield from piece.unpack(arrays, self.work.problem.n_coefficients)
 
-    def pooled(self, models: Sequence[Model]) -> list[Floats]:
-        """Each task's held-out margins, in the order of its rows, from a model for each test fold."""
+    def pooled(self, models: Iterable[Model]) -> list[Floats]:
+        """Each task's held-out margins, in the order of its rows, from a model for each test fold.
+
+        A row that several folds hold out gets their mean, and one that none does gets NaN.
+        """
         problem = self.work.problem
-        pooled = [np.full((n_rows, problem.n_outputs), np.nan) for n_rows in problem.n_rows]
+        totals = [np.zeros((n_rows, problem.n_outputs)) for n_rows in problem.n_rows]
+        counts = [np.zeros((n_rows, 1)) for n_rows in problem.n_rows]
         for split, model in enumerate(models):
-            for own, rows, margins in zip(pooled, self.work.splits.fold(split).test, model.margins, strict=True):
-                own[rows] = margins
-        return pooled
+            for task, rows in enumerate(self.work.splits.fold(split).test):
+                totals[task][rows] += model.margins[task]
+                counts[task][rows] += 1
+        return [total / np.where(count > 0, count, np.nan) for total, count in zip(totals, counts, strict=True)]
 
     def _tune(self, labellings: Sequence[Hashable], batch: int) -> list[list[Choice]]:
         """For each labelling, the model for each test fold. With no inner splits there is nothing to choose."""
@@ -174,3 +182,12 @@ def tuning_table(
         threads_for(work, n_jobs) as executor,
     ):
         return Driver(executor, advance).table()
+
+
+def held_out_margins(work: Workload, choice: Choice, n_jobs: int | None) -> list[Floats]:
+    """Fit one choice on every fold, on threads, and pool its margins on the rows that each holds out."""
+    splits = range(work.splits.n_outer)
+    pieces = [Fitting(None, ((split, choice),), with_coef=False, on_stand_ins=True) for split in splits]
+    with progress("Predicting", len(pieces)) as advance, one_blas_thread(), threads_for(work, n_jobs) as executor:
+        driver = Driver(executor, advance)
+        return driver.pooled(driver.models(pieces))

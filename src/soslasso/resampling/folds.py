@@ -3,13 +3,13 @@
 import itertools
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from soslasso.data import Dataset
-from soslasso.runtime.arrays import Ints
+from soslasso.runtime.arrays import Ints, finite_floats, refuse_entry
 
 _DEFAULT_FOLDS = 5
 # Stratifying takes a Python loop over the groups, and this many balance themselves.
@@ -43,22 +43,50 @@ def make_folds(problem: Dataset, cv: Any = None, groups: Any = None) -> list[Fol
 
     Parameters
     ----------
-    cv : int, splitter or iterable of (train, test), optional
-        A number of folds (5 by default) is stratified for classes, and keeps `groups` whole.
-        With several tasks, explicit splits hold a list of index arrays on each side.
+    cv : int, splitter, array or iterable of (train, test), optional
+        A number of folds (5 by default) is stratified for classes, and keeps `groups` whole. An array has each
+        row's fold number. With several tasks, give a list of such arrays, in which equal numbers match, or
+        splits with a list of index arrays on each side.
     groups : array, or one per task, optional
         Rows that must stay on one side of every split. Equal values match across tasks.
     """
-    if cv is not None and not isinstance(cv, numbers.Integral | str) and not hasattr(cv, "split"):
+    names = None
+    if _holds_fold_numbers(problem, cv):
+        labels = _fold_numbers(problem, cv)
+        names = np.unique(np.concatenate(labels)).tolist()
+        folds = [Fold.holding_out(labels, name) for name in names]
+    elif cv is not None and not isinstance(cv, numbers.Integral | str) and not hasattr(cv, "split"):
         folds = [Fold(_listed(problem, train), _listed(problem, test)) for train, test in cv]
     elif groups is None:
         folds = _split_each_task(problem, cv)
     else:
         folds = _split_by_group(problem, cv, np.concatenate(problem.per_task("groups", groups)))
     if groups is not None:
-        _check_groups(problem, folds, problem.per_task("groups", groups))
-    check_folds(problem, folds)
+        _check_groups(problem, folds, problem.per_task("groups", groups), names)
+    check_folds(problem, folds, names)
     return folds
+
+
+def _holds_fold_numbers(problem: Dataset, cv: Any) -> bool:
+    """Splits lie deeper: they are pairs of index arrays or, for tasks, pairs of lists of them."""
+    for _ in range(1 + problem.multi_task):
+        if isinstance(cv, str) or not isinstance(cv, Collection) or not len(cv):
+            return False
+        cv = next(iter(cv))
+        if isinstance(cv, str) or not isinstance(cv, Iterable):
+            return True
+    return False
+
+
+def _fold_numbers(problem: Dataset, cv: Any) -> list[Ints]:
+    labels = []
+    for task, given in enumerate(problem.per_task("cv", cv)):
+        name = f"cv{problem.of_task(task)}"
+        own = finite_floats(given, name)
+        # scikit-learn's PredefinedSplit reads -1 as no fold at all, so it must not pass for one here.
+        refuse_entry(name, own, (own < 0) | (own % 1 > 0), "fold numbers must be whole, and zero or more")
+        labels.append(own.astype(np.int64))
+    return labels
 
 
 def _listed(problem: Dataset, rows: Any) -> list[np.ndarray]:
@@ -105,8 +133,8 @@ def _split_by_group(problem: Dataset, cv: Any, groups: np.ndarray) -> list[Fold]
     return [Fold(by_task(train), by_task(test)) for train, test in splits]
 
 
-def _check_groups(problem: Dataset, folds: Sequence[Fold], groups: Sequence[np.ndarray]) -> None:
-    for number, fold in enumerate(folds):
+def _check_groups(problem: Dataset, folds: Sequence[Fold], groups: Sequence[np.ndarray], names: Any) -> None:
+    for number, fold in zip(names or range(len(folds)), folds, strict=True):
         for task, (labels, train, test) in enumerate(zip(groups, *fold, strict=True)):
             if len(shared := np.intersect1d(labels[train], labels[test])):
                 raise ValueError(

@@ -1,7 +1,7 @@
 """The alphas that tuning tries."""
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,10 @@ class Grid:
     def options(self, part: slice = slice(None)) -> dict[str, Any]:
         """The argument of `path` that asks for this grid, or a part of it."""
         return {self.kind: self.values[part]}
+
+    def padded(self, length: int) -> "Grid":
+        """With its last value repeated up to this length, which costs no fits."""
+        return replace(self, values=self.values[np.minimum(np.arange(length), len(self) - 1)])
 
 
 def given_grid(alphas: Any) -> Grid:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
 from soslasso.data import Dataset, Predictor, Rows
 from soslasso.losses import Loss, class_loss
@@ -82,6 +83,13 @@ def class_margins(margins: Floats) -> Floats:
     return np.concatenate([np.zeros_like(margins), margins], axis=-1) if margins.shape[-1] == 1 else margins
 
 
+def predictions(data: Dataset, margins: Floats) -> Floats:
+    """The means of y at `margins`, rows x outputs, in y's shape. For classes, a column of probabilities for each."""
+    if data.classes is not None:
+        return softmax(class_margins(margins), axis=1)
+    return data.loss.mean(margins.reshape(-1, *data.output_shape))
+
+
 def predicted_classes(margins: Floats) -> Ints:
     """The number of each row's likeliest class. A tie between two goes to the first."""
     return (margins[:, 0] > UNDECIDED).astype(np.int64) if margins.shape[1] == 1 else margins.argmax(axis=1)
@@ -89,7 +97,6 @@ def predicted_classes(margins: Floats) -> Ints:
 
 def _auc(y: Ints, margins: Floats, weights: Floats | None) -> float:
     """With more than two classes, the mean of each class's against the rest."""
-    from scipy.special import log_softmax
     from sklearn.metrics import roc_auc_score
 
     if margins.shape[1] == 1:

@@ -145,12 +145,14 @@ class Fitting:
     """Models, each a split (None for all the rows) and a choice, with their predictions of its test rows.
 
     If `scored`, there is one, and it is taken from its whole path, whose table row comes back too.
+    If `on_stand_ins`, they are fitted to any condensed rows, and still predict the real ones.
     """
 
     labelling: Hashable
     models: tuple[tuple[int | None, Choice], ...]
     with_coef: bool = True
     scored: bool = False
+    on_stand_ins: bool = False
 
     @property
     def n_fits(self) -> int:
@@ -159,12 +161,14 @@ class Fitting:
     def compute(self, work: Workload, tick: Tick) -> Arrays:
         models, arrays = [], {}
         for split, choice in self.models:
-            problem, rows, test = work.training(self.labelling, split)
+            problem, rows, test = work.training(self.labelling, split, self.on_stand_ins)
             fit = None
             if self.scored and split is not None:
                 (fit,), table_rows = _table_rows(work, self.labelling, split, choice.candidate, losses_only=False)
                 arrays = _stacked(table_rows)
             model = work.candidates[choice.candidate].model(problem, rows, choice.alpha, fit)
+            if self.on_stand_ins and work.condensed and split is not None:
+                problem, (rows, test) = work.labelled(self.labelling), work.splits.fold(split)
             model.margins = [margins[:, 0] for margins in problem.training(rows).margins(model, test)]
             models.append(model)
             tick()

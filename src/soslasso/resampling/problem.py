@@ -62,10 +62,12 @@ class Problem(Dataset):
             class_weight=class_weight,
             classes=options.pop("classes", None),
             task_names=task_names,
+            fit_intercept=options.get("fit_intercept", True),
+            penalised=options.pop("penalised", True),
         )
         self.class_weight, self.options = class_weight, options
         if "bounds" in options:
-            options["bounds"] = bounds_by_name(options["bounds"], self.feature_names)
+            options["bounds"] = bounds_by_name(options["bounds"], self)
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy is about to be changed, so what was pinned no longer holds for it.
@@ -90,7 +92,7 @@ class Problem(Dataset):
 
     def resolve(self, penalty: Any) -> Penalty:
         """The penalty that a fit would use, with any named arrays in the order of the columns."""
-        return penalty_by_name(get_penalty(penalty), self.feature_names)
+        return penalty_by_name(get_penalty(penalty), self)
 
     def path(self, penalty: Any, rows: Rows | None = None, **options: Any) -> PathResult:
         """Fit on `rows` (by default all). The options, such as `fractions`, go to `soslasso.path`."""

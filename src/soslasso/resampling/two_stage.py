@@ -12,15 +12,15 @@ from scipy import sparse
 from soslasso.data import Rows
 from soslasso.penalties import L1L2, Penalty
 from soslasso.penalties.base import Offer
-from soslasso.resampling.candidates import Candidate
+from soslasso.resampling.candidates import Candidate, Model
+from soslasso.resampling.grids import Grid
 from soslasso.resampling.problem import Problem
 from soslasso.runtime.arrays import number_in
-from soslasso.solvers import PathResult
+from soslasso.solvers.result import PER_ALPHA, PathResult
 
 # Weights stay finite: a pilot estimate counts as at least this share of the largest.
 _SMALLEST_PILOT = 1e-8
 _LARGEST_POWER = 10
-_PER_ALPHA = ("objective", "gap", "error", "converged", "n_iter", "intercept", "training_loss")
 
 
 def _with_weights(penalty: Penalty, weights: np.ndarray | None) -> Penalty:
@@ -89,6 +89,7 @@ def refit(
         converged=result.converged & np.repeat(fit.converged[list(entries)], len(shares)),
         n_features=fit.n_features,
         penalty=fit.penalty,
+        spreads=fit.spreads,
     )
 
 
@@ -102,6 +103,14 @@ class StagedCandidate(Candidate):
     def jumps(self, problem: Problem) -> bool:
         return super().jumps(problem) or 0 in (self.relax or ())
 
+    def alone(self, problem: Problem, index: int, share: float | None) -> "StagedCandidate":
+        """One variant at one alpha, as the folds fit it."""
+        ((kind, values),) = self.grid_options(problem).items()
+        return dataclasses.replace(self, grid=Grid(kind, values[[index]]), relax=None if share is None else [share])
+
+    def model(self, problem: Problem, rows: Rows | None, index: int, fit: PathResult | None = None) -> Model:
+        return super().model(problem, rows, index, fit or self.paths(problem, rows)[0])
+
     def paths(self, problem: Problem, rows: Rows | None) -> list[PathResult]:
         penalty = adapt(problem, self.penalty, self.adaptive, rows)
         fit = problem.path(penalty, rows, warn=False, **self.grid_options(problem))
@@ -110,7 +119,7 @@ class StagedCandidate(Candidate):
         supports = np.split(fit.coef.indices, fit.coef.indptr[1:-1])
         runs = itertools.groupby(range(len(supports)), key=lambda entry: frozenset(supports[entry].tolist()))
         refits = [refit(problem, fit, list(entries), self.relax, rows, warn=False) for _, entries in runs]
-        tables: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in refits]) for name in _PER_ALPHA}
+        tables: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in refits]) for name in PER_ALPHA}
         tables["coef"] = sparse.vstack([part.coef for part in refits], format="csr")
         count = len(self.relax)
         return [

@@ -70,6 +70,7 @@ def assemble(fitter: Fitter, alphas: Floats, fits: list[CertifiedFit]) -> PathRe
     if regression.loss.couples_outputs:  # only their differences count
         intercept -= intercept.mean(axis=-1, keepdims=True)
     loss, objective, gap, error = np.array([(fit.loss, fit.objective, fit.gap, fit.error) for fit in fits]).T.copy()
+    to_explain, rounding = fitter.intercepts_loss(), regression.null_loss - regression.start_loss
     return PathResult(
         alphas=alphas,
         coef=coef,
@@ -93,4 +94,7 @@ def assemble(fitter: Fitter, alphas: Floats, fits: list[CertifiedFit]) -> PathRe
         history=[fit.history for fit in fits if fit.history is not None] or None,
         fitted_loss=regression.loss,
         max_iter=fitter.max_iter,
+        deviance_explained=1 - loss / to_explain if to_explain > rounding else np.full(len(loss), np.nan),
+        codings=data.codings if any(data.codings) else None,
+        spreads=[design.spread for design in regression.blocks[:: data.n_outputs]],
     )

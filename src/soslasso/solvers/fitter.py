@@ -1,5 +1,6 @@
 """One data set and one penalty, made ready to be solved at any alphas."""
 
+import itertools
 from functools import cached_property
 from typing import Any
 
@@ -35,18 +36,19 @@ class Fitter:
         self, data: Dataset, penalty: Penalty | str | None, n_alphas: int, *,
         fit_intercept: bool = True, standardize: bool = False, bounds: Any = None, coef_init: Any = None,
         max_iter: int | None = None, tol: float = 1e-6, polish: bool | None = None, solver: str | Proximal = "auto",
+        max_size: int | None = None,
     ) -> None:  # fmt: skip
         self._proximal, self.tol = read_solver(solver), number_in(tol, "tol", 0)
+        self.max_size = None if max_size is None else whole_number(max_size, "max_size", least=0)
         self._polish = polish if polish is None else one_of(polish, "polish", (True, False, None))
-        names = data.feature_names
-        penalty = penalty_by_name(get_penalty(penalty), names)
-        binding = Binding(penalty, bounds_by_name(bounds, names), data)
+        penalty = penalty_by_name(get_penalty(penalty), data)
+        binding = Binding(penalty, bounds_by_name(bounds, data), data)
         self.regression = Regression.of(data, bool(fit_intercept), bool(standardize), binding.stretch, n_alphas)
         self.penalty = penalty.with_defaults(self.regression.loss.usual_curvature)
         self.term, self.box = binding.term(self.regression), binding.box
         self._solver = new_solver(self.regression, binding.penalty, self._proximal)
         self.max_iter = self._solver.max_iter if max_iter is None else whole_number(max_iter, "max_iter")
-        self._start = None if coef_init is None else self._read_start(by_feature(coef_init, names, "coef_init"))
+        self._start = None if coef_init is None else self._read_start(by_feature(coef_init, data, "coef_init"))
         self.null, self._null_z = self._fit_null()
         self._walk: Walk | None = None
 
@@ -88,6 +90,15 @@ class Fitter:
         walk = Walk(pinned, solver, start, 1.0, 0 * coef, self.tol, heuristics.NULL_MAX_ITER)
         return walk.solve(_ANY_ALPHA, heuristics.NULL_GAP)[0], walk.planner.z
 
+    def intercepts_loss(self) -> float:
+        """That of the best model with no features, not even unpenalised ones."""
+        stack, null = self.regression.stack, self.null.coefficients
+        if self.regression.exact_start:
+            return self.regression.start_loss
+        if not null.size(stack.intercepts):
+            return self.null.loss
+        return self._objective(Coefficients(stack.intercepts, self._best_intercepts(np.zeros(stack.n_columns))), 0.0)
+
     @cached_property
     def alpha_max(self) -> float:
         """The least alpha that holds every penalised coefficient at its origin: 0 if any does, or infinity."""
@@ -104,7 +115,10 @@ class Fitter:
         return self.alpha_max or 1.0, grid.default_ratio(self.regression.data)
 
     def solve(self, alphas: Floats) -> list[CertifiedFit]:
-        """The fits at these alphas, in their order. A later call starts from the last of them."""
+        """The fits at these alphas, in their order. A later call starts from the last of them.
+
+        The largest alpha whose fit is over `max_size` is left out, and so are all below it.
+        """
         falling = sorted(set(alphas.tolist()), reverse=True)
         polish = self._polish
         if polish is None:  # a single fit's coefficients are read closely, and the last digits cost it little
@@ -120,11 +134,26 @@ class Fitter:
         if empty:
             found.update(zip(empty, self._empty_fits(np.array(empty)), strict=True))
         if inner:
-            found.update(zip(inner, self._walk_down(np.array(inner), aim), strict=True))
-        if 0 not in found and falling[-1] == 0:
+            found.update(zip(inner, self._walk_down(np.array(inner), aim), strict=False))
+        if len(found) == len(falling) - 1 and falling[-1] == 0 and not any(map(self._too_large, found.values())):
             start = found[inner[-1]].coefficients if inner else self._start or self.null.coefficients
             found[0] = self._fit_unpenalised(start, aim)
-        return [found[alpha] for alpha in alphas.tolist()]
+        if self.max_size is not None:
+            found = self._within_size(found)
+        return [found[alpha] for alpha in alphas.tolist() if alpha in found]
+
+    def _too_large(self, fit: CertifiedFit) -> bool:
+        return self.max_size is not None and fit.coefficients.size(self.regression.stack.intercepts) > self.max_size
+
+    def _within_size(self, found: dict[float, CertifiedFit]) -> dict[float, CertifiedFit]:
+        kept = dict(itertools.takewhile(lambda entry: not self._too_large(entry[1]), found.items()))
+        if not kept:
+            size = found[max(found)].coefficients.size(self.regression.stack.intercepts)
+            raise ValueError(
+                f"max_size={self.max_size}, but at the largest alpha, {max(found):g}, the model already has "
+                f"{size} nonzero coefficients."
+            )
+        return kept
 
     def _empty_fits(self, alphas: Floats) -> list[CertifiedFit]:
         """The null fit, at alphas where it is the solution."""
@@ -169,7 +198,7 @@ class Fitter:
         if len(steps.alphas) == 1:
             return walk.solve(steps, aim)
         with progress("Fitting", len(steps.alphas)) as advance:
-            return walk.solve(steps, aim, advance)
+            return walk.solve(steps, aim, advance, None if self.max_size is None else self._too_large)
 
     def _fit_unpenalised(self, start: Coefficients, aim: float) -> CertifiedFit:
         term: Term = without_penalty(self.term, pinned=False)

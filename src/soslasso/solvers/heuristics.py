@@ -24,6 +24,7 @@ LONGEST_LEAD = 2.5  # the path is extrapolated by at most this many of its last 
 # Planning a run
 RUN_VALUES = 8_000_000  # the most gradients or residuals that it may hold
 SHORTEST_RUN = 4  # however many that is
+STOPPABLE_RUN = 8  # the most alphas, where a limit on the size may end the path
 COLUMN_SHARE = 0.1  # of all the columns, how many it pays to work on, to be spared passes over X
 SHARED_ENTRIES = 5e7  # that share is of at most this much of X, which bounds the copies
 SPARE_COLUMNS = 100  # beyond it, for each task and output

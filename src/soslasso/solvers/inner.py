@@ -25,6 +25,10 @@ class Coefficients(NamedTuple):
     set_numbers: Ints = NO_IDS
     set_norms: Floats = np.empty(0)
 
+    def size(self, intercepts: Ints) -> int:
+        """How many are nonzero, apart from those of these columns."""
+        return int(np.count_nonzero(self.values) - np.count_nonzero(scatter(self.values, self.ids, intercepts)))
+
     def on(self, working: "Working") -> tuple[Floats, Floats]:
         """The values and the shares' norms, for that working set's columns and sets."""
         norms = scatter(self.set_norms, self.set_numbers, working.term.set_numbers)

@@ -44,7 +44,10 @@ def grid_of(data: Dataset, penalty: Penalty | str | None, *, warn: bool = True, 
 def path_of(data: Dataset, penalty: Penalty | str | None, *, warn: bool = True, **options: Any) -> PathResult:
     """`path`, on a dataset's training view."""
     fitter, alphas = _prepare(data, penalty, **options)
-    fit = assemble(fitter, alphas, fitter.solve(alphas))
+    fits = fitter.solve(alphas)
+    stopped_early = len(fits) < len(alphas)
+    fit = assemble(fitter, alphas[alphas >= np.sort(alphas)[-len(fits)]] if stopped_early else alphas, fits)
+    fit.stopped_early = stopped_early
     if warn:
         warn_if_unconverged(fit, fitter.tol)
     return fit
@@ -55,7 +58,8 @@ def alpha_grid(
 ) -> Floats:
     """The alphas that `path` would fit, given the same arguments."""
     per_row = {name: options.pop(name, None) for name in ("sample_weight", "offset", "classes")}
-    return grid_of(Dataset(X, y, get_loss(loss), **per_row).training(), penalty, **options)
+    data = Dataset(X, y, get_loss(loss), **per_row, fit_intercept=options.get("fit_intercept", True))
+    return grid_of(data.training(), penalty, **options)
 
 
 def warn_if_unconverged(fit: PathResult, tol: float) -> None:
@@ -86,6 +90,7 @@ def path(
     n_alphas: int = 100,
     alpha_min_ratio: float | None = None,
     fractions: Any = None,
+    max_size: int | None = None,
     fit_intercept: bool = True,
     standardize: bool = False,
     sample_weight: Any = None,
@@ -104,7 +109,8 @@ def path(
     Parameters
     ----------
     X : array, sparse matrix or data frame, or a list of them with one for each task
-        It is never changed. Dense X is read in place, and sparse X stays sparse.
+        It is never changed. Dense X is read in place, and sparse X stays sparse. A frame's categorical
+        column becomes a 0/1 feature for each level, or one in all if it has two levels.
     y : array, or a list of them
         Class labels, or numbers. Numbers in columns are several responses.
     penalty : Penalty or str, optional
@@ -119,6 +125,9 @@ def path(
         and otherwise 1e-4.
     fractions : array, optional
         Instead of `alphas`: multiples of the default grid's first alpha.
+    max_size : int, optional
+        Stop before the first fit that has more nonzero coefficients than this, over all the tasks, classes and
+        responses. The result then lacks that alpha and the smaller ones, and its `stopped_early` is true.
     fit_intercept : bool
         One for each task and output, never penalised.
     standardize : bool
@@ -152,10 +161,12 @@ def path(
     -------
     PathResult
     """
-    data = Dataset(X, y, get_loss(loss), sample_weight=sample_weight, offset=offset, classes=classes)
+    data = Dataset(
+        X, y, get_loss(loss), sample_weight=sample_weight, offset=offset, classes=classes, fit_intercept=fit_intercept
+    )
     return path_of(
         data.training(), penalty,
-        alphas=alphas, n_alphas=n_alphas, alpha_min_ratio=alpha_min_ratio, fractions=fractions,
+        alphas=alphas, n_alphas=n_alphas, alpha_min_ratio=alpha_min_ratio, fractions=fractions, max_size=max_size,
         fit_intercept=fit_intercept, standardize=standardize, bounds=bounds, coef_init=coef_init,
         max_iter=max_iter, tol=tol, polish=polish, solver=solver, warn=warn,
     )  # fmt: skip

@@ -55,9 +55,16 @@ class Walk:
             z = self._regression.stack.correlate(self._staying(np.ones(1)).dual)[0]
         self.planner = Planner(term, solver, alpha, z)
 
-    def solve(self, steps: Steps, aim: float, advance: Callable[[int], None] | None = None) -> list[CertifiedFit]:
-        """Solve falling alphas in turn, aiming for an error of `aim`, and return the wanted ones' results."""
+    def solve(
+        self, steps: Steps, aim: float, advance: Callable[[int], None] | None = None,
+        until: Callable[[CertifiedFit], bool] | None = None,
+    ) -> list[CertifiedFit]:  # fmt: skip
+        """Solve falling alphas in turn, aiming for an error of `aim`, and return the wanted ones' results.
+
+        It stops soon after a result of which `until` is true.
+        """
         alphas, wanted, anchors = steps
+        longest = len(alphas) if until is None else heuristics.STOPPABLE_RUN
         checked = wanted | (not self._term.convex)
         spent = np.zeros(len(alphas), np.int64)
         head: list[CertifiedFit] = []  # of the alphas before `done`
@@ -65,7 +72,7 @@ class Walk:
         done, stop = 0, len(alphas)
         retries, kept = 0, self._always
         while done < stop:
-            count, ids = self.planner.plan(alphas[done:stop], self._latest, kept)
+            count, ids = self.planner.plan(alphas[done:stop][:longest], self._latest, kept)
             span = slice(done, done + count)
             run = Run(alphas[span], anchors[span], ~checked[span], np.maximum(self._max_iter - spent[span], 1))
             attempt = self._solver.solve(self._working(ids), run, self._latest, self._goal(aim, retries))
@@ -76,7 +83,10 @@ class Walk:
             accepted, retries, needed = self._accept(run.alphas, ids, attempt, verdict, short, retries)
             kept = np.concatenate([self._always, needed])
             spent[done : done + min(accepted + 1, count)] = used[: accepted + 1]
-            head += self._results(attempt, verdict, wanted[done : done + accepted].nonzero()[0], used)
+            fits = self._results(attempt, verdict, wanted[done : done + accepted].nonzero()[0], used)
+            head += fits
+            if until and any(map(until, fits)):
+                return head
             self.planner.learn(run.alphas, verdict.gradients, accepted)
             for row in run.anchors[:accepted].nonzero()[0][-1:]:
                 self._latest = attempt.coefficients(row)
