@@ -1,6 +1,6 @@
 """False selections against their bound, and the coverage of intervals, on simulated correlated designs.
 
-python -m benchmarks.error_control [selection|coverage|skewed] [--repeats N]
+python -m benchmarks.error_control [selection|coverage|skewed|likelihood|likelihood_coverage] [--repeats N]
 """
 
 import argparse
@@ -45,8 +45,8 @@ def mean_and_error(values, digits):
 
 def selection(repeats):
     header("design", "loss", "true features", "bound", "false selections", "share of true found")
-    cases = [(design, "squared", 5) for design in DESIGNS]
-    for design, loss, n_true in [*cases, (DESIGNS[2], "squared", 0), (DESIGNS[1], "logistic", 5)]:
+    settings = [(design, "squared", 5) for design in DESIGNS]
+    for design, loss, n_true in [*settings, (DESIGNS[2], "squared", 0), (DESIGNS[1], "logistic", 5)]:
         rng, false, found = np.random.default_rng(0), [], []
         for _ in range(repeats):
             X, coef = simulate(rng, design, n_true)
@@ -106,12 +106,68 @@ def skewed(repeats):
         row(f"{n} x {p}", *rates)
 
 
+def censored(rng, margin, share_of_events):
+    time = rng.exponential(np.exp(-margin))
+    end = np.quantile(time, share_of_events)
+    return sl.Survival(np.minimum(time, end), time <= end)
+
+
+def cases(rng, margin, share):
+    liability = margin + rng.logistic(size=len(margin))
+    return liability > np.quantile(liability, 1 - share)
+
+
+OUTCOMES = {
+    "50% cases": ("logistic", lambda rng, m: cases(rng, m, 0.5)),
+    "5% cases": ("logistic", lambda rng, m: cases(rng, m, 0.05)),
+    "rare counts": ("poisson", lambda rng, m: rng.poisson(0.1 * np.exp(m))),
+    "overdispersed": ("poisson", lambda rng, m: rng.poisson(rng.exponential(3 * np.exp(m)))),
+    "30% censored": ("cox", lambda rng, m: censored(rng, m, 0.7)),
+    "90% censored": ("cox", lambda rng, m: censored(rng, m, 0.1)),
+}
+
+
+def likelihood(repeats):
+    """With no effect: the share of data sets with any discovery, and in brackets that of tests below 0.05."""
+    header("rows x columns", *OUTCOMES)
+    for n, p, kind in (1000, 100, "genotypes"), (200, 300, "genotypes"), (200, 300, "normal"), (2000, 10, "genotypes"):
+        cells = []
+        for loss, outcome in OUTCOMES.values():
+            rng, errors, rates = np.random.default_rng(1), [], []
+            for _ in range(repeats):
+                frequencies = np.geomspace(0.002, 0.3, p)
+                X = rng.normal(size=(n, p)) if kind == "normal" else rng.binomial(2, frequencies, (n, p))
+                model = sl.DebiasedLasso(loss=loss).fit(X, outcome(rng, np.zeros(n)))
+                errors.append(model.get_support().any())
+                rates.append(np.mean(np.delete(model.p_values_, model.unidentified_) < 0.05))
+            cells.append(f"{np.mean(errors):.3f} ({np.mean(rates):.3f})")
+        row(f"{n} x {p}, {kind}", *cells)
+
+
+def likelihood_coverage(repeats):
+    """400 x 500 columns whose neighbours correlate at 0.6, of which three have effects of 0.5."""
+    header("outcome", "null covered", "active covered", "Holm: any false", "Holm: share of true found")
+    for name, (loss, outcome) in OUTCOMES.items():
+        rng, results = np.random.default_rng(1), []
+        for _ in range(repeats):
+            X, coef = np.vstack([simulate(rng, DESIGNS[1], 0)[0] for _ in range(4)]), np.zeros(N_FEATURES)
+            coef[rng.choice(N_FEATURES, 3, replace=False)] = 0.5
+            model = sl.DebiasedLasso(loss=loss).fit(X, outcome(rng, X @ coef))
+            lower, upper = model.confidence_interval().T
+            covered, null, holm = (lower <= coef) & (coef <= upper), coef == 0, model.get_support()
+            results.append([covered[null].mean(), covered[~null].mean(), holm[null].any(), holm[~null].mean()])
+        *rates, power = np.transpose(results)
+        row(name, *(mean_and_error(rate, 3) for rate in rates), f"{power.mean():.2f}")
+
+
+PARTS = selection, coverage, skewed, likelihood, likelihood_coverage
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["selection", "coverage", "skewed"])
+    parser.add_argument("part", nargs="?", choices=[part.__name__ for part in PARTS])
     parser.add_argument("--repeats", type=int, default=100)
     arguments = parser.parse_args()
-    for part in (selection, coverage, skewed):
+    for part in PARTS:
         if arguments.part in (None, part.__name__):
             part(arguments.repeats)
             print()

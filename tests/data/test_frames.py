@@ -103,7 +103,7 @@ def test_new_rows_that_do_not_match(new, message):
         (pd.Categorical([None] * 90), "missing level in column 'new', at row 0"),
         ("text", r"'new', that is not numeric.*astype\('category'\)"),
         (pd.Timestamp("2020-01-01"), "'new', that is not numeric: convert dates"),
-        (np.nan, "NaN at row 0, column 5"),
+        (np.nan, "NaN at row 0, column 'new'"),
     ],
 )
 def test_columns_that_cannot_be_fitted(column, message):

@@ -114,11 +114,11 @@ def test_concordance_counts_every_comparable_pair(seed):
 def test_sos_finds_a_pathway_that_cohorts_share_though_their_baselines_differ():
     rng = np.random.default_rng(0)
     Xs = [rng.normal(size=(n, 40)) for n in (90, 70, 110)]
-    ys = [survival(rng, 1.5 * own[:, 10 + at] + at) for at, own in enumerate(Xs)]
+    times = [rng.exponential(np.exp(-1.5 * own[:, 10 + at] - at)) for at, own in enumerate(Xs)]
+    ys = [sl.Survival(time, rng.random(len(time)) < 0.7) for time in times]
     model = sl.SparseCoxCV(SOS(np.arange(40) // 5), n_alphas=10, alpha_min_ratio=0.05, rule="1se").fit(Xs, ys)
     assert [np.argmax(own) for own in model.coef_] == [10, 11, 12] and model.score(Xs, ys) > 0.75
-    strata = [y.strata if "strata" in y.dtype.names else None for y in ys]
-    assert [own.shape for own in model.predict_survival(Xs, [1, 2], strata)] == [(90, 2), (70, 2), (110, 2)]
+    assert [own.shape for own in model.predict_survival(Xs, [1, 2])] == [(90, 2), (70, 2), (110, 2)]
 
 
 def test_folds_share_out_few_events_that_lie_together():

@@ -24,9 +24,9 @@ CASES = {
     "penalties": (sl.SparseRegressorCV([Group(np.arange(10) // 3), MCP()], **GRID), X, Y),
     "staged": (sl.SparseRegressorCV(relax=[0.3, 0.6], adaptive=1, **GRID), X, Y),
     "gamma": (sl.SparseRegressorCV(loss="gamma", **GRID), X, np.exp(Y / 4)),
-    "quantile": (sl.SparseRegressorCV(loss="quantile", **GRID), X, Y),
+    "quantile": (sl.SparseRegressorCV(loss="quantile", **GRID), *regression(noise=1)),
     "two classes": (sl.SparseClassifierCV(class_weight="balanced", **GRID), *classification()),
-    "three classes": (sl.SparseClassifierCV(**GRID), *classification(labels=("a", "b", "c"))),
+    "three classes": (sl.SparseClassifierCV(**GRID), *classification(90, labels=("a", "b", "c"))),
     "cox": (sl.SparseCoxCV(**GRID), X, TIMES),
 }
 
@@ -56,9 +56,10 @@ def at_one_alpha(model):
 @pytest.mark.parametrize("name", CASES)
 def test_each_rule_has_its_own_model_and_held_out_predictions(name, rule):
     model, X, y = CASES[name]
-    model = clone(model).set_params(cv=FOLDS, keep_predictions=True).fit(X, y).with_rule(rule)
+    folds = np.resize(FOLDS, len(X))
+    model = clone(model).set_params(cv=folds, keep_predictions=True).fit(X, y).with_rule(rule)
     plain, method = at_one_alpha(model), "predict_proba" if is_classifier(model) else "predict"
-    expected = cross_val_predict(plain, X, y, cv=PredefinedSplit(FOLDS), method=method)
+    expected = cross_val_predict(plain, X, y, cv=PredefinedSplit(folds), method=method)
     np.testing.assert_allclose(model.cv_predictions_, expected, atol=1e-4)
     np.testing.assert_allclose(model.coef_, plain.fit(X, y).coef_, atol=1e-4)
 

@@ -1,4 +1,4 @@
-"""Figures that glmnet 5.0 printed for the same data, at thresh = 1e-15."""
+"""Figures that glmnet 5.0 printed for the same data, at thresh = 1e-15 and epsnr = 1e-14."""
 
 import numpy as np
 import pytest
@@ -37,7 +37,7 @@ TABLES = {
         [4, 5, 5, 5],
         [0.59478, 0.626737, 0.638627, 0.643103],
     ),
-    "gamma": ({"y": np.exp(M), "loss": "gamma"}, [3, 4, 4, 5], [0.622619, 0.701726, 0.725035, 0.732436]),
+    "gamma": ({"y": np.exp(M), "loss": "gamma"}, [3, 4, 4, 5], [0.622719, 0.701751, 0.725044, 0.732436]),
     "multinomial": (
         {"y": np.digitize(M, [-0.5, 0.5]), "loss": "multinomial"},
         [2, 7, 8, 11],

@@ -57,7 +57,8 @@ def round_trip(model, tmp_path):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator_comes_back(name, tmp_path):
     model = getattr(sl, name)(**ARGUMENTS.get(name, {}))
-    y = LABELS if is_classifier(model) else np.column_stack([Y, -Y]) if name == "MultiTaskLasso" else Y
+    y = LABELS if is_classifier(model) else np.column_stack([Y, -Y]) if name.startswith("MultiTask") else Y
+    y = sl.Survival(np.exp(-Y), np.arange(40) % 4 > 0) if "Cox" in name else y
     loaded = round_trip(model.fit(X, y), tmp_path)
     use = "predict" if hasattr(model, "predict") else "transform"
     np.testing.assert_array_equal(getattr(loaded, use)(X), getattr(model, use)(X))

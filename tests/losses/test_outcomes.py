@@ -112,7 +112,16 @@ def test_a_quantile_has_that_share_of_y_below_it(q):
     X = rng.normal(size=(4000, 5))
     y = 300 * X[:, 0] + 100 * rng.exponential(size=4000)
     model = sl.SparseRegressorCV(loss=Quantile(q), n_alphas=20).fit(X, y)
-    assert np.mean(y < model.predict(X)) == pytest.approx(q, abs=0.04)
+    assert np.mean(y < model.predict(X)) == pytest.approx(q, abs=0.015)
+
+
+def test_default_parameters_measure_the_noise_and_not_the_signal():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 20))
+    huber = sl.SparseRegressor(loss="huber").fit(X, 30 * X[:, 0] + rng.normal(size=5000))
+    assert huber.loss_.delta == pytest.approx(1.345, rel=0.06)
+    counts = sl.SparseRegressor(loss="negative-binomial").fit(X, rng.poisson(rng.gamma(3, np.exp(1 + X[:, 0]) / 3)))
+    assert counts.loss_.theta == pytest.approx(3, rel=0.2)
 
 
 def test_outliers_move_hubers_fit_far_less_than_least_squares():
@@ -138,7 +147,7 @@ def test_the_negative_binomials_aic_is_from_its_likelihood():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 5))
     y = rng.poisson(rng.gamma(2, np.exp(X[:, 0])))
-    model = sl.SparseRegressorIC(loss=NegativeBinomial(2), criterion="aic", n_alphas=10).fit(X, y)
+    model = sl.SparseRegressorIC(loss=NegativeBinomial(2), criterion="aic", n_alphas=10, tol=1e-12).fit(X, y)
     expected = -2 * stats.nbinom.logpmf(y, 2, 2 / (2 + model.predict(X))).sum() + 2 * np.count_nonzero(model.coef_)
     assert model.aic_.min() == pytest.approx(expected, rel=1e-5)
 

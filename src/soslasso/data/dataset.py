@@ -267,13 +267,11 @@ class Dataset:
         depth = max(map(len, ys))  # kernels find a task's y by its rows, so all need as many numbers to a row
         return [y if len(y) == depth else np.pad(y, ((0, depth - len(y)), (0, 0))) for y in ys], offsets
 
-    def fitted_loss(self) -> Loss:
-        """The loss, with the defaults that a fit to all the weighted rows gives it."""
-        weights = self.weights()
-        rows = [own.nonzero()[0] for own in weights]
-        ys, offsets = self.coded(rows)
-        shares = [own[kept] / own.sum() for own, kept in zip(weights, rows, strict=True)]
-        return self.loss.with_defaults(ys, shares, offsets)
+    def with_loss(self, loss: Loss) -> Self:
+        """The same data, under the same kind of loss with other parameters."""
+        view = copy.copy(self)
+        view.loss, view.prepared = loss, None
+        return view
 
     def designs(self, *, centre: bool, standardize: bool) -> list[Design]:
         """Each task's X under its row weights. Call it on what `training` returns."""

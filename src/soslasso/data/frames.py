@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from soslasso.runtime.arrays import Ints
+from soslasso.runtime.arrays import Ints, spell
 
 # A frame's matrix is sparse if its factors make it this many times wider, unless it is small anyway.
 _SPARSE_WIDENING = 4
@@ -131,6 +131,10 @@ class Coding:
         frame, owners = _as_pandas(frame), self.column_of_feature
         is_factor = np.isin(np.arange(len(self.columns)), list(self.factors))
         numbers = frame_values(frame.iloc[:, ~is_factor], name)
+        if not sparse.issparse(numbers) and not np.isfinite(numbers).all():  # later, columns have other numbers
+            row, at = np.argwhere(~np.isfinite(numbers))[0]
+            column = self.columns[np.flatnonzero(~is_factor)[at]]
+            raise ValueError(f"{name} contains {spell(numbers[row, at])} at row {row}, column {column!r}.")
         indicators = sparse.hstack([own.indicators(frame.iloc[:, at], name) for at, own in self.factors.items()], "csc")
         is_level = is_factor[owners]
         is_mostly_zero = len(frame) * len(owners) > max(_SPARSE_WIDENING * frame.size, _SMALL_MATRIX)

@@ -52,14 +52,17 @@ class LinearModel(BaseEstimator):
         alpha = getattr(self, "alpha", None)
         return not (isinstance(alpha, int | float) and alpha == 0)
 
-    def _read_task(self, X: Any, y: Any, *, multi_output: bool = False) -> tuple[data.Storage, np.ndarray]:
-        """Convert one task's data, and record its columns."""
+    def _read_features(self, X: Any, intercept: bool) -> data.Storage:
+        """Convert one task's X, and record its columns."""
         if data.is_task_list(X):
             raise ValueError(f"X is a list of tasks, but {type(self).__name__} takes one. See SparseRegressor.")
         self._record_names(X)
-        storage = data.as_storage(X, penalised=self._is_penalised, intercept=self.fit_intercept)
+        storage = data.as_storage(X, penalised=self._is_penalised, intercept=intercept)
         self._record_columns([storage])
-        return storage, as_target(self._required(y), multi_output=multi_output)
+        return storage
+
+    def _read_task(self, X: Any, y: Any, *, multi_output: bool = False) -> tuple[data.Storage, np.ndarray]:
+        return self._read_features(X, self.fit_intercept), as_target(self._required(y), multi_output=multi_output)
 
     def _check_fit_data(
         self,

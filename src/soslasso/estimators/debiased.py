@@ -8,9 +8,29 @@ from scipy import sparse, special
 
 from soslasso.estimators.base import LinearRegressor, linear_predictor
 from soslasso.inference.arguments import check_flags, check_level, feature_names
-from soslasso.inference.debiasing import adjust_p_values, debias
+from soslasso.inference.debiasing import DebiasedFit, adjust_p_values, debias
+from soslasso.inference.debiasing_likelihood import debias_likelihood
+from soslasso.inference.wald import ratio_columns
 from soslasso.linalg.centred import CentredSystem
+from soslasso.losses import Loss, get_loss
+from soslasso.losses.base import Variance
+from soslasso.resampling.metrics import deviance_explained
+from soslasso.resampling.problem import Problem
 from soslasso.runtime.arrays import number_in
+
+
+def can_debias(loss: Loss) -> bool:
+    """Whether the loss is least squares, or a likelihood of one margin that needs no other parameter."""
+    return loss.quadratic or (loss.variance in (Variance.EQUAL, Variance.LEAST) and not loss.couples_outputs)
+
+
+def _dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def _check_rows(count: int) -> None:
+    if count < 3:
+        raise ValueError(f"DebiasedLasso needs at least 3 rows, but X has {count} sample(s).")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -22,15 +42,20 @@ class DebiasedLasso(LinearRegressor):
     as many rows as columns it is least squares, whose intervals are exact and need no sparsity.
 
     Where a feature rests on a few rows and the noise is skewed or heavy-tailed, its test uses the residuals' own
-    distribution, and its standard error is raised to match. An outcome with two values is refused.
+    distribution, and its standard error is raised to match.
+
+    For two classes, counts and survival times, each feature is tested by a penalised likelihood ratio, along a line
+    on which the other features make up for it.
 
     Columns are standardised inside, and results are in the caller's units. Nothing is random.
 
     Parameters
     ----------
+    loss : "squared", "logistic", "poisson" or "cox", or that Loss
+        The squared loss refuses an outcome with two values. Counts may be overdispersed.
     penalty_level : float, optional
         The first fit is the lasso whose alpha is this many times the residuals' root mean square, over
-        sqrt(rows). The default is sqrt(log(features)).
+        sqrt(rows). The default is sqrt(log(features)), or with another loss sqrt(2 log(features)).
     nodewise_level : float, optional
         The same for each column's regression on the others. Lower gives less bias and wider intervals. The
         default is 0.75 L, where L^4 + 2 L^2 equals the number of features times the normal tail beyond L.
@@ -45,13 +70,16 @@ class DebiasedLasso(LinearRegressor):
     lasso_coef_, intercept_
         The first fit, which `predict` uses: the debiased estimates are too noisy to add up.
     sigma_ : float
-        The noise's estimated standard deviation.
-    residual_df_ : int
+        The noise's estimated standard deviation. For counts it is the root of the dispersion, and otherwise 1.
+    residual_df_ : int, or infinity with another loss
+    classes_ : ndarray
+        With the logistic loss. Coefficients are log odds ratios of the second.
     unidentified_ : ndarray
-        Indices of constant columns and of exact combinations of a few others, such as duplicates. Their
-        standard errors are infinite and their p-values 1.
+        Indices of constant columns and of exact combinations of a few others, such as duplicates. With another
+        loss, also of those that rest on one row. Their standard errors are infinite and their p-values 1.
     """
 
+    loss: str | Loss = "squared"
     penalty_level: float | None = None
     nodewise_level: float | None = None
     fit_intercept: bool = True
@@ -59,35 +87,69 @@ class DebiasedLasso(LinearRegressor):
 
     _is_penalised = False
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Estimate every coefficient and its standard error."""
+    def fit(self, X: Any, y: Any, offset: Any = None) -> Self:
+        """Estimate every coefficient and its standard error. An `offset`, such as log exposure, needs another loss."""
         check_flags(self, "fit_intercept")
         for name in ("penalty_level", "nodewise_level"):
             if getattr(self, name) is not None:
                 number_in(getattr(self, name), name, 0, ends=False)
-        X, y, _ = self._check_fit_data(X, y, finite=True)
-        if len(y) < 3:
-            raise ValueError(f"DebiasedLasso needs at least 3 rows, but X has {len(y)} sample(s).")
-        if len(np.unique(y)) == 2:
-            raise ValueError(
-                "y has only two values, so its tests need logistic regression, and DebiasedLasso fits a linear "
-                "model. To select features with a bound on false selections, use StabilitySelection."
-            )
-        system = CentredSystem(X.toarray() if sparse.issparse(X) else X, y, None, self.fit_intercept)
-        fit = debias(system, self.penalty_level, self.nodewise_level, self.n_jobs)
+        loss = get_loss(self.loss)
+        if not can_debias(loss):
+            raise ValueError(f"DebiasedLasso has no tests for the {loss.name} loss. Use StabilitySelection.")
+        self.__dict__.pop("classes_", None)
+        fit = self._fit_linear(X, y, offset) if loss.quadratic else self._fit_likelihood(X, y, loss, offset)
         self.coef_ = fit.coef
         self.standard_error_ = fit.standard_error
-        self.p_values_ = fit.p_values() if system.y_varies() else np.ones(X.shape[1])
         self.lasso_coef_ = fit.lasso_coef
-        self.intercept_ = float(system.intercept(fit.lasso_coef)[0])
         self.sigma_ = fit.sigma
         self.residual_df_ = fit.residual_df
         self.unidentified_ = np.flatnonzero(np.isinf(fit.standard_error))
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return `X @ lasso_coef_ + intercept_`."""
-        return linear_predictor(self._check_predict_data(X), self.lasso_coef_, self.intercept_)
+    def _fit_linear(self, X: Any, y: Any, offset: Any) -> DebiasedFit:
+        if offset is not None:
+            raise ValueError("With the squared loss, subtract the offset from y.")
+        X, y, _ = self._check_fit_data(X, y, finite=True)
+        _check_rows(len(y))
+        if len(np.unique(y)) == 2:
+            raise ValueError("y has only two values, so its tests need logistic regression: give loss='logistic'.")
+        system = CentredSystem(_dense(X), y, None, self.fit_intercept)
+        fit = debias(system, self.penalty_level, self.nodewise_level, self.n_jobs)
+        self.p_values_ = fit.p_values() if system.y_varies() else np.ones(X.shape[1])
+        self.intercept_ = float(system.intercept(fit.lasso_coef)[0])
+        return fit
+
+    def _fit_likelihood(self, X: Any, y: Any, loss: Loss, offset: Any) -> DebiasedFit:
+        X = _dense(self._read_features(X, self.fit_intercept or not loss.has_intercept).take())
+        problem = Problem(X, y, loss, offset=offset, fit_intercept=self.fit_intercept, standardize=True)
+        _check_rows(len(X))
+        if problem.output_shape:
+            raise ValueError(f"y must have one value for each row, but its shape is {problem.y[0].shape}.")
+        fit, self.intercept_ = debias_likelihood(problem, self.penalty_level, self.nodewise_level, self.n_jobs)
+        self.p_values_ = fit.p_values()
+        if problem.classes is not None:
+            self.classes_ = problem.classes
+        return fit
+
+    @property
+    def _has_intercept(self) -> bool:  # type: ignore[override]
+        return get_loss(self.loss).has_intercept
+
+    def _margin(self, X: Any, offset: Any) -> np.ndarray:
+        return linear_predictor(self._check_predict_data(X), self.lasso_coef_, self.intercept_, offset)
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """From `lasso_coef_`: the mean of y, the second class's probability, or the log hazard ratio."""
+        return get_loss(self.loss).mean(self._margin(X, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or with another loss the share of deviance explained."""
+        loss = get_loss(self.loss)
+        if loss.quadratic:
+            return super().score(X, y, sample_weight)
+        margin = self._margin(X, None)[:, None]
+        rows = Problem(margin, y, loss, sample_weight=sample_weight, classes=getattr(self, "classes_", None))
+        return deviance_explained(loss, rows.targets[0], margin, rows.sample_weight[0])
 
     def confidence_interval(self, level: float = 0.95) -> np.ndarray:
         """One interval for each coefficient, as features x (lower, upper), not adjusted for their number."""
@@ -106,13 +168,17 @@ class DebiasedLasso(LinearRegressor):
         return np.flatnonzero(mask) if indices else mask
 
     def summary(self, level: float = 0.95) -> Any:
-        """A data frame, by feature: coefficient, standard_error, lower, upper, p_value, p_holm and p_bh."""
+        """A data frame, by feature: coefficient, standard_error, lower, upper, p_value, p_holm and p_bh.
+
+        With another loss than the squared, ratio, ratio_lower and ratio_upper are the odds, rate or hazard ratios.
+        """
         import pandas as pd
 
         lower, upper = self.confidence_interval(level).T
         columns = {"coefficient": self.coef_, "standard_error": self.standard_error_}
         columns |= {"lower": lower, "upper": upper, "p_value": self.p_values_}
         columns |= {f"p_{method}": self.adjusted_p_values(method) for method in ("holm", "bh")}
+        columns |= ratio_columns(columns) if get_loss(self.loss).ratio else {}
         return pd.DataFrame(columns, index=feature_names(self))
 
     def plot(self, ax: Any = None, level: float = 0.95) -> Any:

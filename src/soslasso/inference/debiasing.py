@@ -1,12 +1,12 @@
 """Zhang and Zhang's debiased lasso, with Bellec and Zhang's correction for degrees of freedom."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from scipy import optimize, special, stats
 
-from soslasso.inference.nodewise import LEAST_SIGMA, scaled_lassos
+from soslasso.inference.nodewise import LEAST_SIGMA, ScaledLassos, scaled_lassos
 from soslasso.inference.saddlepoint import UNREMARKABLE, non_normal_p_values
 from soslasso.linalg.centred import CentredSystem, blocks
 from soslasso.linalg.least_squares import solve_least_squares
@@ -31,7 +31,7 @@ class DebiasedFit:
     standard_error: np.ndarray
     lasso_coef: np.ndarray
     sigma: float
-    residual_df: int
+    residual_df: float
 
     def p_values(self) -> np.ndarray:
         """Two-sided tests of zero."""
@@ -128,10 +128,7 @@ def _by_nodewise_lassos(
     noise = max(np.linalg.norm(lasso.residual), LEAST_SIGMA * np.linalg.norm(system.y))
     sigma = float(noise / np.sqrt(df))
 
-    node_level = (level or 0.75 * _quantile_level(p)) / np.sqrt(n)
-    group_size = int(np.clip(_OPERATIONS_PER_GROUP / (n * (p + n * n / 4)), *_GROUP_SIZES))
-    groups = [np.arange(p)[some] for some in blocks(p, group_size)]
-    results = parallel_map(partial(_project, lasso, node_level), groups, n_jobs, description="Debiasing")
+    results = parallel_map(partial(_project, lasso, level), nodewise_groups(p, n), n_jobs, description="Debiasing")
     bias, spread, least_p = np.hstack(results)
 
     # The lasso's residuals are too small by the share of the degrees of freedom that it has used.
@@ -146,21 +143,34 @@ def _by_nodewise_lassos(
     return fit
 
 
+def nodewise_groups(p: int, n: int) -> list[np.ndarray]:
+    """The p columns, in groups whose nodewise regressions run together."""
+    size = int(np.clip(_OPERATIONS_PER_GROUP / (n * (p + n * n / 4)), *_GROUP_SIZES))
+    return [np.arange(p)[some] for some in blocks(p, size)]
+
+
+def nodewise_scores(columns: np.ndarray, level: float | None, nodes: np.ndarray) -> tuple[ScaledLassos, np.ndarray]:
+    """Each node's lasso on the other rows of `columns`, and a mask of the nodes that a few others reproduce."""
+    p, n = columns.shape
+    fits = scaled_lassos(columns, columns[nodes], (level or 0.75 * _quantile_level(p)) / np.sqrt(n), nodes)
+    # Enough columns can reproduce anything, which does no harm. If a few do, they may hold its effect.
+    aliased = np.linalg.norm(fits.residuals, axis=1) < LEAST_SIGMA
+    aliased[aliased] = np.count_nonzero(fits.coef[aliased], axis=1) <= n / 2
+    return fits, aliased
+
+
+@cache
 def _quantile_level(p: int) -> float:
     """Sun and Zhang's penalty level, which lets a few of p noise features through."""
     return optimize.brentq(lambda level: level**4 + 2 * level**2 - p * special.ndtr(-level), 0, 10)
 
 
-def _project(lasso: _FirstLasso, level: float, nodes: np.ndarray) -> np.ndarray:
+def _project(lasso: _FirstLasso, level: float | None, nodes: np.ndarray) -> np.ndarray:
     """For each node: the correction to its coefficient, its standard error at unit noise, and its least p-value."""
-    targets = lasso.columns[nodes]
-    fits = scaled_lassos(lasso.columns, targets, level, nodes)
+    fits, aliased = nodewise_scores(lasso.columns, level, nodes)
     scores = fits.residuals
     norms = np.linalg.norm(scores, axis=1)
-    gain = np.einsum("ij,ij->i", scores, targets)
+    gain = np.einsum("ij,ij->i", scores, lasso.columns[nodes])
     bias, spread = scores @ lasso.residual / gain, norms / gain
-    # Enough columns can reproduce anything, which does no harm. If a few do, they may hold its effect.
-    reproduced = np.flatnonzero(norms < LEAST_SIGMA)
-    aliased = reproduced[np.count_nonzero(fits.coef[reproduced], axis=1) <= scores.shape[1] / 2]
     bias[aliased], spread[aliased] = 0, np.inf
     return np.array([bias, spread, lasso.least_p_values(nodes, scores)])

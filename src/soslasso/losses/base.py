@@ -19,7 +19,7 @@ _FLATTEST = 1e-10  # of the bound on the curvature
 # What holds for one formula only, and so is not inherited by a subclass with another `evaluate`.
 _SHORTCUTS = (
     "quadratic", "is_likelihood", "has_conjugate", "curvature_bound", "least_curvature", "intercept",
-    "variance", "expected_curvature",
+    "variance", "expected_curvature", "of_residual",
 )  # fmt: skip
 
 
@@ -52,6 +52,7 @@ class Loss(Parameterised, ABC):
     couples_outputs: ClassVar[bool] = False  # whether a row's outputs share one loss, as classes do
     has_intercept: ClassVar[bool] = True
     quadratic: ClassVar[bool] = False  # whether it is least squares, which sees the rows only through their moments
+    of_residual: ClassVar[bool] = False  # whether it depends only on y - m, so that y may be centred
     is_likelihood: ClassVar[bool] = False  # with no unknown dispersion but the squared loss's, as AIC and BIC need
     has_conjugate: ClassVar[bool] = False  # whether it has `dual`; if not, its tangent plane gives the gap
     coupling_depth: ClassVar[int] = 0
@@ -93,6 +94,11 @@ class Loss(Parameterised, ABC):
     def least_curvature(self) -> float:
         """What a flatter row is given, which keeps Newton's systems definite."""
         return max(_FLATTEST * (self.curvature_bound or 0.0), 1e-100)
+
+    @property
+    def lacks_scale(self) -> bool:
+        """Whether `with_defaults` will measure the noise, so that its offsets should include a pilot fit."""
+        return False
 
     def with_defaults(self, ys: list[Floats], weights: list[Floats], offsets: list[Floats]) -> Self:
         """A copy with every default filled in, from each task's training rows. y and offset are outputs x rows."""

@@ -62,11 +62,16 @@ class Cox(Loss):
     def row_scores(self, response: Response, margin: Floats, changes: Floats) -> Floats:
         """The score residuals, times the weights. They are the slopes of a row's residual less its own loss."""
         scores = np.zeros(changes.shape)
+        events, ends = risk_sets.event_rows(response.y)
+        time, weight = np.arange(len(ends)).repeat(np.diff(ends, prepend=0)), response.weight[events]
         for change, score in zip(changes, scores, strict=True):
             step = _NUDGE / (np.abs(change).max() or 1.0)
             for signed in (step, -step):
                 local = evaluate(response, margin + signed * change)[1]
                 score += (local.residual - response.weight * local.losses) / (2 * signed)
+            # Tied events share one loss, which hides how each differs from their mean.
+            tied_mean = np.bincount(time, weight * change[events]) / np.bincount(time, weight)
+            score[events] += weight * (change[events] - tied_mean[time])
         return scores
 
     def saturated(self, y: Floats, weight: Floats) -> float:

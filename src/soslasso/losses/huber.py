@@ -21,17 +21,21 @@ class Huber(Loss):
     Parameters
     ----------
     delta : float, optional
-        In y's units. The default is 1.345 times the training rows' spread, measured by their median deviation.
+        In y's units. The default is 1.345 times the spread of a pilot fit's residuals.
     """
 
     delta: float | None = None
 
-    has_conjugate = True
+    has_conjugate = of_residual = True
     curvature_bound = 1.0
 
     @property
     def parameters(self) -> Sequence[float]:
         return (number_in(self.delta, "Huber's delta", 0, ends=False),)
+
+    @property
+    def lacks_scale(self) -> bool:
+        return self.delta is None
 
     def with_defaults(self, ys: list[Floats], weights: list[Floats], offsets: list[Floats]) -> Self:
         filled = super().with_defaults(ys, weights, offsets)

@@ -22,8 +22,7 @@ class NegativeBinomial(CountLoss):
     Parameters
     ----------
     theta : float, optional
-        The variance is mean + mean^2 / theta. By default it matches the training rows' variance about the model
-        with no features. Strong features explain some of that, so then the true theta is larger.
+        The variance is mean + mean^2 / theta. By default it matches the training rows' variance about a pilot fit.
     """
 
     theta: float | None = None
@@ -35,6 +34,10 @@ class NegativeBinomial(CountLoss):
     @property
     def parameters(self) -> Sequence[float]:
         return (number_in(self.theta, "NegativeBinomial's theta", 0, ends=False),)
+
+    @property
+    def lacks_scale(self) -> bool:
+        return self.theta is None
 
     def with_defaults(self, ys: list[Floats], weights: list[Floats], offsets: list[Floats]) -> Self:
         filled = super().with_defaults(ys, weights, offsets)

@@ -14,7 +14,7 @@ from soslasso.losses.robust import robust_spread
 from soslasso.runtime.arrays import Floats, number_in
 from soslasso.runtime.elementary import exp_of_negative, log1p_of_fraction
 
-_USUAL_BANDWIDTH = 0.04  # of y's spread
+_USUAL_BANDWIDTH = 0.04  # of the residuals' spread
 _PEAK_DENSITY = 0.4  # of the normal distribution, times its spread
 _KERNEL_SCALE = 3**0.5 / np.pi  # of the logistic distribution whose standard deviation is 1
 
@@ -29,13 +29,13 @@ class Quantile(Loss):
         Between 0 and 1.
     bandwidth : float, optional
         h, in y's units. The fit is that to y plus logistic noise of this scale, so it should be small beside the
-        residuals. The default is 0.04 times the training rows' spread, measured by their median deviation.
+        residuals. The default is 0.04 times the spread of a pilot fit's residuals.
     """
 
     q: float = 0.5
     bandwidth: float | None = None
 
-    has_conjugate = True
+    has_conjugate = of_residual = True
 
     @property
     def parameters(self) -> Sequence[float]:
@@ -50,6 +50,10 @@ class Quantile(Loss):
     @property
     def usual_curvature(self) -> float:  # type: ignore[override]
         return min(_PEAK_DENSITY * _USUAL_BANDWIDTH / self.parameters[1], 1.0)
+
+    @property
+    def lacks_scale(self) -> bool:
+        return self.bandwidth is None
 
     def with_defaults(self, ys: list[Floats], weights: list[Floats], offsets: list[Floats]) -> Self:
         filled = super().with_defaults(ys, weights, offsets)

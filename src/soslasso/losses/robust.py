@@ -1,4 +1,4 @@
-"""What the losses that resist outliers share: a measure of y's spread that does too."""
+"""What the losses that resist outliers share: a measure of spread that does too."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def _median(values: Floats, weight: Floats) -> float:
 
 
 def robust_spread(ys: list[Floats], weights: list[Floats], offsets: list[Floats]) -> float:
-    """The median deviation of y from each task's and response's median, scaled to estimate a standard deviation.
+    """The median deviation of y less its offset from each task's and response's median, as a standard deviation.
 
     Rows at the median are left out, so that it is positive also where most of y has one value.
     """

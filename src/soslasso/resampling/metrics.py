@@ -11,6 +11,7 @@ from soslasso.data import Dataset, Predictor, Rows
 from soslasso.losses import Loss, class_loss
 from soslasso.resampling.concordance import concordance
 from soslasso.runtime.arrays import Floats, Ints
+from soslasso.solvers.pilot import with_fitted_loss
 
 # With balanced classes the empty model's margin is zero, give or take rounding.
 UNDECIDED = 1e-9
@@ -55,7 +56,7 @@ def held_out_loss(problem: Dataset, rows: Rows, margins: Sequence[np.ndarray]) -
     folds. Tasks with no weighted row are left out, and the result is NaN if that is all of them.
     """
     tasks = zip(problem.targets, rows, margins, mean_weights(problem, rows), strict=True)
-    loss = problem.fitted_loss()
+    loss = with_fitted_loss(problem.training()).loss if problem.loss.lacks_scale else problem.loss
     losses = [_summed_loss(loss, y[own], m, weights) for y, own, m, weights in tasks if weights.any()]
     return np.sum(losses, axis=0) if losses else np.full(margins[0].shape[1], np.nan)
 

@@ -73,7 +73,7 @@ def refit(
         columns = np.flatnonzero(selected[blocks].any(axis=0))
         features.append(columns if len(columns) else np.arange(1))
         kept.append(blocks[:, features[-1]].ravel())
-    narrow, places = problem.training(rows).narrowed(features), np.concatenate(kept)
+    narrow, places = problem.training(rows).narrowed(features).with_loss(fit.fitted_loss), np.concatenate(kept)
     lower, upper = problem.options.get("bounds") or (None, None)
     bounds = None
     if lower is not None or upper is not None or not selected[places].all():

@@ -21,6 +21,10 @@ MOST_STEPS = 40  # put between two of the caller's alphas
 FEW_COLUMNS = 50  # least squares on so few needs no such steps
 LONGEST_LEAD = 2.5  # the path is extrapolated by at most this many of its last steps
 
+# The pilot fit that measures a loss's scale
+PILOT_ROUNDS = 3
+PILOT_TOL = 1e-4
+
 # Planning a run
 RUN_VALUES = 8_000_000  # the most gradients or residuals that it may hold
 SHORTEST_RUN = 4  # however many that is

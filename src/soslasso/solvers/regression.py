@@ -66,6 +66,9 @@ class Regression:
                 y -= level[:, None]
             if centred and worth_compressing(design, n_outputs, n_alphas):
                 designs[task], ys[task] = compress(design, y)
+        for task, y in enumerate(ys if loss.of_residual and fit_intercept else ()):
+            self.level[task] = np.median(y - offsets[task], axis=1)  # or a large mean would cost the gap its digits
+            y -= self.level[task][:, None]
         self._ys = ys
 
         self.stack = stack = Stack(designs, n_outputs, self.fit_intercept and not centred, stretch)

@@ -12,6 +12,7 @@ from soslasso.runtime.arrays import Floats, whole_number
 from soslasso.solvers import grid
 from soslasso.solvers.assembly import assemble
 from soslasso.solvers.fitter import Fitter
+from soslasso.solvers.pilot import with_fitted_loss
 from soslasso.solvers.proximal import Proximal
 from soslasso.solvers.result import PathResult, Status
 
@@ -27,7 +28,7 @@ def _prepare(
     given = None if given is None else grid.read_alphas(given, name)
     count = whole_number(n_alphas, "n_alphas", grid.MOST_ALPHAS) if given is None else len(given)
     ratio = grid.read_ratio(alpha_min_ratio)
-    fitter = Fitter(data, penalty, count * fitting, **options)
+    fitter = Fitter(with_fitted_loss(data), penalty, count * fitting, **options)
     if given is not None and fractions is None:
         return fitter, given
     top, default_ratio = fitter.span()

@@ -35,7 +35,8 @@ def _block_eigenvalues(regression: Regression, ids: Ints, scale: Floats, lo: int
     nothing = np.empty(0)
     if min(len(ids), hi - lo) > _LARGEST_SIDE:
         return largest_eigenvalue(columns, which, scale, weight) * np.array([_ASSUMED_SPAN, 1.0])
-    mean = dots(columns, which, weight) * scale * regression.stack.ones
+    ignores_constants = regression.stack.ones or not regression.loss.has_intercept
+    mean = dots(columns, which, weight) * scale * ignores_constants
     if len(ids) <= hi - lo:
         G = np.empty((len(ids), len(ids)))
         extend_gram(columns, which, 0, Curvature(weight, nothing, 1), lo, G)

@@ -1,0 +1,49 @@
+"""A loss's scale, such as Huber's delta, measured from the residuals of a sparse pilot fit.
+
+y's own spread would include the signal, and so would be too large wherever the features predict well.
+"""
+
+import numpy as np
+
+from soslasso.data import Dataset, Predictor
+from soslasso.losses import Loss
+from soslasso.losses.evaluate import evaluate
+from soslasso.solvers import heuristics
+from soslasso.solvers.assembly import assemble
+from soslasso.solvers.fitter import Fitter
+
+
+def with_fitted_loss(data: Dataset) -> Dataset:
+    """A training view whose loss has every default filled in.
+
+    Each round is a standardised lasso at the alpha that keeps out noise as large as the last round's residuals.
+    """
+    if not data.loss.lacks_scale:
+        return data
+    rows = [weights.nonzero()[0] for weights in data.sample_weight]
+    shares = [weights[own] / weights.sum() for weights, own in zip(data.sample_weight, rows, strict=True)]
+    ys, margins = data.coded(rows)
+    level = np.sqrt(2 * np.log(2 * data.n_coefficients) / min(map(len, rows)))
+    loss = data.loss.with_defaults(ys, shares, margins)
+    for _ in range(heuristics.PILOT_ROUNDS):
+        pulls = [_typical_pull(loss, *task) for task in zip(ys, shares, margins, strict=True)]
+        fitter = Fitter(data.with_loss(loss), None, 1, standardize=True, tol=heuristics.PILOT_TOL, polish=False)
+        alphas = np.array([level * max(pulls)])
+        if not 0 < alphas[0] < fitter.alpha_max:
+            break
+        fit = assemble(fitter, alphas, fitter.solve(alphas))
+        predictor = Predictor(fit.coef, fit.intercept, data.n_features)
+        margins = [
+            predictor.margins(task, data.storages[task], data.offset[task], own)[:, 0].T
+            for task, own in enumerate(rows)
+        ]
+        loss = data.loss.with_defaults(ys, shares, margins)
+    return data.with_loss(loss)
+
+
+def _typical_pull(loss: Loss, y: np.ndarray, weight: np.ndarray, margin: np.ndarray) -> float:
+    """The root mean square of the rows' slopes, at the best intercepts for these margins."""
+    margin = margin + loss.intercept(y, margin, weight)[:, None]
+    weights = np.tile(weight, len(margin))
+    residual = evaluate(loss.response(y.ravel(), weights, np.zeros(margin.size)), margin.ravel())[1].residual
+    return float(np.sqrt(residual**2 @ (1 / weights) / len(margin)))
