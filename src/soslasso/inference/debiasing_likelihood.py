@@ -139,7 +139,14 @@ class _FirstFit:
         return scores, known
 
     def _dispersions(self, lines: Floats, found: Profiles) -> Floats | float:
-        """For counts, the larger of the whole fit's and that of the rows on which each feature rests."""
+        """What the likelihood ratios are divided by.
+
+        Cox's run high by about one over the number of rows on which a feature rests. For counts it is the larger of
+        the whole fit's dispersion and that of those rows.
+        """
+        if self.loss.couples_rows:
+            shares = lines**2 * found.null_curvatures
+            return 1 + _dots(shares, shares) / shares.sum(axis=1) ** 2
         if self.loss.variance != Variance.LEAST:
             return 1.0
         leverage = np.maximum(lines**2 * found.curvatures / found.information[:, None], self.leverage)
