@@ -153,7 +153,7 @@ def test_scikit_survivals_arrays_and_scikit_learns_searches_work(tmp_path):
         (([1, 2, 3], [1, None, 1]), "event contains NaN at index 1"),
         (([1, 2, 3], ["dead", "alive", "dead"]), "event contains 'dead' at index 0"),
         (([1, 2, 3], [1, 0]), "event has shape"),
-        (([1, 2, 3], [1, 0, 1], [0, 5, 0]), "start contains 5 at index 1; that is after"),
+        (([1, 2, 3], [1, 0, 1], [0, 5, 0]), "start contains 5 at index 1; a start must not be after"),
         (([1, 2, 3], [1, 0, 1], [0, 2, 3]), "start contains 3 at index 2; an event must come after"),
         (([1, 2, 3], [1, 0, 1], None, ["a", None, "b"]), r"strata has a missing label \(None\) at index 1"),
     ],

@@ -7,7 +7,7 @@ from typer import Option
 
 from soslasso.cli import table_options as shared
 from soslasso.cli.console import say
-from soslasso.tabular.settings import Kind, Method, Missing, Rule, Settings
+from soslasso.tabular.settings import Kind, LossName, Method, Missing, Rule, Settings
 
 
 def _column(text: str) -> Any:
@@ -19,6 +19,15 @@ def fit(
     target: Annotated[str, _column("The column to predict.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
     kind: Annotated[Kind, Option(help="What the target is. Counts get Poisson regression.")] = Settings.kind,
+    loss: Annotated[LossName | None, Option(help="By default it follows from the kind.")] = None,
+    quantile: Annotated[float | None, Option(help="For the quantile loss (default 0.5).")] = None,
+    power: Annotated[float | None, Option(help="For the Tweedie loss (default 1.5).")] = None,
+    event: Annotated[str | None, _column("For Cox regression: whether the target's time ended in an event.")] = None,
+    start: Annotated[str | None, _column("When each row came under observation.")] = None,
+    strata: Annotated[str | None, _column("Each of its values has its own baseline hazard.")] = None,
+    horizon: Annotated[float | None, Option(help="The time by which risks of an event are given.")] = None,
+    offset: Annotated[str | None, _column("A known part of the linear predictor.")] = None,
+    exposure: Annotated[str | None, _column("The time or size to which each row's mean is proportional.")] = None,
     penalty: Annotated[Method | None, Option(help="The default is lasso, or sos with --sets or --task.")] = None,
     alpha: Annotated[float | None, Option(help="The penalty's strength. By default it is tuned.")] = None,
     l1_ratio: Annotated[
@@ -38,7 +47,7 @@ def fit(
     balance: Annotated[bool, Option("--balance", help="Weigh the classes equally. Probabilities stay risks.")] = False,
     stability: Annotated[bool, Option("--stability", help="Add stability selection.")] = False,
     max_false: Annotated[float, Option(help="Its bound on the expected false selections.")] = Settings.max_false,
-    debias: Annotated[bool, Option("--debias", help="For a continuous target: add intervals and p-values.")] = False,
+    debias: Annotated[bool, Option("--debias", help="Add the debiased lasso's intervals and p-values.")] = False,
     level: Annotated[float, Option(help="The level of intervals.")] = Settings.level,
     task: Annotated[str | None, _column("Fit each of its values as a data set of its own, jointly.")] = None,
     folds: Annotated[str | None, _column("Each row's fold.")] = None,
@@ -49,7 +58,7 @@ def fit(
     categorical: Annotated[list[str] | None, _column("Read it as labels, though it holds numbers.")] = None,
     unpenalized: Annotated[list[str] | None, _column("Keep it in the model, unshrunk.")] = None,
     positive: Annotated[
-        str | None, Option(metavar="CLASS", help="Of two classes, the event: what positive coefficients favour.")
+        str | None, Option(metavar="CLASS", help="Of two classes, or two codes in --event, the event.")
     ] = None,
     reference: Annotated[
         list[str] | None, Option(metavar="COLUMN=LABEL", help="The label that a column's others are measured from.")

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from soslasso.cli import table_options as shared
+from soslasso.cli.console import say
 from soslasso.tabular.settings import Missing
 
 
@@ -21,6 +22,7 @@ def predict(
     features_in_rows: Annotated[
         bool | None, Option("--features-in-rows/--features-in-columns", help="By default, as in the fit.")
     ] = None,
+    score: Annotated[bool, Option(help="If the table has the outcome, say how well it was predicted.")] = True,
     samples: shared.Samples = None,
     encoding: shared.Encoding = None,
     delimiter: shared.Delimiter = None,
@@ -32,7 +34,7 @@ def predict(
 ) -> None:
     """Predict each row of a table from a fitted model.
 
-    Columns are matched by name. Prints a tab-separated table.
+    Columns are matched by name. Prints a tab-separated table, and any scores on standard error.
     """
     options = dict(locals())
     from soslasso.formats.tsv import write_table
@@ -47,7 +49,15 @@ def predict(
         raise ValueError(f"--out would overwrite the input {out}.")
     if out is not None and out.name in fit_files(out.parent):
         raise ValueError(f"--out would overwrite {out}, which is one of a fit's results. Choose another name.")
-    columns = TableModel.load(model).predict_columns(
+    fitted = TableModel.load(model)
+    predicted = fitted.apply(
         table, samples=samples, reading=reading, missing=missing, features_in_rows=features_in_rows
     )
-    write_table(out or sys.stdout, columns, "," if suffix == ".csv" else "\t")
+    write_table(out or sys.stdout, fitted.columns_of(predicted), "," if suffix == ".csv" else "\t")
+    if score and fitted.target and all(name in predicted.table for name in fitted.outcome_columns):
+        from soslasso.tabular.cohort import describe_cohort, score_cohort
+
+        try:
+            say(describe_cohort(score_cohort(fitted, predicted)))
+        except ValueError as error:  # the predictions stand without it
+            say(f"The predictions were not scored. {error}")

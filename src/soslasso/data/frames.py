@@ -105,7 +105,8 @@ class Coding:
         categorical = {kind for kind in set(types) if kind.__name__ in _CATEGORICAL_TYPES}
         if not categorical:
             return None
-        frame, factors = _as_pandas(frame), {}
+        frame = _as_pandas(frame)
+        factors: dict[int, Factor] = {}
         for at in (at for at, kind in enumerate(types) if kind in categorical):
             levels = _plain_labels(frame.iloc[:, at].cat.remove_unused_categories().cat.categories)
             has_constant = intercept or bool(factors)

@@ -34,6 +34,7 @@ _RECORDS = {
     "Baseline": "soslasso.inference",
     "TableModel": "soslasso.tabular",
     "Column": "soslasso.tabular",
+    "Outcome": "soslasso.tabular",
 }
 
 

@@ -60,6 +60,7 @@ class Loss(Parameterised, ABC):
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     variance: ClassVar[Variance] = Variance.UNKNOWN
     ratio: ClassVar[str | None] = None  # what e to the power of a coefficient is called
+    metrics: ClassVar[tuple[str, ...]] = ("deviance_explained", "rmse")  # for reports, the headline first
     curvature_bound: float | None = None
 
     def __init_subclass__(cls) -> None:

@@ -35,6 +35,7 @@ class Cox(Loss):
     usual_curvature = 0.25
     variance = Variance.EQUAL
     ratio = "hazard ratio"
+    metrics = ("concordance",)
 
     @property
     def parameters(self) -> Sequence[float]:

@@ -28,6 +28,7 @@ class Huber(Loss):
 
     has_conjugate = of_residual = True
     curvature_bound = 1.0
+    metrics = ("deviance_explained", "mae")
 
     @property
     def parameters(self) -> Sequence[float]:

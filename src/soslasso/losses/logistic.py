@@ -20,6 +20,7 @@ class Logistic(Loss):
     mean_range = (0.0, 1.0)
     variance = Variance.EQUAL
     ratio = "odds ratio"
+    metrics = ("auc", "log_loss", "brier", "balanced_accuracy", "accuracy")
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:

@@ -21,6 +21,7 @@ class Multinomial(Loss):
     mean_range = (0.0, 1.0)
     variance = Variance.EQUAL
     ratio = "odds ratio"
+    metrics = ("auc", "log_loss", "brier", "balanced_accuracy", "accuracy")
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:

@@ -36,6 +36,7 @@ class Quantile(Loss):
     bandwidth: float | None = None
 
     has_conjugate = of_residual = True
+    metrics = ("deviance_explained", "share_below")
 
     @property
     def parameters(self) -> Sequence[float]:

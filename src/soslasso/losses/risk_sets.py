@@ -6,7 +6,7 @@ digits first differ, into two pieces that end chains shared with other rows. Und
 join a chain of one node, which feeds a second total. Each node is scaled by its largest term.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,7 @@ def _at(numbers: Floats, place: int) -> int:
 
 
 @inline_kernel
-def _layout_size(layout: Floats) -> int:
+def _layout_size(layout: Floats) -> Any:
     return _HEADER + np.int64(layout[0] + layout[1] + 2 * layout[2] + layout[3] + layout[4])
 
 
@@ -195,7 +195,7 @@ def partial_likelihood(
         expected[i] = 1.0
     _sum_at_risk(sets, expected, nodes, totals)
 
-    first, moments = 0, sets.moments
+    first, moments = np.int64(0), sets.moments
     for k in range(len(sets.ends)):
         stop, observed, shortfall = np.int64(sets.ends[k]), 0.0, 0.0
         for at in range(first, stop):

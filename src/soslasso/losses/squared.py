@@ -11,6 +11,7 @@ class Squared(Loss):
     quadratic = is_likelihood = has_conjugate = True
     curvature_bound, least_curvature = 1.0, 0.0
     variance = Variance.SCALED
+    metrics = ("r2", "rmse")
 
     @staticmethod
     def evaluate(rows: Observed, margin: Floats, out: Derivatives) -> None:

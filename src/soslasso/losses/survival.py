@@ -15,7 +15,8 @@ class Survival(np.recarray):
     time : array
         When each row's event happened or its follow-up ended. Zero or more.
     event : array
-        True or 1 for an event, and False or 0 for a censored row.
+        True or 1 for an event, and False or 0 for a censored row. As in R, the codes may also be 1 for a
+        censored row and 2 for an event.
     start : array, optional
         When the row came under observation. It is at risk after `start`, up to and including `time`. Several
         rows can then describe one subject whose features change.
@@ -37,19 +38,22 @@ class Survival(np.recarray):
                 raise ValueError(f"{name} has shape {values.shape}, but time has {len(time)} rows.")
         if start is not None:
             start = fields["start"]
-            refuse_entry("start", start, start > time, "that is after the row's time")
+            refuse_entry("start", start, start > time, "a start must not be after its row's time")
             refuse_entry("start", start, (start == time) & fields["event"], "an event must come after its row's start")
-        return np.rec.fromarrays(list(fields.values()), names=list(fields)).view(cls)
+        dtype = [(name, values.dtype) for name, values in fields.items()]
+        return np.rec.fromarrays(list(fields.values()), dtype).view(cls)
 
 
 def _read_events(event: Any) -> np.ndarray:
-    advice = "give 1 or True for an event and 0 or False for a censored row, as in status == 2"
+    advice = "give 1 or True for an event and 0 or False for a censored row, as in status == 'dead'"
     try:
         codes = as_floats(event, "event")
     except ValueError:
         labels = np.ravel(event).tolist()
         row = next((row for row, label in enumerate(labels) if not isinstance(label, int | float)), 0)
         raise ValueError(f"event contains {labels[row]!r} at index {row}; {advice}.") from None
+    if np.array_equal(np.unique(codes), (1, 2)):
+        return codes == 2
     refuse_entry("event", codes, (codes != 0) & (codes != 1), advice)
     return codes == 1
 
@@ -69,7 +73,7 @@ def read_strata(strata: Any) -> np.ndarray:
 
 def read_survival(y: Any, name: str = "y", n_rows: int | None = None) -> np.ndarray:
     """A checked, plain structured array with `Survival`'s fields, from one or from scikit-survival's."""
-    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    names: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
     if {"event", "time"} <= set(names) <= {"event", "time", "start", "strata"}:
         fields = {field: y[field] for field in names}
     elif len(names) == 2 and y.dtype[0].kind == "b":

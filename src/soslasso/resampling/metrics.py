@@ -61,21 +61,22 @@ def held_out_loss(problem: Dataset, rows: Rows, margins: Sequence[np.ndarray]) -
     return np.sum(losses, axis=0) if losses else np.full(margins[0].shape[1], np.nan)
 
 
-def null_loss(loss: Loss, y: Any, n_outputs: int, weights: Floats) -> float:
-    """Half the mean deviance of these rows about the best constant. Their `weights` sum to 1."""
+def _null_loss(loss: Loss, y: Any, offset: Floats, weights: Floats) -> float:
+    """Half the mean deviance of these rows about their `offset` and the best constant. Their `weights` sum to 1."""
     rows = weights.nonzero()[0]
     with np.errstate(divide="ignore"):
-        constant = loss.intercept(loss.coded(y[rows], n_outputs), np.zeros((n_outputs, len(rows))), weights[rows])
-    return float(_summed_loss(loss, y, np.broadcast_to(constant, (len(weights), 1, n_outputs)), weights)[0])
+        constant = loss.intercept(loss.coded(y[rows], offset.shape[1]), offset[rows].T, weights[rows])
+    return float(_summed_loss(loss, y, (offset + constant)[:, None], weights)[0])
 
 
-def deviance_explained(loss: Loss, y: Any, margins: Floats, weights: Floats | None = None) -> float:
-    """R², or its like for another loss: NaN if y is constant. `margins` is rows x outputs."""
+def deviance_explained(
+    loss: Loss, y: Any, margins: Floats, weights: Floats | None = None, offset: Floats | None = None
+) -> float:
+    """R², or its like for another loss: NaN if y is constant. `margins` and their `offset` are rows x outputs."""
     weights = np.full(len(margins), 1 / len(margins)) if weights is None else weights / weights.sum()
-    n_outputs = margins.shape[1]
-    if not np.ptp(loss.coded(y, n_outputs)[:, weights > 0], axis=1).any():
+    if not np.ptp(loss.coded(y, margins.shape[1])[:, weights > 0], axis=1).any():
         return np.nan
-    null = null_loss(loss, y, n_outputs, weights)
+    null = _null_loss(loss, y, np.zeros(margins.shape) if offset is None else offset, weights)
     return 1 - float(_summed_loss(loss, y, margins[:, None], weights)[0]) / null if null > 0 else np.nan
 
 
@@ -100,20 +101,33 @@ def _auc(y: Ints, margins: Floats, weights: Floats | None) -> float:
     """With more than two classes, the mean of each class's against the rest."""
     from sklearn.metrics import roc_auc_score
 
+    if not np.ptp(y):
+        return np.nan
     if margins.shape[1] == 1:
         return float(roc_auc_score(y, margins[:, 0], sample_weight=weights))
     chances = log_softmax(margins, axis=1)
     return float(np.mean([roc_auc_score(y == own, chances[:, own], sample_weight=weights) for own in np.unique(y)]))
 
 
-def score(name: str, loss: Loss, y: Any, margins: Floats, weights: Floats | None = None) -> float:
-    """One score of one task's pooled predictions, rows x outputs. Classes are given by number.
+def _brier(y: Ints, margins: Floats, weights: Floats | None) -> float:
+    """The mean squared error of the second class's probability or, with more classes, its sum over them."""
+    errors = softmax(class_margins(margins), axis=1)
+    errors[np.arange(len(y)), y] -= 1
+    return float(np.average((errors[:, -margins.shape[1] :] ** 2).sum(axis=1), weights=weights))
 
-    The names are "r2", "deviance_explained", "rmse", "accuracy", "balanced_accuracy", "auc", "log_loss" and
-    "concordance".
-    """
+
+def score(
+    name: str, loss: Loss, y: Any, margins: Floats, weights: Floats | None = None, offset: Floats | None = None
+) -> float:
+    """One of the `loss.metrics` of one task's pooled predictions, rows x outputs. Classes are given by number."""
     if name in ("r2", "deviance_explained"):
-        return deviance_explained(loss, y, margins, weights)
+        return deviance_explained(loss, y, margins, weights, offset)
+    if name == "brier":
+        return _brier(y, margins, weights)
+    if name == "mae":
+        return float(np.average(np.abs(y - loss.mean(margins[:, 0])), weights=weights))
+    if name == "share_below":
+        return float(np.average(y < loss.mean(margins[:, 0]), weights=weights))
     if name == "concordance":
         return concordance(y, margins[:, 0], weights)
     if name == "log_loss":  # from the margins, since probabilities round to 0

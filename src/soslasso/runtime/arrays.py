@@ -13,12 +13,22 @@ Bools = NDArray[np.bool_]
 NO_IDS: Ints = np.empty(0, np.int64)
 
 
+class EntryError(ValueError):
+    """Some entries of the argument `name`, which `bad` marks, do not meet a `demand`."""
+
+    name: str
+    bad: Bools
+    demand: str
+
+
 def refuse_entry(name: str, values: NDArray[Any], bad: Bools, demand: str) -> None:
     """Raise for the first entry marked `bad`, if there is one."""
     if np.count_nonzero(bad):
         place = tuple(int(index) for index in np.argwhere(bad)[0])
         where = f" at index {place[0] if len(place) == 1 else place}" if place else ""
-        raise ValueError(f"{name} contains {spell(values[place])}{where}; {demand}.")
+        error = EntryError(f"{name} contains {spell(values[place])}{where}; {demand}.")
+        error.name, error.bad, error.demand = name, bad, demand
+        raise error
 
 
 def spell(value: float) -> str:

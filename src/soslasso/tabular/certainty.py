@@ -1,11 +1,17 @@
-"""How sure the findings are: stability selection and the debiased lasso, which add to a fit's tables."""
+"""How sure the findings are: stability selection, the debiased lasso, and the tests of an unpenalised fit."""
+
+import warnings
 
 import numpy as np
 
 import soslasso as sl
+from soslasso.estimators.debiased import can_debias
 from soslasso.inference.debiasing import adjust_p_values
+from soslasso.inference.model_summary import summarise_model
+from soslasso.inference.standard_errors import term_errors
+from soslasso.losses.base import Variance
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.penalty import sets_found
+from soslasso.tabular.penalty import features_by_set
 from soslasso.tabular.validation import Validated
 
 
@@ -32,6 +38,7 @@ def add_stability(data: EncodedTable, fit: Validated) -> None:
         problem.as_given(problem.y),
         groups=None if data.groups is None else problem.as_given(data.split(data.groups.codes)),
         sample_weight=problem.as_given(problem.weights()),
+        offset=problem.as_given(problem.offset),
     )
     frequency, stable = np.where(data.forced, np.nan, selector.frequencies_), selector.get_support() & ~data.forced
     fit.columns |= {"frequency": frequency, "stable": stable}
@@ -42,21 +49,51 @@ def add_stability(data: EncodedTable, fit: Validated) -> None:
         "selected": _ranked(data, stable, -frequency),
     }
     if by_set and settings.sets:
-        fit.facts["stability"]["sets"] = sets_found(fit.penalty.sets, selector.selected_sets_, ~data.forced)
+        found = features_by_set(fit.penalty.sets, selector.selected_sets_, ~data.forced, data.features)
+        fit.facts["stability"]["sets"] = [row["set"] for row in found]
+
+
+def has_independent_rows(data: EncodedTable) -> bool:
+    """If not, warn that there will be no intervals."""
+    if data.groups is not None and len(data.groups.levels) < len(data.y):
+        warnings.warn(
+            f"Intervals and p-values are left out: they need independent rows, and {data.groups.name!r} repeats. "
+            "Give one row for each, or use --stability.",
+            stacklevel=2,
+        )
+        return False
+    return True
+
+
+def add_tests(data: EncodedTable, fit: Validated) -> None:
+    """For a fit at alpha 0 of one task with one linear predictor."""
+    if data.task or data.problem.n_outputs > 1 or not has_independent_rows(data):
+        return
+    if (errors := term_errors(data.problem, fit.path.part(slice(-1, None)))) is None:
+        return
+    robust = data.loss.variance == Variance.LEAST  # since real counts are often overdispersed
+    summary = summarise_model(errors[0][0], data.features.tolist(), None, data.settings.level, robust)
+    table = summary.table.iloc[-len(data.features) :]
+    fit.columns |= {name: table[name].to_numpy() for name in ("standard_error", "lower", "upper", "p_value")}
+    data.notes += summary.notes
 
 
 def check_debiasing(data: EncodedTable) -> None:
-    """Refuse a target that a linear model with errors of one variance does not suit."""
-    if data.kind != "regression" or len(np.unique(data.y)) == 2:
-        holds = "counts" if data.kind == "counts" else "classes" if data.classes else "only two values"
+    """Refuse a target that the debiased lasso has no tests for."""
+    if not can_debias(data.loss):
         raise ValueError(
-            f"--debias is for a continuous target, and {data.settings.target!r} holds {holds}: its p-values could "
-            "not be trusted. Use --stability, which bounds the number of false selections."
+            f"--debias has no tests for the {data.loss.name} loss. Use --stability, which bounds the number of "
+            "false selections."
         )
+    if data.loss.quadratic and len(np.unique(data.y)) == 2:
+        raise ValueError(f"{data.settings.target!r} has only two values, so --debias needs --kind classification.")
 
 
 def add_debiasing(data: EncodedTable, fit: Validated) -> None:
-    model = sl.DebiasedLasso(n_jobs=data.settings.jobs).fit(data.problem.training().X[0], data.y)
+    y, offsets = data.y, data.offsets
+    if data.loss.quadratic and offsets is not None:
+        y, offsets = y - offsets, None
+    model = sl.DebiasedLasso(loss=data.loss, n_jobs=data.settings.jobs).fit(data.problem.training().X[0], y, offsets)
     lower, upper = model.confidence_interval(data.settings.level).T
     fit.columns |= {"debiased": model.coef_, "standard_error": model.standard_error_}
     fit.columns |= {"lower": lower, "upper": upper, "p_value": model.p_values_}

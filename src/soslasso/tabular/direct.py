@@ -15,6 +15,7 @@ from soslasso.resampling.candidates import Candidate, Model
 from soslasso.resampling.grids import given_grid, grid_down_to
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
+from soslasso.tabular.certainty import has_independent_rows
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.settings import Settings
 from soslasso.tabular.validation import Validated, validate
@@ -69,12 +70,7 @@ class _Direct(Candidate):
 
 
 def _intervals(model: Any, data: EncodedTable) -> dict[str, np.ndarray]:
-    if data.groups is not None and len(data.groups.levels) < len(data.y):
-        warnings.warn(
-            f"Intervals and p-values are left out: they need independent rows, and {data.groups.name!r} repeats. "
-            "Give one row for each, or use --stability.",
-            stacklevel=2,
-        )
+    if not has_independent_rows(data):
         return {}
     if data.settings.penalty == "bayesian":
         return dict(zip(("lower", "upper"), model.credible_interval(data.settings.level).T, strict=True))

@@ -8,18 +8,18 @@ import numpy as np
 from soslasso.data import Preprocessed
 from soslasso.formats.labels import listing
 from soslasso.formats.tables import ReadOptions, Table
-from soslasso.losses import Poisson, Squared
 from soslasso.resampling.problem import Problem
 from soslasso.tabular.columns import Column, encode, feature_names
+from soslasso.tabular.events import event_labels, refuse_ignored_censoring
+from soslasso.tabular.outcome import Outcome, naming_cells
 from soslasso.tabular.roles import assign_roles
 from soslasso.tabular.settings import Settings
 from soslasso.tabular.slips import warn_of_slips
 from soslasso.tabular.source import open_table, refuse_gaps, row_labels
 from soslasso.tabular.subjects import group_rows, settle_subjects
-from soslasso.tabular.target import choose_kind, ordered_levels, read_target
+from soslasso.tabular.target import choose_kind, choose_loss, ordered_levels, read_target
 
-_FEWEST_ROWS = 3
-_LOSSES = {"regression": Squared(), "counts": Poisson()}  # that of classes depends on their number
+_FEWEST_ROWS = _FEWEST_EVENTS = 3
 
 
 def _fill_gaps(X: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -52,18 +52,24 @@ def _usable_rows(table: Table, features: list[str], settings: Settings, notes: l
     return rows
 
 
+def _usual_horizon(y: np.ndarray) -> float:
+    """The median time of an event, at which some rows have had theirs and some are still followed."""
+    return float(np.quantile(y["time"][y["event"]], 0.5, method="lower"))
+
+
 def _column(table: Table, name: str, settings: Settings) -> Column:
     as_labels = name in settings.categorical or name in settings.reference
     if not as_labels and (table.is_numeric(name) or table.is_date(name)):
         return Column(name, date=table.is_date(name))
     levels = ordered_levels(table, name, settings)
     # A penalty treats all the labels alike. Without one, their features sum to the intercept's.
-    unique_fit = settings.penalty == "least-squares" or settings.debias or name in settings.unpenalized
+    unpenalised = settings.penalty == "least-squares" or settings.alpha == 0 or name in settings.unpenalized
+    unique_fit = unpenalised or settings.debias
     return Column(name, levels, reference=unique_fit or name in settings.reference or len(levels) <= 2)
 
 
 class EncodedTable:
-    """The rows in use. X has NaN where a value is to be imputed, and y holds class codes or numbers."""
+    """The rows in use. X has NaN where a value is to be imputed, and y holds class codes, numbers or times."""
 
     def __init__(self, source: Any, samples: Any, reading: ReadOptions, settings: Settings) -> None:
         self.notes: list[str] = []
@@ -72,6 +78,7 @@ class EncodedTable:
         self.name, self.reading = table.source, reading
         self.settings = settings = settings.respelt(table.resolve)
         self.roles = assign_roles(table, settings, dropped)
+        refuse_ignored_censoring(table, settings, self.roles.features)
         subjects = settle_subjects(table, settings, self.roles, dropped)
         positions = _usable_rows(table, self.roles.features, settings, self.notes)
         table = table.take(positions)
@@ -80,9 +87,9 @@ class EncodedTable:
         self.task, self.folds = (table.factor(name) if name else None for name in (settings.task, settings.folds))
         self.weights = table.numbers(settings.weights) if settings.weights else np.ones(len(table))
         self.kind, self.reason = choose_kind(table, settings)
-        self.y, self.classes = read_target(table, settings, self.kind, self.task)
+        self._read_outcome(table)
         self.X = encode(table, self.columns, "Correct it, or give --drop or --categorical for its column.")
-        warn_of_slips(table, self.columns, None if self.classes else settings.target)
+        warn_of_slips(table, self.columns, settings.target if self.loss.quadratic else None)
         if gaps := np.count_nonzero(np.isnan(self.X).any(axis=1)):
             self.notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
         self.features = np.array(feature_names(self.columns), dtype=object)
@@ -90,6 +97,26 @@ class EncodedTable:
         self.forced = np.array([own.name in settings.unpenalized for own in self.columns for _ in own.features])
         self.identifier = next(iter(self.roles.identifiers), None)
         self.row_labels = row_labels(table, positions, self.identifier)
+
+    def _read_outcome(self, table: Table) -> None:
+        settings = self.settings
+        self.y, self.classes = read_target(table, settings, self.kind, self.task)
+        self.loss = choose_loss(settings, self.kind, self.classes)
+        labels = event_labels(table, settings) if settings.event else ()
+        self.outcome = Outcome(
+            settings.event, labels, settings.start, settings.strata, settings.offset, settings.exposure
+        )
+        self.offsets = self.outcome.offsets(table) if self.outcome.offset_columns else None
+        self.horizon = None
+        if settings.event:
+            self.y = self.outcome.survival(table, settings.target)
+            if (count := self.y["event"].sum()) < _FEWEST_EVENTS:
+                raise ValueError(f"{self.name} has {count} event(s), where {settings.event!r} is {labels[0]!r}.")
+            if not settings.start:
+                self.horizon = _usual_horizon(self.y) if settings.horizon is None else settings.horizon
+        elif not self.classes:
+            with naming_cells(table, y=settings.target):
+                self.loss.read(self.y, "y", len(table))
 
     def _choose_columns(self, table: Table) -> list[Column]:
         columns = [_column(table, name, self.settings) for name in self.roles.features]
@@ -109,7 +136,8 @@ class EncodedTable:
         return Problem(
             tasks if self.task else tasks[0],
             self.split(self.y) if self.task else self.y,
-            _LOSSES.get(self.kind),
+            self.loss,
+            offset=self.split(self.offsets) if self.task and self.offsets is not None else self.offsets,
             sample_weight=self.split(self.weights) if self.task else self.weights,
             class_weight="balanced" if self.settings.balance else None,
             task_names=[f"task {level!r}" for level in self.task.levels] if self.task else None,

@@ -11,10 +11,11 @@ from soslasso.tabular.settings import MAX_FOLDS
 
 
 def _strata(data: EncodedTable, n_folds: int) -> np.ndarray | None:
-    """Each task's classes, or for numbers its quantile bands. Whole groups of numbers are not stratified."""
-    if data.groups and not (data.classes or data.task):
+    """Each task's classes or events, or for numbers its quantile bands. Whole groups of numbers are not stratified."""
+    kinds = data.y if data.classes else data.loss.kinds_of_row(data.y)
+    if data.groups and kinds is None and not data.task:
         return None
-    within = [y if data.classes else quantile_bands(y, n_folds) for y in data.split(data.y)]
+    within = [quantile_bands(y, n_folds) for y in data.split(data.y)] if kinds is None else data.split(kinds)
     return data.join([task * len(data.y) + strata for task, strata in enumerate(within)])
 
 

@@ -28,7 +28,19 @@ def coefficients(data: EncodedTable, model: TableModel, spreads: np.ndarray, mor
     spreads = spreads[:, None]
     columns = {"coefficient": model.coef, "standardized": model.coef * spreads, "sd": spreads}
     columns |= {name: np.reshape(values, spreads.shape) for name, values in more.items()}
+    if data.loss.ratio and not data.loss.couples_outputs:
+        sources = {"ratio": "coefficient", "debiased_ratio": "debiased", "ratio_lower": "lower", "ratio_upper": "upper"}
+        with np.errstate(over="ignore"):
+            columns |= {name: np.exp(columns[source]) for name, source in sources.items() if source in columns}
     return long_frame(model, {"feature": data.features}, columns | {"unpenalized": data.forced})
+
+
+def _truth(data: EncodedTable) -> dict[str, np.ndarray]:
+    columns = {"truth": np.array(data.classes, dtype=object)[data.y] if data.classes else data.y}
+    if data.outcome.event:
+        columns = {"truth": data.y["time"], "event": data.y["event"].astype(int)}
+        columns |= {"start": data.y["start"]} if data.outcome.start else {}
+    return columns | ({"weight": data.weights} if data.settings.weights else {})
 
 
 def predictions(
@@ -43,8 +55,10 @@ def predictions(
         if len(repeats) > 1:
             columns["repeat"] = repeat + 1
         columns["fold"] = data.folds.labels() if data.folds else data.join(splits.labels) + 1
-        columns["truth"] = np.array(data.classes, dtype=object)[data.y] if data.classes else data.y
-        frames.append(pd.DataFrame(columns | model.describe(validation.margins[repeat], -validation.shifts[repeat])))
+        columns |= _truth(data) | model.describe(validation.margins[repeat], -validation.shifts[repeat])
+        if validation.risks is not None:
+            columns["risk"] = validation.risks[repeat]
+        frames.append(pd.DataFrame(columns))
     return pd.concat(frames, ignore_index=True)
 
 

@@ -2,16 +2,17 @@
 
 import os
 import warnings
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from soslasso.formats.labels import NameIndex, listing, name_key
+from soslasso.formats.labels import NameIndex, label_key, listing, name_key
 from soslasso.formats.models import load
 from soslasso.formats.tables import ReadOptions, Table
 from soslasso.tabular.columns import Column, column_of_feature, encode, feature_names, level_codes
+from soslasso.tabular.outcome import Outcome
 from soslasso.tabular.settings import Missing, check_choice
 from soslasso.tabular.source import open_table, refuse_gaps, row_labels
 
@@ -22,6 +23,15 @@ _DIGITS_OF_A_TIE = 9
 def _class_margins(margins: np.ndarray) -> np.ndarray:
     """A column for each class. Of two classes, the first has no linear predictor of its own."""
     return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
+
+
+class Predicted(NamedTuple):
+    """A table, and each row's task, linear predictors and any risk. A row with no prediction has NaN."""
+
+    table: Table
+    tasks: np.ndarray
+    margins: np.ndarray
+    risks: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +60,15 @@ class TableModel:
         With `balance`, what is added to the intercept to choose a class. The probabilities go without it.
     is_linear : bool
         True spares `predict` the slow import of the loss, to learn that its link is the identity.
+    outcome : Outcome
+        The columns of events, starts, strata and offsets.
+    fitted_loss : Loss or None
+        The loss, if it has parameters.
+    horizon, baselines
+        For survival: the time by which `predict` gives risks, and each task's `Baseline`. The intercept is then
+        what makes the mean training row's log hazard ratio 0.
+    weights_column, group_column : str or None
+        What `score_table` weighs rows by, and tells subjects by, if a table has them.
     """
 
     target: str
@@ -68,6 +87,12 @@ class TableModel:
     keep_case: bool = False
     decision_shift: np.ndarray | None = None
     is_linear: bool = False
+    outcome: Outcome = field(default_factory=Outcome)
+    fitted_loss: Any = None
+    horizon: float | None = None
+    baselines: list[Any] | None = None
+    weights_column: str | None = None
+    group_column: str | None = None
 
     def __post_init__(self) -> None:
         n_tasks, n_features = len(self.tasks or [None]), len(self.features)
@@ -100,11 +125,16 @@ class TableModel:
             raise ValueError(f"The {type(model).__name__} in {path} can predict only from Python.")
         from soslasso.losses import Squared, class_loss, get_loss
 
-        loss = get_loss(getattr(model, "loss", Squared())) if classes is None else class_loss(len(classes))
+        loss = get_loss(getattr(model, "loss_", getattr(model, "loss", Squared())))
+        loss = loss if classes is None else class_loss(len(classes))
+        factors = model.codings_[0].factors if getattr(model, "codings_", None) else {}
+        columns = [Column(str(name)) for name in model.feature_names_in_]
+        for at, factor in factors.items():
+            columns[at] = Column(columns[at].name, tuple(map(str, factor.levels)), factor.reference)
         return cls(
-            target="y",
+            target="",
             loss=loss.name,
-            columns=[Column(str(name)) for name in model.feature_names_in_],
+            columns=columns,
             coef=coef,
             intercept=np.broadcast_to(model.intercept_, coef.shape[:2]),
             classes=None if classes is None else tuple(map(str, classes)),
@@ -115,11 +145,27 @@ class TableModel:
         """The name of each coefficient: a numeric column's own, or `column=label`."""
         return feature_names(self.columns)
 
+    @property
+    def outcome_columns(self) -> list[str]:
+        """Those that a table needs in order to be scored."""
+        return [self.target, *self.outcome.survival_columns]
+
     def predict(self, table: Any, **options: Any) -> pd.DataFrame:
         """Predict each row of a table, as a data frame. The arguments are those of `predict_columns`."""
         return pd.DataFrame(self.predict_columns(table, **options))
 
-    def predict_columns(
+    def predict_columns(self, table: Any, **options: Any) -> dict[str, Any]:
+        """Predict each row of a table. The arguments are those of `apply`.
+
+        Returns
+        -------
+        dict of columns
+            `row`, the identifier if there is one, `prediction`, and `probability_<class>` for classes. For survival,
+            `prediction` is the log hazard ratio, and `risk` the chance of an event by the `horizon`.
+        """
+        return self.columns_of(self.apply(table, **options))
+
+    def apply(
         self,
         table: Any,
         *,
@@ -127,8 +173,8 @@ class TableModel:
         reading: ReadOptions | None = None,
         missing: Missing | None = None,
         features_in_rows: bool | None = None,
-    ) -> dict[str, Any]:
-        """Predict each row of a table. Columns are matched by name, and only those in use are needed.
+    ) -> Predicted:
+        """Work out a table's linear predictors. Columns are matched by name, and only those in use are needed.
 
         Parameters
         ----------
@@ -139,11 +185,6 @@ class TableModel:
             With "drop", a row that lacks a value keeps its place and has no prediction.
         features_in_rows : bool, optional
             This and `missing` default to what the fit used.
-
-        Returns
-        -------
-        dict of columns
-            `row`, the identifier if there is one, `prediction`, and `probability_<class>` for classes.
         """
         missing = missing or self.missing
         check_choice("missing", missing, Missing)
@@ -156,6 +197,7 @@ class TableModel:
         used = np.unique(owners[self.coef.any(axis=(0, 1))])
         columns, features = [self.columns[place] for place in used], np.isin(owners, used)
         needed = [column.name for column in columns] + ([self.task_column] if self.task_column else [])
+        needed += self.outcome.offset_columns
         self._check_columns(table, needed, turned)
         if missing == "refuse":
             refuse_gaps(table, needed)
@@ -168,10 +210,40 @@ class TableModel:
             if missing == "impute" and self.means is not None:
                 rows = np.where(np.isnan(rows), self.means[task, features], rows)
             margins[tasks == task] = rows @ self.coef[task][:, features].T + self.intercept[task]
+        margins += self.outcome.offsets(table)[:, None]
         if unpredicted := np.isnan(margins).any(axis=1).sum():
             warnings.warn(f"Rows with a missing value, and so no prediction: {unpredicted:,}.", stacklevel=2)
-        shift = 0.0 if self.decision_shift is None else self.decision_shift[tasks]
-        return row_labels(table, np.arange(len(X)), self.identifier) | self.describe(margins, shift)
+        return Predicted(table, tasks, margins, self._risks(table, tasks, margins))
+
+    def _risks(self, table: Table, tasks: np.ndarray, margins: np.ndarray) -> np.ndarray | None:
+        """They need each row's stratum, which hazard ratios do not."""
+        column = self.outcome.strata
+        if self.baselines is None or (column and column not in table):
+            return None
+        risks = np.full(len(table), np.nan)
+        for task, baseline in enumerate(self.baselines):
+            rows, strata = np.flatnonzero(tasks == task), None
+            if column:
+                known = {label_key(label): label for label in baseline.known_strata.tolist()}
+                labels = np.array([known.get(label_key(label), "") for label in table.labels(column, True)[rows]], str)
+                rows, strata = rows[labels != ""], labels[labels != ""]
+            if len(rows):
+                risks[rows] = baseline.risk(margins[rows, 0], self.horizon, strata)
+        if unknown := np.count_nonzero(np.isnan(risks) & ~np.isnan(margins[:, 0])):
+            warnings.warn(f"Rows of a stratum that the fit did not see, and so no risk: {unknown:,}.", stacklevel=3)
+        return risks
+
+    def decision_shifts(self, tasks: np.ndarray) -> np.ndarray | float:
+        """What is added to the margins of rows of these tasks, to choose their classes."""
+        return 0.0 if self.decision_shift is None else self.decision_shift[tasks]
+
+    def columns_of(self, predicted: Predicted) -> dict[str, Any]:
+        """What `predict_columns` returns, from what `apply` does."""
+        table, tasks, margins, risks = predicted
+        columns = row_labels(table, np.arange(len(table)), self.identifier)
+        return (
+            columns | self.describe(margins, self.decision_shifts(tasks)) | ({} if risks is None else {"risk": risks})
+        )
 
     def describe(self, margins: np.ndarray, decision_shift: np.ndarray | float) -> dict[str, np.ndarray]:
         """Turn linear predictors (rows x outputs) into a prediction, and each class's probability."""

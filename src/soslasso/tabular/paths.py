@@ -11,7 +11,7 @@ from soslasso.resampling.candidates import Candidate, Model, gentler_penalties
 from soslasso.resampling.grids import Grid, grid_down_to, relative_grid
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.encoded import EncodedTable
-from soslasso.tabular.penalty import build_penalties, sets_found
+from soslasso.tabular.penalty import build_penalties, features_by_set
 from soslasso.tabular.validation import Validated, validate
 
 _N_ALPHAS = 100
@@ -54,9 +54,11 @@ def fit_path(data: EncodedTable, repeats: Sequence[LabelledFolds]) -> Validated:
         facts["method"] += f" ({facts['tried'][choice.candidate]})"
     if settings.sets:
         selected = model.coef.toarray().reshape(-1, len(data.features)).any(axis=0)
-        facts["active_sets"] = sets_found(chosen.penalty.sets, path.active_sets(index), selected & ~data.forced)
+        found = features_by_set(chosen.penalty.sets, path.active_sets(index), selected & ~data.forced, data.features)
+        facts["active_sets"], facts["features_by_set"] = [row["set"] for row in found], found
     if settings.unpenalized:
         # At a lasso's largest alpha, only the covariates are in the model.
         alone = Candidate(L1(weights=1.0 - data.forced), Grid("fractions", np.ones(1)))
-        facts["covariates_score"] = float(validate(data, repeats, [alone]).scores(data).mean().iloc[0])
+        scored = validate(data, repeats, [alone]).scored(data, path.fitted_loss)
+        facts["covariates_score"] = float(scored.per_task().mean().iloc[0])
     return Validated(model, validation, facts, penalty=chosen.penalty, path=path)

@@ -58,11 +58,15 @@ def _within_each_task(sets: Sets, n_tasks: int) -> Sets:
     return Sets(indptr, (sets.indices + shifts * sets.n_features).ravel(), n_tasks * sets.n_features)
 
 
-def sets_found(sets: Sets, chosen: np.ndarray, found: np.ndarray) -> list[str]:
-    """The names of the chosen sets that hold a feature in the mask `found`. A covariate cannot make a set count."""
+def features_by_set(sets: Sets, chosen: np.ndarray, found: np.ndarray, names: np.ndarray) -> list[dict[str, Any]]:
+    """The chosen sets that hold a feature in the mask `found`, with those features. A covariate makes no set count."""
     assert sets.names is not None
-    holding = np.logical_or.reduceat(found[sets.indices], sets.indptr[:-1])
-    return [str(sets.names[index]) for index in chosen if holding[index]]
+    members = [(str(sets.names[at]), sets.indices[sets.indptr[at] : sets.indptr[at + 1]]) for at in chosen]
+    return [
+        {"set": name, "size": len(own), "selected": names[own[found[own]]].tolist()}
+        for name, own in members
+        if found[own].any()
+    ]
 
 
 def build_penalties(data: EncodedTable) -> tuple[list[Any], str]:

@@ -57,7 +57,7 @@ class TableFit:
 
     @property
     def test_score(self) -> float:
-        """R², the area under the ROC curve or the share of deviance explained, on rows that tuning never saw."""
+        """R², the area under the ROC curve, concordance or deviance explained, on rows that tuning never saw."""
         return self.summary["test_score"]
 
     @property
@@ -74,16 +74,19 @@ class TableFit:
     @property
     def is_sparse(self) -> bool:
         """Whether the method sets coefficients to zero, so that "selected" means something."""
-        return self.summary["settings"]["penalty"] not in ("ridge", "least-squares", "bayesian")
+        settings = self.summary["settings"]
+        return settings["penalty"] not in ("ridge", "least-squares", "bayesian") and settings["alpha"] != 0
 
     def brief(self, *, covariates: bool = False) -> pd.DataFrame:
         """`selected`, or else `covariates`, with only the columns that are read at a glance."""
         hidden = ["sd", "unpenalized", "standard_error", "stable", "p_bh"]
+        hidden += ["lower", "upper"] if "ratio_lower" in self.coefficients else []
         if covariates:
-            return self.covariates.drop(columns=[*hidden, "frequency", "p_holm"], errors="ignore")
-        if "debiasing" in self.summary:
-            hidden += ["debiased", "lower", "upper", "p_value"]
-        return self.selected.drop(columns=hidden, errors="ignore")
+            hidden += ["frequency", "p_holm"]
+        elif "debiasing" in self.summary:
+            hidden += ["debiased", "lower", "upper", "p_value", "debiased_ratio", "ratio_lower", "ratio_upper"]
+        table = (self.covariates if covariates else self.selected).drop(columns=hidden, errors="ignore")
+        return table.rename(columns={"ratio": self.summary["ratio"]})
 
     def sentences(self) -> dict[str, str]:
         """The findings in words, by topic."""
@@ -100,7 +103,7 @@ class TableFit:
         if summary["unpenalized"]:
             lines += ["", "Covariates, which were forced into the model:", *_lines(self.brief(covariates=True))]
         lines.append("")
-        if len(self.intercepts) == 1:
+        if len(self.intercepts) == 1 and summary["kind"] != "survival":
             lines.append(f"Intercept: {summary['intercept']:.4g}.")
         return _CONTROL_CODES.sub("\ufffd", "\n".join([*lines, *text.values()]))
 

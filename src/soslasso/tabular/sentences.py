@@ -9,7 +9,12 @@ TITLES = {
     "rmse": "root mean squared error",
     "deviance_explained": "share of deviance explained",
     "auc": "area under the ROC curve",
+    "concordance": "concordance",
     "log_loss": "log loss",
+    "brier": "Brier score",
+    "survival_brier": "Brier score",
+    "mae": "mean absolute error",
+    "share_below": "share of rows below their prediction",
     "balanced_accuracy": "balanced accuracy",
     "accuracy": "accuracy",
 }
@@ -20,9 +25,21 @@ def _named(names: list[str]) -> str:
     return listing(names, _NAMES_LISTED) or "none"
 
 
+def _model_name(summary: dict[str, Any]) -> str:
+    if summary["classes"] or summary["loss"] == "squared":
+        return summary["kind"].capitalize()
+    numbers = [f"{name} = {value:.3g}" for name, value in summary["loss_parameters"].items() if name != "ties"]
+    return f"{summary['loss'].capitalize()} regression" + f" ({', '.join(numbers)})" * bool(numbers)
+
+
 def _data_sentence(summary: dict[str, Any]) -> str:
-    kind = "Poisson regression" if summary["kind"] == "counts" else summary["kind"].capitalize()
-    text = f"{kind}, {summary['reason']}: {summary['n_rows']:,} rows, {summary['n_features']:,} features."
+    sizes = f"{summary['n_rows']:,} rows, {summary['n_features']:,} features"
+    text = f"{_model_name(summary)}, {summary['reason']}: {sizes}."
+    if "n_events" in summary:
+        where = f"{summary['settings']['event']!r} is {summary['event']!r}"
+        return (
+            f"{text} There are {summary['n_events']:,} events, where {where}. Positive coefficients raise the hazard."
+        )
     if not (classes := summary["classes"]):
         return text
     if len(classes) == 2:
@@ -36,8 +53,18 @@ def _method_sentence(summary: dict[str, Any]) -> str:
     return f"Method: {', '.join([summary['method'], *values])}{tuning}."
 
 
+def list_scores(facts: dict[str, Any]) -> str:
+    """The test scores, with any interval of the first."""
+    scores = {name: f"{TITLES[name]} {value:.3g}" for name, value in facts["test_scores"].items()}
+    if interval := facts.get("test_interval"):
+        scores[facts["metric"]] += f" ({100 * facts['level']:g}% interval {interval[0]:.3g} to {interval[1]:.3g})"
+    if "survival_brier" in scores:
+        scores["survival_brier"] += f" at time {facts['horizon']:g}"
+    return ", ".join(scores.values())
+
+
 def _score_sentence(summary: dict[str, Any]) -> str:
-    scores = ", ".join(f"{TITLES[name]} {value:.3g}" for name, value in summary["test_scores"].items())
+    scores = list_scores(summary)
     design = f"{'nested ' if summary['tuned'] else ''}{summary['n_folds']}-fold cross-validation"
     if (n_repeats := summary["settings"]["repeats"]) > 1:
         design += f", {n_repeats} times"

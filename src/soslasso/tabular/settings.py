@@ -7,7 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
-Kind = Literal["auto", "regression", "classification", "counts"]
+Kind = Literal["auto", "regression", "classification", "counts", "survival"]
+LossName = Literal[
+    "squared", "logistic", "multinomial", "poisson", "negative-binomial", "gamma", "tweedie", "huber", "quantile", "cox"
+]
 Missing = Literal["refuse", "drop", "impute"]
 Rule = Literal["min", "1se"]
 PathMethod = Literal["lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq"]
@@ -16,7 +19,7 @@ Method = Literal[PathMethod, DirectMethod]
 
 PATH_METHODS: tuple[str, ...] = get_args(PathMethod)
 MAX_FOLDS, MAX_REPEATS = 1000, 1000
-_ROLES = ("target", "task", "folds", "groups", "weights")
+_ROLES = ("target", "task", "folds", "groups", "weights", "event", "start", "strata", "offset", "exposure")
 _KEEPING = ("keep", "unpenalized", "categorical")
 # The methods that each option applies to.
 _APPLIES = {
@@ -29,6 +32,8 @@ _APPLIES = {
     "sets": ("group", "sos"),
     "task": PATH_METHODS,
     "unpenalized": PATH_METHODS,
+    "offset": PATH_METHODS,
+    "exposure": PATH_METHODS,
     "stability": tuple(method for method in get_args(Method) if method != "ridge"),
 }
 
@@ -63,7 +68,18 @@ class Settings:
     ----------
     target : str
         The column to predict.
-    kind : {"auto", "regression", "classification", "counts"}
+    kind : {"auto", "regression", "classification", "counts", "survival"}
+    loss : str, optional
+        The name of any loss in `soslasso.losses`. By default it follows from the kind.
+    quantile, power : float, optional
+        For the losses "quantile" (default 0.5) and "tweedie" (1.5).
+    event, start, strata : str, optional
+        For a target that is a time: columns that say whether it ended in an event, when the row came under
+        observation, and which baseline hazard it has.
+    horizon : float, optional
+        The time by which risks are predicted. The default is the median time of an event.
+    offset, exposure : str, optional
+        Columns that add to the linear predictor: as they are, or by their logarithm.
     penalty : str, optional
         "lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq", "constrained", "basis-pursuit",
         "least-squares" or "bayesian". The default is "lasso", or "sos" with `sets` or `task`.
@@ -84,6 +100,7 @@ class Settings:
         in the model at full size.
     positive : str, optional
         Of two classes, the event: the one that positive coefficients favour. By default it is the second.
+        With `event`, the value of that column that marks an event.
     reference : dict, or list of "column=label"
         For columns of labels, the one that the others are measured from.
     features_in_rows : bool
@@ -135,6 +152,15 @@ class Settings:
     jobs: int = -1
     positive: str | None = None
     reference: Any = ()
+    loss: LossName | None = None
+    quantile: float | None = None
+    power: float | None = None
+    event: str | None = None
+    start: str | None = None
+    strata: str | None = None
+    horizon: float | None = None
+    offset: str | None = None
+    exposure: str | None = None
 
     def __post_init__(self) -> None:
         tidied: dict[str, Any] = {"reference": _references(self.reference)}
@@ -146,7 +172,10 @@ class Settings:
         vars(self).update(tidied)
         for name, choices in (("kind", Kind), ("penalty", Method), ("missing", Missing), ("rule", Rule)):
             check_choice(name, getattr(self, name), choices)
+        if self.loss is not None:
+            check_choice("loss", self.loss, LossName)
         self._check_ranges()
+        self._check_outcome()
         self._check_pairings()
 
     def _check_ranges(self) -> None:
@@ -154,6 +183,7 @@ class Settings:
             ("alpha", 0, math.inf),
             ("radius", 0, math.inf),
             ("max_rss", 0, math.inf),
+            ("horizon", 0, math.inf),
             ("n_folds", 2, MAX_FOLDS),
             ("repeats", 1, MAX_REPEATS),
             ("seed", 0, 2**32 - 1),
@@ -166,6 +196,18 @@ class Settings:
             raise ValueError(f"--level must be between 0 and 1, such as 0.95, not {self.level}.")
         if self.jobs == 0:
             raise ValueError("--jobs must not be 0.")
+
+    def _check_outcome(self) -> None:
+        for name, loss, low, high in ("quantile", "quantile", 0, 1), ("power", "tweedie", 1, 2):
+            if (value := getattr(self, name)) is not None and self.loss != loss:
+                raise ValueError(f"{flag(name)} needs --loss {loss}.")
+            if value is not None and not low < value < high:
+                raise ValueError(f"{flag(name)} must be between {low} and {high}, not {value}.")
+        for name in ("start", "strata", "horizon"):
+            if getattr(self, name) is not None and not self.event:
+                raise ValueError(f"{flag(name)} is for survival times, and so needs --event.")
+        if self.start and self.horizon is not None:
+            raise ValueError("With --start a row covers only part of the time, so it has no risk by a --horizon.")
 
     def _check_pairings(self) -> None:
         for name, methods in _APPLIES.items():

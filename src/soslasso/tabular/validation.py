@@ -6,49 +6,43 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from soslasso.data import Rows
+from soslasso.inference.survival_curves import Baseline
+from soslasso.losses import Cox, Loss
 from soslasso.resampling.candidates import Candidate, Model
 from soslasso.resampling.choice import Choice, CVResult
 from soslasso.resampling.condense import condense
 from soslasso.resampling.driver import Driver, count_fits
 from soslasso.resampling.executors.threads import Threads
-from soslasso.resampling.metrics import score
 from soslasso.resampling.pieces import Workload
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.runtime.progress import progress
 from soslasso.tabular.encoded import EncodedTable
-
-# The first of each kind is the headline. For classes it needs no threshold, which a rare class would seldom pass.
-_METRICS = {
-    "regression": ("r2", "rmse"),
-    "counts": ("deviance_explained", "rmse"),
-    "classification": ("auc", "log_loss", "balanced_accuracy", "accuracy"),
-}
-_OF_DECISIONS = ("balanced_accuracy", "accuracy")
+from soslasso.tabular.scores import Scored
 
 
 @dataclass
 class Validation:
-    """The held-out margins, repeats x rows x outputs, and the `shifts` in them that turn decisions into risks."""
+    """The held-out margins, repeats x rows x outputs, which include the `shifts` of `risk_shift`.
+
+    For survival, `risks` has each row's chance of an event by the horizon, as repeats x rows.
+    """
 
     margins: np.ndarray
     shifts: np.ndarray
+    risks: np.ndarray | None
     n_unconverged: int
     table: CVResult | None
 
-    def scores(self, data: EncodedTable) -> pd.DataFrame:
-        """Tasks x metrics, each of a task's pooled predictions, averaged over the repeats."""
-        problem, scores = data.problem, {}
-        for name in _METRICS[data.kind]:
-            repeats = self.margins - self.shifts if name in _OF_DECISIONS else self.margins
-            scores[name] = [
-                np.mean([score(name, problem.loss, y, margins[rows], weights) for margins in repeats])
-                for y, weights, rows in zip(problem.targets, problem.sample_weight, data.task_rows, strict=True)
-            ]
-        return pd.DataFrame(scores)
+    def scored(self, data: EncodedTable, loss: Loss) -> Scored:
+        """Under the data's `loss`, with any parameters that the final fit gave it."""
+        decisions, groups = self.margins - self.shifts, data.groups.codes if data.groups else None
+        return Scored(
+            loss, data.y, data.weights, data.offsets, data.task_rows, self.margins, decisions, self.risks,
+            data.horizon, groups,
+        )  # fmt: skip
 
 
 @dataclass
@@ -62,16 +56,28 @@ class Validated:
     penalty: Any = None
     path: Any = None
 
+    def loss(self, data: EncodedTable) -> Loss:
+        """With any parameters that the fit gave it."""
+        return data.loss if self.path is None else self.path.fitted_loss
+
+
+def _margins(problem: Problem, model: Model, rows: Rows | None) -> list[np.ndarray]:
+    """Those of all the rows, from a model of these."""
+    return [own[:, 0] for own in problem.training(rows).margins(model, problem.all_rows())]
+
 
 def risk_shift(problem: Problem, model: Model, rows: Rows | None) -> np.ndarray:
-    """What to add to the intercepts of a model of these rows, to undo the weighting of classes.
+    """What to add to the intercepts of a model of these rows, so that different folds' predictions compare.
 
-    Each class's mean probability is then its share of the rows. Adding the log of the shares would do
-    that only for coefficients that are not shrunk.
+    Hazard ratios are then against the mean of these rows. With balanced classes, each one's mean probability is its
+    share of the rows: adding the log of the shares would do that only for coefficients that are not shrunk.
     """
+    if not problem.loss.has_intercept:
+        tasks = zip(_margins(problem, model, rows), problem.weights(rows), strict=True)
+        return -np.array([np.average(own, axis=0, weights=weights) for own, weights in tasks])
     if problem.class_weight is None:
         return np.zeros_like(model.intercept)
-    margins = problem.training(rows).margins(model, problem.all_rows())
+    margins = _margins(problem, model, rows)
     offsets = [own.reshape(len(own), *problem.output_shape) for own in margins]
     blank = [np.zeros((n_rows, 1)) for n_rows in problem.n_rows]
     constants = Problem(blank, problem.y, problem.loss, sample_weight=problem.sample_weight, offset=offsets)
@@ -85,6 +91,30 @@ def _pooled_shifts(driver: Driver, models: Sequence[Model]) -> list[np.ndarray]:
     return driver.pooled([dataclasses.replace(model, margins=list(shift)) for model, shift in pairs])
 
 
+def baselines(problem: Problem, model: Model, rows: Rows | None) -> list[Baseline]:
+    """Each task's baseline hazard, under a model of these rows."""
+    assert isinstance(problem.loss, Cox)
+    tasks = zip(problem.y, problem.weights(rows), _margins(problem, model, rows), strict=True)
+    return [Baseline.estimate(problem.loss, y, weights, margins[:, 0]) for y, weights, margins in tasks]
+
+
+def _pooled_risks(driver: Driver, models: Sequence[Model], horizon: float) -> list[np.ndarray]:
+    problem, folds = driver.work.problem, []
+    for split, model in enumerate(models):
+        train, test = driver.work.splits.fold(split)
+        risks = []
+        for baseline, y, rows, margins in zip(
+            baselines(problem, model, train), problem.y, test, model.margins, strict=True
+        ):
+            strata = None if baseline.strata is None else y["strata"][rows]
+            # A stratum that lies in one fold has had no events to learn from.
+            risks.append(
+                dataclasses.replace(baseline, known_strata=strata).risk(margins[:, 0], horizon, strata)[:, None]
+            )
+        folds.append(dataclasses.replace(model, margins=risks))
+    return driver.pooled(folds)
+
+
 def validate(data: EncodedTable, repeats: Sequence[LabelledFolds], candidates: Sequence[Candidate]) -> Validation:
     """Test the candidates on each repeat's folds. Paths are tuned and scored, and a lone model is just fitted."""
     problem, settings, has_path = data.problem, data.settings, len(candidates[0].grid) > 1
@@ -93,7 +123,7 @@ def validate(data: EncodedTable, repeats: Sequence[LabelledFolds], candidates: S
         condensed = condense(problem, splits, settings.jobs) if has_path and settings.tuned else None
         works.append(Workload(problem, candidates, splits, condensed=condensed))
     n_fits = sum(count_fits(work) if has_path else work.splits.n_outer for work in works)
-    margins, shifts, tables, n_unconverged = [], [], [], 0
+    margins, shifts, risks, tables, n_unconverged = [], [], [], [], 0
     with progress("Cross-validating", n_fits) as advance:
         for work in works:
             with Threads(work, settings.jobs) as executor:
@@ -106,6 +136,8 @@ def validate(data: EncodedTable, repeats: Sequence[LabelledFolds], candidates: S
                     models = list(driver.fit([(None, split, Choice(0, 0)) for split in range(work.splits.n_outer)]))
             shifts.append(data.join(_pooled_shifts(driver, models)))
             margins.append(data.join(driver.pooled(models)) + shifts[-1])
+            if data.horizon is not None:
+                risks.append(data.join(_pooled_risks(driver, models, data.horizon))[:, 0])
             n_unconverged += sum(not model.converged for model in models)
     table = CVResult.of_repeats(tables) if has_path else None
-    return Validation(np.array(margins), np.array(shifts), n_unconverged, table)
+    return Validation(np.array(margins), np.array(shifts), np.array(risks) if risks else None, n_unconverged, table)

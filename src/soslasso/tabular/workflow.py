@@ -17,7 +17,7 @@ from soslasso.tabular.model import TableModel
 from soslasso.tabular.paths import fit_path
 from soslasso.tabular.result import TableFit
 from soslasso.tabular.settings import PATH_METHODS, Settings
-from soslasso.tabular.validation import Validated, risk_shift
+from soslasso.tabular.validation import Validated, baselines, risk_shift
 
 
 def _means_and_spreads(data: EncodedTable) -> tuple[np.ndarray, np.ndarray]:
@@ -31,12 +31,13 @@ def _means_and_spreads(data: EncodedTable) -> tuple[np.ndarray, np.ndarray]:
 
 def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
     settings, shift = data.settings, risk_shift(data.problem, fit.model, None)
+    shifted = dataclasses.replace(fit.model, intercept=fit.model.intercept + shift)
     return TableModel(
         target=settings.target,
         loss=data.problem.loss.name,
         columns=data.columns,
         coef=fit.model.coef.toarray().reshape(*shift.shape, -1),
-        intercept=fit.model.intercept + shift,
+        intercept=shifted.intercept,
         means=means,
         classes=data.classes,
         tasks=data.task.levels if data.task else None,
@@ -47,7 +48,13 @@ def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
         missing_words=data.reading.missing,
         keep_case=data.reading.keep_case,
         decision_shift=-shift if settings.balance else None,
-        is_linear=data.problem.loss.quadratic,
+        is_linear=data.loss.quadratic,
+        outcome=data.outcome,
+        fitted_loss=fit.loss(data) if data.loss.get_params() else None,
+        horizon=data.horizon,
+        baselines=None if data.horizon is None else baselines(data.problem, shifted, None),
+        weights_column=settings.weights,
+        group_column=data.groups.name if data.groups else None,
     )
 
 
@@ -62,13 +69,16 @@ def _warn_if_short(fit: Validated) -> None:
 
 
 def _summary(data: EncodedTable, fit: Validated, model: TableModel, n_folds: int) -> dict[str, Any]:
-    per_task = fit.validation.scores(data)
-    scores, metric = per_task.mean().to_dict(), per_task.columns[0]
+    scored = fit.validation.scored(data, fit.loss(data))
+    per_task = scored.per_task()
     summary = {
         "table": data.name,
         "target": model.target,
         "kind": data.kind,
         "reason": data.reason,
+        "loss": data.loss.name,
+        "loss_parameters": fit.loss(data).get_params(),
+        "ratio": None if data.loss.couples_outputs else data.loss.ratio,
         "classes": data.classes,
         "n_rows": len(data.y),
         "n_features": len(data.features),
@@ -77,17 +87,17 @@ def _summary(data: EncodedTable, fit: Validated, model: TableModel, n_folds: int
         "left_out": data.roles.left_out,
         "tuned": data.settings.tuned,
         "intercept": model.intercept.squeeze().tolist(),
-        "metric": metric,
-        "test_score": scores[metric],
-        "test_scores": scores,
+        **scored.facts(per_task, data.settings.level, cross_validated=True),
         "n_folds": n_folds,
         "groups": data.groups.name if data.groups else None,
         "converged": fit.model.converged and not fit.validation.n_unconverged,
         **dict.fromkeys(("alpha", "l1_ratio", "gap")),
         **fit.facts,
     }
+    if data.outcome.event:
+        summary |= {"n_events": int(data.y["event"].sum()), "event": data.outcome.event_labels[0]}
     if data.task:
-        pairs = zip(data.task.levels, per_task[metric].tolist(), strict=True)
+        pairs = zip(data.task.levels, per_task.iloc[:, 0].tolist(), strict=True)
         summary["tasks"] = {task: {"test_score": score} for task, score in pairs}
     return summary | {"notes": data.notes, "settings": dataclasses.asdict(data.settings)}
 
@@ -102,6 +112,8 @@ def _run(data: EncodedTable) -> TableFit:
         certainty.add_stability(data, fit)
     if data.settings.debias:
         certainty.add_debiasing(data, fit)
+    elif data.settings.alpha == 0:
+        certainty.add_tests(data, fit)
     means, spreads = _means_and_spreads(data)
     model = _model(data, fit, means)
     result = TableFit(
