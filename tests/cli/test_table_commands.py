@@ -65,7 +65,7 @@ def test_users_text_stays_text(table, tmp_path):
     assert "Classification, since 'y' holds labels" in quick_fit(table, out).stdout
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "<img src=x>" not in page
-    assert "&lt;script&gt;" in page and page.count("data:image/png") == 2
+    assert "&lt;script&gt;" in page and page.count("data:image/png") == 4
     assert read(out / "coefficients.tsv")["feature"].tolist() == ["<script>", "'=SUM(A1)", "$x^$"]
     for source in (out / "predictions.tsv", io.StringIO(run("predict", out, table).stdout)):
         assert set(read(source)["prediction"]) == {"'=1+1", "<img src=x>"}

@@ -163,6 +163,10 @@ def test_a_bad_outcome_is_refused_by_its_row(arguments, message):
         sl.Survival(*arguments)
 
 
+def test_events_may_be_coded_as_in_r():
+    np.testing.assert_array_equal(sl.Survival(TIME, 1 + EVENT), PLAIN)
+
+
 def test_other_refusals():
     with pytest.raises(ValueError, match=r"must be a soslasso\.Survival"):
         sl.SparseCox().fit(X, np.column_stack([TIME, EVENT]))

@@ -45,7 +45,7 @@ def test_estimator_checks(estimator, check, monkeypatch):
 @pytest.mark.parametrize("p", [10, 120])
 def test_an_outcome_with_two_values_is_refused(values, p):
     X, y, _ = draw(p=p)
-    with pytest.raises(ValueError, match=r"logistic regression.*StabilitySelection"):
+    with pytest.raises(ValueError, match=r"loss='logistic'"):
         DebiasedLasso().fit(X, np.array(values)[(y > 6).astype(int)])
 
 

@@ -112,7 +112,7 @@ def test_the_squared_loss_gives_the_table_of_least_squares(fit_intercept):
     pd.testing.assert_frame_equal(*tables, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("loss", "y"), [("logistic", "case"), (Huber(1), "heavy"), (Quantile(0.5, 0.1), "heavy")])
+@pytest.mark.parametrize(("loss", "y"), [("logistic", "case"), ("huber", "heavy"), ("quantile", "heavy")])
 def test_whole_weights_are_copies(loss, y):
     weights = D["whole"] - 1
     weighted = model(loss).fit(X, D[y], weights).summary(robust=True)

@@ -137,23 +137,23 @@ def test_each_task_keeps_its_own_risk_under_balancing(fit):
 
 
 @pytest.mark.parametrize(
-    ("values", "kind"),
-    [
-        ([0, 1], "auto"),
-        ([0, 1], "regression"),
-        ([1.5, 2.5], "regression"),
-        (["no", "yes"], "auto"),
-        ([0, 1, 4], "counts"),
-    ],
+    ("values", "kind"), [([0, 1], "regression"), ([1.5, 2.5], "regression"), (["a", "b", "c"], "auto")]
 )
-def test_debiasing_is_neither_run_nor_advised_for_other_than_amounts(frame, fit, tmp_path, monkeypatch, values, kind):
+def test_debiasing_is_neither_run_nor_advised_where_it_has_no_test(frame, fit, tmp_path, monkeypatch, values, kind):
     frame["y"] = np.array(values)[pd.qcut(frame["y"], len(values), labels=False)]
     fit(frame, kind=kind, alpha=0.05, out=tmp_path)
     page = (tmp_path / "report.html").read_text()
     assert "--stability" in page and "--debias" not in page
     monkeypatch.setattr("soslasso.tabular.workflow.fit_path", None)
-    with pytest.raises(ValueError, match=r"--debias is for a continuous target.*--stability"):
+    with pytest.raises(ValueError, match=r"--debias needs --kind classification|no tests for the multinomial"):
         fit(frame, kind=kind, debias=True)
+
+
+def test_two_classes_are_debiased_by_the_logistic_loss(frame, fit):
+    features, cases = frame.drop(columns="y"), frame["y"] + 2 * np.sin(np.arange(60)) > 0
+    result = fit(features.assign(y=np.where(cases, "a", "b")), positive="a", alpha=0.05, debias=True)
+    expected = sl.DebiasedLasso(loss="logistic").fit(features, cases).summary()
+    np.testing.assert_allclose(result.coefficients[["debiased_ratio", "p_value"]], expected[["ratio", "p_value"]], rtol=1e-6)
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic"])

@@ -75,7 +75,7 @@ def test_gamma_suits_the_loss(frame, fit):
     [
         ({"debias": True, "stability": True}, 5),
         ({"alpha": 100}, 3),
-        ({"alpha": 0}, 3),
+        ({"alpha": 0}, 4),
         ({"penalty": "least-squares"}, 2),
         ({"penalty": "constrained", "radius": 1}, 2),
     ],

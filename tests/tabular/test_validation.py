@@ -69,6 +69,7 @@ def test_class_scores_match_scikit_learn(frame, fit):
             "balanced_accuracy": metrics.balanced_accuracy_score(rows["truth"], rows["prediction"], **weights),
             "accuracy": metrics.accuracy_score(rows["truth"], rows["prediction"], **weights),
             "auc": metrics.roc_auc_score(rows["truth"], rows["probability_yes"], **weights),
+            "brier": metrics.brier_score_loss(rows["truth"] == "yes", rows["probability_yes"], **weights),
             "log_loss": metrics.log_loss(rows["truth"], rows["probability_yes"], **weights),
         }
     )

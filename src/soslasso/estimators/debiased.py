@@ -125,8 +125,8 @@ class DebiasedLasso(LinearRegressor):
         _check_rows(len(X))
         if problem.output_shape:
             raise ValueError(f"y must have one value for each row, but its shape is {problem.y[0].shape}.")
-        fit, self.intercept_ = debias_likelihood(problem, self.penalty_level, self.nodewise_level, self.n_jobs)
-        self.p_values_ = fit.p_values()
+        levels = self.penalty_level, self.nodewise_level
+        fit, self.p_values_, self.intercept_ = debias_likelihood(problem, *levels, self.n_jobs)
         if problem.classes is not None:
             self.classes_ = problem.classes
         return fit

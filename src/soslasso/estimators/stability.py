@@ -17,7 +17,7 @@ from soslasso.estimators.path_model import TaskModel
 from soslasso.inference import stability_bound
 from soslasso.inference.arguments import feature_names, generator
 from soslasso.inference.entry_order import EntryOrder
-from soslasso.losses import Loss, get_loss
+from soslasso.losses import Cox, Loss, get_loss
 from soslasso.resampling.executors.threads import one_blas_thread, parallel_map
 from soslasso.resampling.halves import Halves
 from soslasso.runtime.arrays import number_in, one_of, whole_number
@@ -50,8 +50,8 @@ class StabilitySelection(SelectorMixin, TaskModel, GroupAware):
     penalty : Penalty or str
         The lasso by default. Unpenalised features are always kept, and are outside the bound.
     loss : "auto", or a Loss or its name
-        "auto" takes text, or any two values, as classes, and other numbers as amounts.
-        Classes are shared equally between the halves. A feature counts once for all classes or responses.
+        "auto" takes text, or any two values, as classes, a `Survival` as Cox's, and other numbers as amounts.
+        Classes and events are shared equally between the halves. A feature counts once for all classes or responses.
     max_false : float
         The expected number of false selections to allow.
     n_selected : int, optional
@@ -114,6 +114,8 @@ class StabilitySelection(SelectorMixin, TaskModel, GroupAware):
         """None stands for the loss that suits y's number of classes."""
         if self.loss != "auto":
             return get_loss(self.loss)
+        if targets is not None and getattr(getattr(targets[0], "dtype", None), "names", None):
+            return Cox()
         return None if _holds_classes(targets) else get_loss()
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
@@ -127,8 +129,10 @@ class StabilitySelection(SelectorMixin, TaskModel, GroupAware):
         order = EntryOrder(problem, problem.resolve(self.penalty), self.by == "set")
         tasks = zip(problem.sample_weight, problem.y, problem.per_task("groups", groups), strict=True)
         splitters = [
-            Halves(weights, labels if problem.loss.classifies else None, names, problem.of_task(task))
-            for task, (weights, labels, names) in enumerate(tasks)
+            Halves(
+                weights, y if problem.loss.classifies else problem.loss.kinds_of_row(y), names, problem.of_task(task)
+            )
+            for task, (weights, y, names) in enumerate(tasks)
         ]
         rng = generator(self.random_state)
         halves: list[Rows] = []
@@ -186,17 +190,29 @@ class StabilitySelection(SelectorMixin, TaskModel, GroupAware):
         return support if tasks else support[0]
 
     def _get_support_mask(self) -> np.ndarray:
-        return self.get_support()
+        """By column of X, where a factor is kept if any of its levels is."""
+        return self._by_column(self.get_support(), 0)
+
+    def _by_column(self, mask: np.ndarray, task: int) -> np.ndarray:
+        coding = self._coding(task)
+        return np.bincount(coding.column_of_feature, mask, len(coding.columns)) > 0 if coding else mask
 
     def transform(self, X: Any) -> Any:
         """The selected columns of X, or of each task."""
-        support = self.get_support(indices=True)
+        support = self.get_support()
         if not isinstance(support, list):
-            return super().transform(X)
-        widths = [len(each) for each in self.frequencies_]
+            return _some_columns(X, self._get_support_mask().nonzero()[0]) if self.codings_ else super().transform(X)
+        masks = [self._by_column(mask, task) for task, mask in enumerate(support)]
+        widths = [len(mask) for mask in masks]
         if not is_task_list(X) or [np.shape(task)[1] for task in X] != widths:
             raise ValueError(f"X must be a list of tasks with {widths} columns, as it was in fit.")
-        return [_some_columns(task, columns) for task, columns in zip(X, support, strict=True)]
+        return [_some_columns(task, mask.nonzero()[0]) for task, mask in zip(X, masks, strict=True)]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns that `transform` keeps."""
+        if self.codings_:
+            return self.feature_names_in_[self._get_support_mask()]
+        return super().get_feature_names_out(input_features)
 
     def plot(self, ax: Any = None, max_features: int = 30) -> Any:
         """Draw the highest frequencies against the threshold, and return the axes."""

@@ -42,16 +42,21 @@ class _Tests(NamedTuple):
 
 def debias_likelihood(
     problem: Problem, penalty_level: float | None, nodewise_level: float | None, n_jobs: int | None
-) -> tuple[DebiasedFit, float]:
-    """Every coefficient of one unweighted task with dense, standardised X. Also the first fit's intercept."""
+) -> tuple[DebiasedFit, Floats, float]:
+    """Every coefficient of one unweighted task with dense, standardised X. Also p-values, and the intercept.
+
+    Where a feature nearly separates the rows, its p-value is smaller than its standard error would give.
+    """
     first = _FirstFit(problem, penalty_level)
     p = len(first.coef)
     fit = DebiasedFit(np.zeros(p), np.full(p, np.inf), first.coef, float(np.sqrt(first.dispersion)), np.inf)
+    p_values = np.ones(p)
     groups = nodewise_groups(len(first.used), len(first.margin))
     for tests in parallel_map(partial(first.test, nodewise_level), groups, n_jobs, description="Debiasing"):
         fit.coef[tests.features], fit.standard_error[tests.features] = tests.estimates, tests.errors
-        fit.widen(tests.features, np.maximum(tests.p_values, np.finfo(float).tiny))
-    return fit, first.intercept
+        p_values[tests.features] = tests.p_values
+        fit.widen(tests.features, tests.p_values)
+    return fit, p_values, first.intercept
 
 
 class _FirstFit:

@@ -53,7 +53,7 @@ def term_errors(problem: Problem, fit: PathResult) -> list[list[TermErrors]] | N
     for n_features, weights in zip(data.n_features, data.sample_weight, strict=True):
         if n_features >= np.count_nonzero(weights) or n_features * max(width - 1, 1) > MOST_TERMS:
             return None
-    has_intercept = loss.has_intercept and bool(problem.options["fit_intercept"])
+    has_intercept = loss.has_intercept and bool(problem.options.get("fit_intercept", True))
     intercepts = fit.intercept.reshape(len(data.storages), -1)
     used = [weights.nonzero()[0] for weights in data.sample_weight]
     results = []

@@ -103,14 +103,15 @@ def survival_at(y: np.ndarray, weight: Floats, time: float) -> float:
 
 
 def brier_score(y: np.ndarray, weight: Floats, risk: Floats, horizon: float) -> float:
-    """The mean squared error of each row's `risk` of an event by the horizon. NaN if none was followed past it.
+    """The mean squared error of each row's `risk` of an event by the horizon. NaN if none was followed that long.
 
     Rows that were censored earlier are left out, and the others weigh one over their chance of being seen.
     """
-    ended, survived = y["event"] & (y["time"] <= horizon), y["time"] > horizon
+    ended = y["event"] & (y["time"] <= horizon)
+    survived = ~ended & (y["time"] >= horizon)
     if not weight[survived].any():
         return np.nan
     times, uncensored = _product_limit(y, weight, ~y["event"] & (weight > 0), weight * y["event"])
-    places = np.where(survived, times.searchsorted(horizon, side="right"), times.searchsorted(y["time"]))
+    places = times.searchsorted(np.minimum(y["time"], horizon))
     known = ended | survived
     return float((weight * (ended - risk) ** 2)[known] @ (1 / np.append(1.0, uncensored)[places[known]]) / weight.sum())

@@ -23,7 +23,6 @@ LONGEST_LEAD = 2.5  # the path is extrapolated by at most this many of its last 
 
 # The pilot fit that measures a loss's scale
 PILOT_ROUNDS = 3
-PILOT_TOL = 1e-4
 
 # Planning a run
 RUN_VALUES = 8_000_000  # the most gradients or residuals that it may hold

@@ -5,12 +5,14 @@ y's own spread would include the signal, and so would be too large wherever the 
 
 import numpy as np
 
-from soslasso.data import Dataset, Predictor
+from soslasso.data import Dataset, Predictor, Storage
 from soslasso.losses import Loss
 from soslasso.losses.evaluate import evaluate
 from soslasso.solvers import heuristics
 from soslasso.solvers.assembly import assemble
 from soslasso.solvers.fitter import Fitter
+
+_DIGITS = 9  # that the products of equal rows share, in whatever order they are summed
 
 
 def with_fitted_loss(data: Dataset) -> Dataset:
@@ -23,11 +25,12 @@ def with_fitted_loss(data: Dataset) -> Dataset:
     rows = [weights.nonzero()[0] for weights in data.sample_weight]
     shares = [weights[own] / weights.sum() for weights, own in zip(data.sample_weight, rows, strict=True)]
     ys, margins = data.coded(rows)
-    level = np.sqrt(2 * np.log(2 * data.n_coefficients) / min(map(len, rows)))
+    n_rows = min(map(_count_distinct, data.storages, rows, ys))
+    level = np.sqrt(2 * np.log(2 * data.n_coefficients) / n_rows)
     loss = data.loss.with_defaults(ys, shares, margins)
     for _ in range(heuristics.PILOT_ROUNDS):
         pulls = [_typical_pull(loss, *task) for task in zip(ys, shares, margins, strict=True)]
-        fitter = Fitter(data.with_loss(loss), None, 1, standardize=True, tol=heuristics.PILOT_TOL, polish=False)
+        fitter = Fitter(data.with_loss(loss), None, 1, standardize=True)
         alphas = np.array([level * max(pulls)])
         if not 0 < alphas[0] < fitter.alpha_max:
             break
@@ -39,6 +42,13 @@ def with_fitted_loss(data: Dataset) -> Dataset:
         ]
         loss = data.loss.with_defaults(ys, shares, margins)
     return data.with_loss(loss)
+
+
+def _count_distinct(storage: Storage, rows: np.ndarray, y: np.ndarray) -> int:
+    """A copy of a row tells no more about the noise than a weight of 2 does, and so is not counted."""
+    p = storage.shape[1]
+    marks = storage.product(np.arange(p), np.random.default_rng(0).random((p, 1)), rows)[:, 0]
+    return len(np.unique(np.frexp(marks)[0].round(_DIGITS) + 1j * y.sum(axis=0)))
 
 
 def _typical_pull(loss: Loss, y: np.ndarray, weight: np.ndarray, margin: np.ndarray) -> float:

@@ -1,0 +1,184 @@
+"""Survival times, costs and counts from a table, and scores on a new cohort."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
+from typer.testing import CliRunner
+
+import soslasso as sl
+from soslasso.cli import app
+from soslasso.losses import Quantile, Tweedie
+from soslasso.tabular import score_table
+
+
+def cohort(seed=0, n=150):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"age": rng.normal(60, 10, n), "marker": rng.normal(size=n), "noise": rng.normal(size=n)})
+    site = rng.choice(["north", "south"], n)
+    time = rng.exponential(np.exp(-0.08 * (frame["age"] - 60) + frame["marker"] + (site == "north")))
+    end = rng.exponential(4, n)
+    return frame.assign(site=site, time=np.minimum(time, end), status=(time <= end).astype(int))
+
+
+FEATURES = ["age", "marker", "noise"]
+COX = {"target": "time", "event": "status", "strata": "site"}
+
+
+def outcome(frame):
+    return sl.Survival(frame["time"], frame["status"], strata=frame["site"])
+
+
+def test_held_out_hazards_and_risks_come_from_the_other_folds_alone(fit):
+    frame = cohort()
+    result = fit(frame, **COX, alpha=0.02, horizon=0.7)
+    held_out = result.predictions
+    for fold in (1, 2, 3):
+        train, test = frame[held_out["fold"] != fold], frame[held_out["fold"] == fold]
+        model = sl.SparseCox(alpha=0.02, standardize=True).fit(train[FEATURES], outcome(train))
+        centred = model.predict(test[FEATURES]) - model.predict(train[FEATURES]).mean()
+        risk = 1 - model.predict_survival(test[FEATURES], [0.7], test["site"])[:, 0]
+        np.testing.assert_allclose(held_out.loc[test.index, ["prediction", "risk"]].T, [centred, risk], atol=2e-3)
+    assert np.ptp(held_out.groupby("fold")["event"].sum()) <= 1
+    lower, upper = result.summary["test_interval"]
+    assert 0.6 < lower < result.test_score == sl.concordance(outcome(frame), held_out["prediction"]) < upper
+
+
+def test_recurrent_infections_give_coxphs_hazard_ratios_and_keep_patients_whole(fit, shared):
+    frame = pd.read_csv(shared / "data/more/survival/cgd.csv")
+    frame = frame[["id", "treat", "age", "steroids", "hos.cat", "tstart", "tstop", "status"]]
+    with pytest.warns(UserWarning, match="'id' repeats"):
+        result = fit(frame, "tstop", event="status", start="tstart", strata="hos.cat", alpha=0)
+    np.testing.assert_allclose(np.log(result.coefficients["ratio"]), [-1.14093245138, -0.03045497975, 1.19592539525])
+    assert (result.predictions.groupby("id")["fold"].nunique() == 1).all() and "risk" not in result.predictions
+
+
+@pytest.mark.parametrize(
+    ("codes", "options"),
+    [((1, 2), {}), ((False, True), {}), (("No", "Yes"), {}), (("living", "dead"), {"positive": "dead"})],
+)
+def test_event_codes(fit, codes, options):
+    frame = cohort()
+    recoded = frame.assign(status=np.array(codes)[frame["status"]])
+    expected = fit(frame, **COX, alpha=0.05).coefficients
+    pd.testing.assert_frame_equal(fit(recoded, **COX, alpha=0.05, **options).coefficients, expected)
+
+
+def spoilt(column, value):
+    frame = cohort().assign(entry=0.0, years=1.0)
+    frame.loc[4, column] = value
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        (spoilt("time", -1), COX, r"row 5, column 'time' \('-1'\)\. No value may be negative"),
+        (spoilt("status", 2), COX, r"third event code at row 5, column 'status' \('2'\)"),
+        (spoilt("entry", 99), COX | {"start": "entry"}, "row 5, column 'entry'.*must not be after"),
+        (spoilt("time", 0), {"target": "time", "loss": "gamma"}, "row 5, column 'time'.*Gamma loss needs"),
+        (spoilt("years", 0), {"target": "time", "loss": "gamma", "exposure": "years"}, "row 5, column 'years'"),
+        (cohort(), {"target": "time"}, "give --event 'status'. If not, give --kind regression"),
+        (cohort().replace({"status": {0: "a", 1: "b"}}), COX, "--positive 'a' or --positive 'b'"),
+        (cohort().rename(columns={"status": "censored"}), COX | {"event": "censored"}, "which value of 'censored'"),
+        (cohort().assign(status=0), COX, "has 0 event"),
+        (cohort(), {"target": "time", "loss": "cox"}, "--loss cox needs --event"),
+        (cohort(), COX | {"loss": "gamma"}, "--loss gamma and --event do not go together"),
+        (cohort(), {"target": "age", "strata": "site"}, "--strata is for survival times"),
+        (cohort(), {"target": "age", "exposure": "time"}, "--exposure multiplies a mean"),
+        (cohort(), {"target": "age", "quantile": 0.9}, "--quantile needs --loss quantile"),
+        (cohort(), {"target": "age", "loss": "huber", "penalty": "bayesian"}, "needs the squared loss"),
+        (cohort(), {"target": "age", "loss": "huber", "debias": True}, "no tests for the huber loss"),
+    ],
+)
+def test_refusals(fit, frame, options, message):
+    with pytest.raises(ValueError, match=message):
+        fit(frame, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "loss"),
+    [
+        ({}, "poisson"),
+        ({"loss": "negative-binomial"}, "negative-binomial"),
+        ({"loss": "tweedie", "power": 1.2}, Tweedie(1.2)),
+    ],
+)
+def test_an_exposure_is_an_offset_and_earns_no_credit(fit, options, loss):
+    rng = np.random.default_rng(0)
+    frame = cohort(n=300)[FEATURES].assign(years=np.exp(rng.normal(size=300)))
+    frame["y"] = rng.poisson(frame["years"] * np.exp(1 + 0.5 * frame["marker"]))
+    result = fit(frame, exposure="years", alpha=0.01, **options)
+    plain = sl.SparseRegressor(alpha=0.01, loss=loss, standardize=True)
+    plain.fit(frame[FEATURES], frame["y"], offset=np.log(frame["years"]))
+    expected = plain.predict(frame[FEATURES], np.log(frame["years"]))
+    np.testing.assert_allclose(result.model.predict(frame)["prediction"], expected, rtol=1e-5)
+    assert abs(fit(frame.drop(columns="marker"), exposure="years", alpha=0.01, **options).test_score) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("options", "loss"), [({"loss": "huber"}, "huber"), ({"loss": "quantile", "quantile": 0.8}, Quantile(0.8))]
+)
+def test_robust_losses_match_the_library(fit, frame, options, loss):
+    result = fit(frame, alpha=0.05, **options)
+    plain = sl.SparseRegressor(alpha=0.05, loss=loss, standardize=True).fit(frame.drop(columns="y"), frame["y"])
+    np.testing.assert_allclose(result.coefficients["coefficient"], plain.coef_, rtol=1e-4)
+    assert result.summary["loss_parameters"] == pytest.approx(plain.loss_.get_params())
+
+
+def test_an_unpenalised_fit_has_its_odds_ratios_tests(fit):
+    frame = cohort()[[*FEATURES, "status"]]
+    table = sl.SparseClassifier(alpha=0).fit(frame[FEATURES], frame["status"]).summary().table[1:]
+    names = ["standard_error", "p_value", "ratio", "ratio_lower", "ratio_upper"]
+    np.testing.assert_allclose(fit(frame, "status", alpha=0).coefficients[names], table[names], rtol=1e-5)
+
+
+def test_pathways_cohorts_and_the_clinical_report(fit, tmp_path):
+    frame = pd.concat([cohort(seed).assign(study=f"study {seed}") for seed in (0, 1)], ignore_index=True)
+    (sets := tmp_path / "sets.gmt").write_text("risk\t\tage\tmarker\nidle\t\tnoise\n")
+    result = fit(frame, **COX, task="study", sets=sets, rule="1se", stability=True, out=tmp_path / "out")
+    assert result.summary["features_by_set"] == [{"set": "risk", "size": 2, "selected": ["age", "marker"]}]
+    page = (tmp_path / "out/report.html").read_text()
+    assert all(words in page for words in ("Kaplan-Meier", "Calibration", "Brier score", "hazard ratio", "2 of 2"))
+    fit(frame[[*FEATURES, "status"]], "status", out=tmp_path / "out")
+    page = (tmp_path / "out/report.html").read_text()
+    assert all(words in page for words in ("ROC curves", "Calibration", "Brier score", "95% interval", "odds ratio"))
+
+
+def test_a_new_cohort_is_scored_on_its_rows_with_an_outcome(fit, tmp_path):
+    fit(cohort(), **COX, out=tmp_path / "out")
+    new, model = cohort(1), sl.load(tmp_path / "out/model")
+    predicted = model.predict(new)["prediction"]
+    new.assign(status=new["status"].mask(new.index < 10)).to_csv(file := tmp_path / "new.csv", index=False)
+    assert score_table(model, file)["test_score"] == pytest.approx(sl.concordance(outcome(new[10:]), predicted[10:]))
+
+    def said():
+        result = CliRunner().invoke(app, ["predict", str(tmp_path / "out"), str(file)])
+        assert result.exit_code == 0 and len(result.stdout.splitlines()) == 151
+        return result.stderr
+
+    assert "On the 140 rows with an outcome: concordance 0." in said()
+    new.assign(status=new["status"] + 1).to_csv(file, index=False)
+    assert "not scored" in said()
+    new[FEATURES].to_csv(file, index=False)
+    assert said() == ""
+
+
+def test_classes_and_amounts_of_a_new_cohort_are_scored_as_scikit_learn_does(fit):
+    old, new = (cohort(seed).drop(columns=["time", "site"]) for seed in (0, 1))
+    model = fit(old, "status").model
+    scores, chances = score_table(model, new)["test_scores"], model.predict(new)["probability_1"]
+    assert scores["auc"] == pytest.approx(roc_auc_score(new["status"], chances))
+    assert scores["brier"] == pytest.approx(brier_score_loss(new["status"], chances))
+    model = fit(old, "marker").model
+    assert score_table(model, new)["test_score"] == pytest.approx(
+        r2_score(new["marker"], model.predict(new)["prediction"])
+    )
+
+
+def test_a_saved_estimator_with_factors_predicts_tables(tmp_path):
+    frame = cohort().astype({"site": "category"})
+    model = sl.SparseCox().fit(frame[[*FEATURES, "site"]], sl.Survival(frame["time"], frame["status"]))
+    sl.save(model, tmp_path / "model")
+    predicted = sl.tabular.TableModel.load(tmp_path / "model").predict(frame)["prediction"]
+    np.testing.assert_allclose(predicted, model.predict(frame[[*FEATURES, "site"]]))
