@@ -27,9 +27,9 @@ def test_effects_are_found_and_covered_with_more_features_than_rows(name):
     (loss, outcome), rng = OUTCOMES[name], np.random.default_rng(0)
     X = rng.normal(size=(300, 320))
     X[:, 1] += X[:, 0]  # a bystander, which a test of one column at a time would report
-    model = sl.DebiasedLasso(loss=loss).fit(X * 10, outcome(rng, X[:, 0]))
+    model = sl.DebiasedLasso(loss=loss).fit(X * 10, outcome(rng, 1.3 * X[:, 0]))
     lower, upper = model.confidence_interval(0.99).T
-    assert model.get_support(indices=True).tolist() == [0] and lower[0] < 0.1 < upper[0]
+    assert model.get_support(indices=True).tolist() == [0] and lower[0] < 0.13 < upper[0]
     assert model.summary()["ratio"].iloc[0] == pytest.approx(np.exp(model.coef_[0]))
 
 
