@@ -16,8 +16,10 @@ nav:
       - A table: tables.md
       - An imaging study: study.md
       - The methods in Python: methods.md
+      - Survival, costs, counts and outliers: outcomes.md
       - Tuning: tuning.md
       - Inference: inference.md
+      - Coming from glmnet: glmnet.md
       - Coming from WISC_MVPA: migration.md
   - Reference:
       - Python API: api.md

@@ -137,6 +137,7 @@ class Judge:
     def _split(self, u, set_norms):
         """Sets by coefficients, whose columns add up to u. The fit's `set_norms` only suggest where to start."""
         v = self.d * u
+        set_norms = [] if set_norms is None else set_norms  # where no feature is penalised
         norms = np.pad(set_norms, (0, len(self.c) - len(set_norms))) + 1e-30 * np.abs(v).max()
         for _ in range(20):
             # Each set takes a share of a coefficient in proportion to its claim.
