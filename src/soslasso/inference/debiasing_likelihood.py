@@ -146,12 +146,12 @@ class _FirstFit:
     def _dispersions(self, lines: Floats, found: Profiles) -> Floats | float:
         """What the likelihood ratios are divided by.
 
-        Cox's run high by about one over the number of rows on which a feature rests. For counts it is the larger of
+        Cox's run high by up to two over the number of rows on which a feature rests. For counts it is the larger of
         the whole fit's dispersion and that of those rows.
         """
         if self.loss.couples_rows:
             shares = lines**2 * found.null_curvatures
-            return 1 + _dots(shares, shares) / shares.sum(axis=1) ** 2
+            return 1 + 2 * _dots(shares, shares) / shares.sum(axis=1) ** 2
         if self.loss.variance != Variance.LEAST:
             return 1.0
         leverage = np.maximum(lines**2 * found.curvatures / found.information[:, None], self.leverage)
