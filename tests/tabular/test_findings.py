@@ -153,7 +153,9 @@ def test_two_classes_are_debiased_by_the_logistic_loss(frame, fit):
     features, cases = frame.drop(columns="y"), frame["y"] + 2 * np.sin(np.arange(60)) > 0
     result = fit(features.assign(y=np.where(cases, "a", "b")), positive="a", alpha=0.05, debias=True)
     expected = sl.DebiasedLasso(loss="logistic").fit(features, cases).summary()
-    np.testing.assert_allclose(result.coefficients[["debiased_ratio", "p_value"]], expected[["ratio", "p_value"]], rtol=1e-6)
+    np.testing.assert_allclose(
+        result.coefficients[["debiased_ratio", "p_value"]], expected[["ratio", "p_value"]], rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
