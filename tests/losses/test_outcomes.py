@@ -124,6 +124,11 @@ def test_default_parameters_measure_the_noise_and_not_the_signal():
     assert counts.loss_.theta == pytest.approx(3, rel=0.2)
 
 
+def test_an_exact_fit_leaves_a_bandwidth_that_can_be_solved():
+    X = np.random.default_rng(0).normal(size=(200, 10))
+    assert sl.path(X, X[:, 0], loss="quantile").converged.all()
+
+
 def test_outliers_move_hubers_fit_far_less_than_least_squares():
     X, y = data(100, 5)
     spoilt = y + 1e4 * (np.arange(100) < 5)

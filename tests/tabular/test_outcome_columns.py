@@ -81,6 +81,7 @@ def spoilt(column, value):
         (cohort(), {"target": "time"}, "give --event 'status'. If not, give --kind regression"),
         (cohort().replace({"status": {0: "a", 1: "b"}}), COX, "--positive 'a' or --positive 'b'"),
         (cohort().rename(columns={"status": "censored"}), COX | {"event": "censored"}, "which value of 'censored'"),
+        (cohort(), COX | {"horizon": 365}, "no row was followed past"),
         (cohort().assign(status=0), COX, "has 0 event"),
         (cohort(), {"target": "time", "loss": "cox"}, "--loss cox needs --event"),
         (cohort(), COX | {"loss": "gamma"}, "--loss gamma and --event do not go together"),
@@ -131,6 +132,11 @@ def test_an_unpenalised_fit_has_its_odds_ratios_tests(fit):
     table = sl.SparseClassifier(alpha=0).fit(frame[FEATURES], frame["status"]).summary().table[1:]
     names = ["standard_error", "p_value", "ratio", "ratio_lower", "ratio_upper"]
     np.testing.assert_allclose(fit(frame, "status", alpha=0).coefficients[names], table[names], rtol=1e-5)
+
+
+def test_an_empty_model_has_no_interval(fit):
+    summary = fit(cohort(), **COX, alpha=100).summary
+    assert summary["test_score"] == 0.5 and "test_interval" not in summary
 
 
 def test_pathways_cohorts_and_the_clinical_report(fit, tmp_path):

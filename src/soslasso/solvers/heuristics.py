@@ -22,7 +22,9 @@ FEW_COLUMNS = 50  # least squares on so few needs no such steps
 LONGEST_LEAD = 2.5  # the path is extrapolated by at most this many of its last steps
 
 # The pilot fit that measures a loss's scale
-PILOT_ROUNDS = 3
+PILOT_ROUNDS = 6
+PILOT_SETTLED = 0.1  # a smaller change in the scale is not worth another
+PILOT_SHARE = 0.999  # of its coefficients that count, so that an exact fit leaves a scale above rounding
 
 # Planning a run
 RUN_VALUES = 8_000_000  # the most gradients or residuals that it may hold

@@ -35,12 +35,14 @@ def with_fitted_loss(data: Dataset) -> Dataset:
         if not 0 < alphas[0] < fitter.alpha_max:
             break
         fit = assemble(fitter, alphas, fitter.solve(alphas))
-        predictor = Predictor(fit.coef, fit.intercept, data.n_features)
+        predictor = Predictor(heuristics.PILOT_SHARE * fit.coef, fit.intercept, data.n_features)
         margins = [
             predictor.margins(task, data.storages[task], data.offset[task], own)[:, 0].T
             for task, own in enumerate(rows)
         ]
-        loss = data.loss.with_defaults(ys, shares, margins)
+        earlier, loss = loss, data.loss.with_defaults(ys, shares, margins)
+        if np.allclose(loss.parameters, earlier.parameters, rtol=heuristics.PILOT_SETTLED, atol=0):
+            break
     return data.with_loss(loss)
 
 

@@ -112,6 +112,8 @@ class EncodedTable:
             self.y = self.outcome.survival(table, settings.target)
             if (count := self.y["event"].sum()) < _FEWEST_EVENTS:
                 raise ValueError(f"{self.name} has {count} event(s), where {settings.event!r} is {labels[0]!r}.")
+            if (settings.horizon or 0) > (last := self.y["time"].max()):
+                raise ValueError(f"--horizon is {settings.horizon:g}, but no row was followed past {last:g}.")
             if not settings.start:
                 self.horizon = _usual_horizon(self.y) if settings.horizon is None else settings.horizon
         elif not self.classes:

@@ -68,6 +68,8 @@ class Scored:
                 influence[rows] += influence_of(self.y[rows], margins[rows], self.weights[rows])
         influence /= len(self.margins) * len(self.task_rows)
         units = influence if self.groups is None else np.bincount(self.groups, influence)
+        if not units.any():  # as where every prediction is the same
+            return None
         error = np.sqrt(inflation * units @ units) / (estimate * (1 - estimate))
         reach = special.stdtrit(len(units) - 1, (1 + level) / 2) * error
         return special.expit(special.logit(estimate) + np.array([-reach, reach])).tolist()
