@@ -133,7 +133,7 @@ def likelihood(repeats):
     for n, p, kind in (1000, 100, "genotypes"), (200, 300, "genotypes"), (200, 300, "normal"), (2000, 10, "genotypes"):
         cells = []
         for loss, outcome in OUTCOMES.values():
-            rng, errors, rates = np.random.default_rng(2), [], []
+            rng, errors, rates = np.random.default_rng(3), [], []
             for _ in range(repeats):
                 frequencies = np.geomspace(0.002, 0.3, p)
                 X = rng.normal(size=(n, p)) if kind == "normal" else rng.binomial(2, frequencies, (n, p))
@@ -148,7 +148,7 @@ def likelihood_coverage(repeats):
     """400 x 500 columns whose neighbours correlate at 0.6, of which three have effects of 0.5."""
     header("outcome", "null covered", "active covered", "Holm: any false", "Holm: share of true found")
     for name, (loss, outcome) in OUTCOMES.items():
-        rng, results = np.random.default_rng(2), []
+        rng, results = np.random.default_rng(3), []
         for _ in range(repeats):
             X, coef = np.vstack([simulate(rng, DESIGNS[1], 0)[0] for _ in range(4)]), np.zeros(N_FEATURES)
             coef[rng.choice(N_FEATURES, 3, replace=False)] = 0.5

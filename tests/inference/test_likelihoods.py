@@ -22,6 +22,12 @@ def test_null_tests_hold_their_level_on_rare_variants(name):
     assert np.sum(np.min(p_values, axis=1) < 0.05 / 40) <= stats.binom.isf(0.02, 40, 0.05)
 
 
+def test_a_feature_that_was_selected_by_chance_among_five_cases_is_seldom_a_finding():
+    rng, y = np.random.default_rng(0), np.arange(100) < 5
+    found = [sl.DebiasedLasso(loss="logistic").fit(rng.normal(size=(100, 60)), y).get_support() for _ in range(300)]
+    assert np.any(found, axis=1).mean() <= 0.05
+
+
 @pytest.mark.parametrize("name", ["50% cases", "overdispersed", "30% censored"])
 def test_effects_are_found_and_covered_with_more_features_than_rows(name):
     (loss, outcome), rng = OUTCOMES[name], np.random.default_rng(0)

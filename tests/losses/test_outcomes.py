@@ -127,6 +127,7 @@ def test_default_parameters_measure_the_noise_and_not_the_signal():
 def test_an_exact_fit_leaves_a_bandwidth_that_can_be_solved():
     X = np.random.default_rng(0).normal(size=(200, 10))
     assert sl.path(X, X[:, 0], loss="quantile").converged.all()
+    assert sl.SparseRegressorCV(loss="quantile").fit(X, np.maximum(X[:, 0] - 0.5, 0)).cv_converged_.all()
 
 
 def test_outliers_move_hubers_fit_far_less_than_least_squares():

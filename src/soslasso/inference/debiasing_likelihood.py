@@ -81,11 +81,11 @@ class _FirstFit:
         local = self._evaluate(fit)
         self.curvature = self.response.curvature(local)
 
-        has_intercept = problem.options["fit_intercept"] and self.loss.has_intercept
-        self._weigh_columns(X, local.diagonal, has_intercept)
+        self.has_intercept = problem.options["fit_intercept"] and self.loss.has_intercept
+        self._weigh_columns(X, local.diagonal)
         self.selected = np.flatnonzero(self.fits_all | (self.coef[self.used] != 0))
         chosen = X[:, self.used[self.selected]] if len(self.selected) else np.zeros((n, 1))
-        self.span = Span(chosen, has_intercept, centre=not self.loss.has_intercept)
+        self.span = Span(chosen, self.has_intercept, centre=not self.loss.has_intercept)
         self.information = Information(self.span, self.curvature, 0.0)
         self.known = np.ones(len(self.used), bool)
         self.known[self.selected] = (self.span.identified & ~self.information.flat_terms())[1:][: len(self.selected)]
@@ -111,14 +111,14 @@ class _FirstFit:
                 break
         return refit(self.problem, fit, [0], [_RELAX])
 
-    def _weigh_columns(self, X: Floats, curvature: Floats, has_intercept: bool) -> None:
+    def _weigh_columns(self, X: Floats, curvature: Floats) -> None:
         """Centre the columns, and give them norm 1 under the rows' curvatures."""
         n, strata = len(X), np.zeros(len(X), np.int64)
         if self.loss.couples_rows:  # a row's curvature would give away its own time
             curvature, strata = np.full(n, curvature.mean()), stratum_numbers(self.problem.targets[0])
         columns = X.T.astype(float, order="C")
         raw = columns**2 @ curvature
-        if has_intercept or self.loss.couples_rows:
+        if self.has_intercept or self.loss.couples_rows:
             totals = np.bincount(strata, curvature)[strata]
             shares = np.divide(curvature, totals, out=np.zeros(n), where=totals > 0)
             columns -= (columns @ sparse.csr_array((shares, (np.arange(n), strata))))[:, strata]
@@ -158,6 +158,17 @@ class _FirstFit:
         inflated = lines * found.residuals / np.maximum(1 - leverage, _LEAST_SPARE)
         return np.maximum(self.dispersion, _dots(inflated, inflated) / found.information)
 
+    def _score_without(self, line: Floats, coef: float) -> float:
+        """The score statistic of a selected feature, at the intercept that is best without it.
+
+        Its line is a tangent, and with few events misses that intercept by far.
+        """
+        margin, n = self.margin - coef * line, len(line)
+        margin += self.loss.intercept(self.response.y[None], margin[None], np.full(n, 1 / n))
+        local = evaluate(self.response, margin)[1]
+        centred = line - np.average(line, weights=local.diagonal)
+        return float((centred @ local.residual) ** 2 / (centred**2 @ local.diagonal))
+
     def test(self, level: float | None, nodes: Ints) -> _Tests:
         """Those of the nodes that the data can support a test of."""
         scores, known = self._scores(nodes, level)
@@ -169,7 +180,11 @@ class _FirstFit:
         found = profile(self.response, self.margin, lines, self.coef[features])
         # Each fitted coefficient makes the margins a little too sure of themselves.
         dispersion = self._dispersions(lines, found) * (1 + len(self.selected) / (self.events or 1.0))
-        p_values = special.chdtrc(1, found.chi_squared / dispersion)
+        # The ratio runs high with few events, and the score statistic with few carriers.
+        by_score = _dots(lines, found.null_residuals) ** 2 / found.null_information
+        for at in np.flatnonzero(self.coef[features]) if self.has_intercept else ():
+            by_score[at] = min(by_score[at], self._score_without(lines[at], self.coef[features[at]]))
+        p_values = special.chdtrc(1, np.fmin(found.chi_squared, by_score) / dispersion)
         p_values = np.maximum(p_values, non_normal_p_values(lines, found.null_residuals, len(self.used)))
         shares = lines**2 * found.null_curvatures
         kept = shares.max(axis=1) < _ONE_ROW * shares.sum(axis=1)

@@ -24,6 +24,7 @@ class Profiles(NamedTuple):
 
     estimate: Floats
     information: Floats
+    null_information: Floats
     chi_squared: Floats  # twice the log of the penalised likelihood ratio against a coefficient of 0
     residuals: Floats
     curvatures: Floats
@@ -33,7 +34,7 @@ class Profiles(NamedTuple):
 
 def profile(response: Response, margin: Floats, lines: Floats, coef: Floats) -> Profiles:
     """At a coefficient c, the margins of line k are `margin + (c - coef[k]) * lines[k]`."""
-    out = Profiles(*np.empty((3, len(lines))), *np.empty((4, *lines.shape)))
+    out = Profiles(*np.empty((4, len(lines))), *np.empty((4, *lines.shape)))
     _profile(response, margin, np.ascontiguousarray(lines), coef, response.blank(), out)
     return out
 
@@ -84,7 +85,7 @@ def _profile(
     response: Response, margin: Floats, lines: Floats, coef: Floats, local: Derivatives, out: Profiles
 ) -> None:
     for k in range(len(lines)):
-        null = _penalised_loss(response, margin, lines[k], -coef[k], local)[0]
+        null, out.null_information[k] = _penalised_loss(response, margin, lines[k], -coef[k], local)
         for i in range(len(margin)):
             out.null_residuals[k, i], out.null_curvatures[k, i] = local.residual[i], local.diagonal[i]
         distance = _minimise(response, margin, lines[k], local)

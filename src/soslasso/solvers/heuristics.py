@@ -24,7 +24,7 @@ LONGEST_LEAD = 2.5  # the path is extrapolated by at most this many of its last 
 # The pilot fit that measures a loss's scale
 PILOT_ROUNDS = 6
 PILOT_SETTLED = 0.1  # a smaller change in the scale is not worth another
-PILOT_SHARE = 0.999  # of its coefficients that count, so that an exact fit leaves a scale above rounding
+PILOT_FLOOR = 1e-3  # of y's own scale. Less means that most rows are fitted exactly, which measures no noise
 
 # Planning a run
 RUN_VALUES = 8_000_000  # the most gradients or residuals that it may hold

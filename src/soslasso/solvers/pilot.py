@@ -28,6 +28,7 @@ def with_fitted_loss(data: Dataset) -> Dataset:
     n_rows = min(map(_count_distinct, data.storages, rows, ys))
     level = np.sqrt(2 * np.log(2 * data.n_coefficients) / n_rows)
     loss = data.loss.with_defaults(ys, shares, margins)
+    floor = heuristics.PILOT_FLOOR * np.array(loss.parameters)
     for _ in range(heuristics.PILOT_ROUNDS):
         pulls = [_typical_pull(loss, *task) for task in zip(ys, shares, margins, strict=True)]
         fitter = Fitter(data.with_loss(loss), None, 1, standardize=True)
@@ -35,12 +36,14 @@ def with_fitted_loss(data: Dataset) -> Dataset:
         if not 0 < alphas[0] < fitter.alpha_max:
             break
         fit = assemble(fitter, alphas, fitter.solve(alphas))
-        predictor = Predictor(heuristics.PILOT_SHARE * fit.coef, fit.intercept, data.n_features)
+        predictor = Predictor(fit.coef, fit.intercept, data.n_features)
         margins = [
             predictor.margins(task, data.storages[task], data.offset[task], own)[:, 0].T
             for task, own in enumerate(rows)
         ]
         earlier, loss = loss, data.loss.with_defaults(ys, shares, margins)
+        if np.any(loss.parameters < floor):
+            return data.with_loss(earlier)
         if np.allclose(loss.parameters, earlier.parameters, rtol=heuristics.PILOT_SETTLED, atol=0):
             break
     return data.with_loss(loss)
