@@ -76,7 +76,7 @@ def time_commands(folder: Path) -> None:
         simulate(*shape).to_csv(file := folder / f"{name}.csv", index=False)
         fit = command("fit", file, "--target", "y", "--out", folder / name)
         print(
-            f"| {shape[0]:,} x {shape[1]:,} | {fit:.1f} | {command('predict', folder / name, file):.1f} |",
+            f"| {shape[0]:,} x {shape[1]:,} | {fit:.1f} | {command('predict', folder / name, file, '--no-score'):.1f} |",
             flush=True,
         )
 
