@@ -75,10 +75,8 @@ def time_commands(folder: Path) -> None:
     for name, shape in SHAPES.items():
         simulate(*shape).to_csv(file := folder / f"{name}.csv", index=False)
         fit = command("fit", file, "--target", "y", "--out", folder / name)
-        print(
-            f"| {shape[0]:,} x {shape[1]:,} | {fit:.1f} | {command('predict', folder / name, file, '--no-score'):.1f} |",
-            flush=True,
-        )
+        predict = command("predict", folder / name, file, "--no-score")
+        print(f"| {shape[0]:,} x {shape[1]:,} | {fit:.1f} | {predict:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
