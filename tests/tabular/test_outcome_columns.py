@@ -134,6 +134,12 @@ def test_an_unpenalised_fit_has_its_odds_ratios_tests(fit):
     np.testing.assert_allclose(fit(frame, "status", alpha=0).coefficients[names], table[names], rtol=1e-5)
 
 
+@pytest.mark.parametrize("options", [COX, {"target": "time", "kind": "counts"}])
+def test_a_far_off_code_in_the_target_is_pointed_out_under_any_loss(fit, options):
+    with pytest.warns(UserWarning, match="Far from the rest.*999 at row 5, column 'time'"):
+        fit(spoilt("time", 999), **options, alpha=0.05)
+
+
 def test_an_empty_model_has_no_interval(fit):
     summary = fit(cohort(), **COX, alpha=100).summary
     assert summary["test_score"] == 0.5 and "test_interval" not in summary

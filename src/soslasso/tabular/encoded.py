@@ -89,7 +89,7 @@ class EncodedTable:
         self.kind, self.reason = choose_kind(table, settings)
         self._read_outcome(table)
         self.X = encode(table, self.columns, "Correct it, or give --drop or --categorical for its column.")
-        warn_of_slips(table, self.columns, settings.target if self.loss.quadratic else None)
+        warn_of_slips(table, self.columns, None if self.classes else settings.target)
         if gaps := np.count_nonzero(np.isnan(self.X).any(axis=1)):
             self.notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
         self.features = np.array(feature_names(self.columns), dtype=object)
