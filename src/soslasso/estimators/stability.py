@@ -129,9 +129,7 @@ class StabilitySelection(SelectorMixin, TaskModel, GroupAware):
         order = EntryOrder(problem, problem.resolve(self.penalty), self.by == "set")
         tasks = zip(problem.sample_weight, problem.y, problem.per_task("groups", groups), strict=True)
         splitters = [
-            Halves(
-                weights, y if problem.loss.classifies else problem.loss.kinds_of_row(y), names, problem.of_task(task)
-            )
+            Halves(weights, problem.loss.kinds_of_row(y), names, problem.of_task(task))
             for task, (weights, y, names) in enumerate(tasks)
         ]
         rng = generator(self.random_state)

@@ -126,8 +126,8 @@ class Loss(Parameterised, ABC):
         return margin
 
     def kinds_of_row(self, y: Any) -> np.ndarray | None:
-        """Labels that folds should share out evenly, as they do classes."""
-        return None
+        """Labels that folds should share out evenly, such as classes or events."""
+        return y if self.classifies else None
 
     def expected_curvature(self, y: Any, weight: Floats, margin: Floats) -> Floats | None:
         """Each row's second derivative, averaged over y, if standard errors should use that and not its own."""

@@ -101,7 +101,7 @@ def _to_split_by(problem: Dataset) -> tuple[list[np.ndarray], bool]:
     """What a splitter is given as each task's y, and whether that is labels to share out evenly."""
     kinds = [problem.loss.kinds_of_row(y) for y in problem.y]
     labels = [own for own in kinds if own is not None]
-    return labels or problem.y, bool(labels) or problem.classes is not None
+    return labels or problem.y, bool(labels)
 
 
 def _split_each_task(problem: Dataset, cv: Any) -> list[Fold]:

@@ -12,7 +12,7 @@ from soslasso.tabular.settings import MAX_FOLDS
 
 def _strata(data: EncodedTable, n_folds: int) -> np.ndarray | None:
     """Each task's classes or events, or for numbers its quantile bands. Whole groups of numbers are not stratified."""
-    kinds = data.y if data.classes else data.loss.kinds_of_row(data.y)
+    kinds = data.loss.kinds_of_row(data.y)
     if data.groups and kinds is None and not data.task:
         return None
     within = [quantile_bands(y, n_folds) for y in data.split(data.y)] if kinds is None else data.split(kinds)

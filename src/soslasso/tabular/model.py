@@ -220,12 +220,12 @@ class TableModel:
         column = self.outcome.strata
         if self.baselines is None or (column and column not in table):
             return None
-        risks = np.full(len(table), np.nan)
+        risks, given = np.full(len(table), np.nan), table.labels(column, allow_missing=True) if column else None
         for task, baseline in enumerate(self.baselines):
             rows, strata = np.flatnonzero(tasks == task), None
-            if column:
+            if given is not None:
                 known = {label_key(label): label for label in baseline.known_strata.tolist()}
-                labels = np.array([known.get(label_key(label), "") for label in table.labels(column, True)[rows]], str)
+                labels = np.array([known.get(label_key(label), "") for label in given[rows]], str)
                 rows, strata = rows[labels != ""], labels[labels != ""]
             if len(rows):
                 risks[rows] = baseline.risk(margins[rows, 0], self.horizon, strata)
