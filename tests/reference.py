@@ -1,17 +1,18 @@
 """Random problems, and their objectives written out again for CVXPY."""
 
+import itertools
 from dataclasses import dataclass, field
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from soslasso.penalties import L1, L1L2, SOS, Group
+from soslasso.penalties import L1, L1L2, OWL, SOS, Group
 from soslasso.sets import Sets
 from soslasso.solvers import path
 
 LOSSES = ("squared", "logistic", "poisson", "multinomial")
-CONVEX = ("l1", "l1l2", "ridge", "group", "sos")
+CONVEX = ("l1", "l1l2", "ridge", "group", "sos", "owl")
 STORAGES = {
     "dense": np.ascontiguousarray,
     "fortran": np.asfortranarray,
@@ -100,6 +101,8 @@ class Case:
         if isinstance(penalty, L1 | L1L2):
             r = getattr(penalty, "l1_ratio", 1)
             return r * d @ cp.abs(u) + (1 - r) / 2 * d @ cp.square(u), []
+        if isinstance(penalty, OWL):
+            return self._sorted_norm(cp.multiply(d, u), d), []
         r, sets = getattr(penalty, "l1_ratio", 0), penalty.sets
         c = np.sqrt(sets.sizes) if isinstance(penalty, Group) else np.ones(len(sets))
         c = c if penalty.set_weights is None else penalty.set_weights
@@ -107,6 +110,15 @@ class Case:
         joined = sum(sparse.eye_array(size, format="csc")[:, sets[g]] @ share for g, share in enumerate(shares))
         omega = sum(c[g] * cp.norm(share) for g, share in enumerate(shares))
         return r * d @ cp.abs(u) + (1 - r) * omega, [joined == cp.multiply(d, u)]
+
+    def _sorted_norm(self, u, d):
+        edges = np.cumsum([0] + [X.shape[1] * self.n_outputs for X in self.Xs])
+        rows = np.vstack([np.arange(lo, hi).reshape(self.n_outputs, -1).T for lo, hi in itertools.pairwise(edges)])
+        rows = rows[d[rows].any(axis=1)]
+        if not len(rows):
+            return cp.Constant(0)
+        lengths = cp.norm(cp.reshape(u[rows.ravel()], rows.shape, order="C"), axis=1)
+        return cp.dotsort(lengths, self.penalty.sequence_for(len(rows))[::-1])
 
     def optimum(self, alpha):
         return self.solution(alpha)[0]
@@ -144,6 +156,8 @@ def random_penalty(rng, kind, size, weighted):
     weights = rng.uniform(0.5, 2, size) * (np.arange(size) != 1) if weighted else None
     if kind in ("l1", "l1l2", "ridge"):
         return L1(weights) if kind == "l1" else L1L2(0 if kind == "ridge" else rng.uniform(0.05, 0.95), weights)
+    if kind == "owl":
+        return OWL(str(rng.choice(["bh", "linear", "exponential", "inf"])), 0.3, 2.0, weights)
     if kind == "group":
         sets = Sets.from_labels(rng.integers(max(2, size // 4), size=size))
     else:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 HYPERPRIOR = (1.0, 0.1)  # shape and rate of the Gamma prior on the Bayesian lasso's lambda squared
 
@@ -30,7 +30,7 @@ class Problem:
     events: np.ndarray | None = None  # for cox, whose y is the times
     strata: np.ndarray | None = None
     levels: np.ndarray | None = None  # of each factor, whose indicators are X's last columns
-    penalty: str = "l1"  # with l1_ratio below 1, the elastic net; or group, sos, mcp, scad
+    penalty: str = "l1"  # with l1_ratio below 1, the elastic net; or group, sos, mcp, scad, slope
     l1_ratio: float = 1.0
     gamma: float = 0.0
     group_size: int = 1  # groups are runs of neighbouring columns
@@ -43,6 +43,12 @@ class Problem:
     @property
     def is_sparse(self) -> bool:
         return sparse.issparse(self.X)
+
+    @property
+    def sequence(self) -> np.ndarray:
+        """SLOPE's weights, for a false discovery rate of 0.1."""
+        p = self.X.shape[1]
+        return -special.ndtri(0.1 * np.arange(1, p + 1) / (2 * p))
 
     @property
     def is_tall(self) -> bool:

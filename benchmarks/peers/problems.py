@@ -215,6 +215,20 @@ def _outcomes() -> list[Case]:
     ]
 
 
+def _sorted() -> list[Case]:
+    slope = {"penalty": "slope"}
+    return [
+        Case("slope-riboflavin", RIBOFLAVIN, slope),
+        Case("slope-drawn-small", drawn(100, 300), slope),
+        Case("slope-drawn-wide", drawn(200, 10_000), slope),
+        Case("slope-drawn-square", drawn(1_000, 1_500), slope),
+        Case("slope-drawn-tall", drawn(10_000, 200), slope),
+        Case("slope-drawn-sparse", drawn(2_000, 10_000, words_per_row=60), slope, depth=0.03),
+        Case("slope-logistic-golub", GOLUB, LOGISTIC | slope),
+        Case("slope-logistic-drawn", drawn(500, 2_000), LOGISTIC | slope),
+    ]
+
+
 def _others() -> list[Case]:
     fit, glmnet, sklearn = {"work": "fit"}, ("glmnet",), ("scikit-learn",)
     medium = simulated(500, 5_000)
@@ -241,7 +255,9 @@ def _others() -> list[Case]:
     ]
 
 
-CASES = {case.name: case for case in _paths() + _cross_validation() + _multi_subject() + _outcomes() + _others()}
+CASES = {
+    case.name: case for case in _paths() + _cross_validation() + _multi_subject() + _outcomes() + _sorted() + _others()
+}
 
 
 def build(name: str, seed: int = 0) -> Problem:

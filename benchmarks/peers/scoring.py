@@ -59,6 +59,8 @@ def largest_alpha(problem: Problem) -> float:
             return np.sqrt((problem.members @ shrunk**2).max()) - alpha * (1 - problem.l1_ratio)
 
         return optimize.brentq(violation, 0, np.linalg.norm(pull))
+    if problem.penalty == "slope":
+        return (np.sort(np.abs(problem.X.T @ residual))[::-1].cumsum() / problem.sequence.cumsum()).max()
     groups = (problem.X.T @ residual).reshape(-1, problem.group_size)
     return np.sqrt((groups**2).mean(axis=1).max()) / problem.l1_ratio
 
@@ -185,6 +187,8 @@ def _penalty(problem: Problem, w: np.ndarray, a: float) -> float:
         return a * np.sqrt(problem.group_size * (w.reshape(-1, problem.group_size) ** 2).sum(axis=1)).sum()
     if problem.penalty == "sos":
         return a * (r * t.sum() + (1 - r) * overlap_norm(w, problem.members))
+    if problem.penalty == "slope":
+        return a * np.sort(t)[::-1] @ problem.sequence[: len(t)]
     if problem.penalty == "l1":
         return a * (r * t.sum() + (1 - r) * (t @ t) / 2)
     t = np.minimum(t, a * gamma)

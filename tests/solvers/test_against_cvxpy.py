@@ -42,7 +42,7 @@ def test_bounds(loss, kind):
     case = random_case(7, loss, kind, 2, weighted=True, standardize=True)
     rng, size = np.random.default_rng(1), len(case.scales())
     boxes = [(0, np.inf), (-np.inf, 0), (-np.inf, np.inf), (0, 0)]
-    if kind not in ("group", "sos"):
+    if kind not in ("group", "sos", "owl"):
         boxes += [(-0.05, 0.1), (0.02, 0.3), (-np.inf, -0.01), (0.1, 0.1)]
     lower, upper = case.options["bounds"] = tuple(np.array(boxes)[rng.integers(len(boxes), size=size)].T)
     fit = case.fit("csr", n_alphas=6, alpha_min_ratio=0.02)
@@ -51,7 +51,7 @@ def test_bounds(loss, kind):
 
 
 @pytest.mark.parametrize("loss", ["squared", "poisson"])
-@pytest.mark.parametrize("kind", ["l1", "sos"])
+@pytest.mark.parametrize("kind", ["l1", "sos", "owl"])
 def test_several_responses(loss, kind):
     case, rng = random_case(3, loss, "l1", 2), np.random.default_rng(0)
     case.ys = [np.column_stack([y, rng.permutation(y)]) for y in case.ys]

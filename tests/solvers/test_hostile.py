@@ -54,7 +54,7 @@ def planted(case, fit, factor):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("kind", CONVEX)
+@pytest.mark.parametrize("kind", [kind for kind in CONVEX if kind != "owl"])
 def test_the_audit_catches_a_wrong_answer_though_cvxpy_fails(loss, kind, monkeypatch):
     monkeypatch.setattr(hostile, "rival", lambda *_: np.inf)
     case = random_case(0, loss, kind, n_tasks=2, weighted=True)
@@ -68,7 +68,7 @@ def test_the_audit_catches_a_wrong_answer_though_cvxpy_fails(loss, kind, monkeyp
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("kind", CONVEX)
+@pytest.mark.parametrize("kind", [kind for kind in CONVEX if kind != "owl"])
 def test_the_dual_bound_is_below_cvxpys_optimum_wherever_it_is_taken(loss, kind):
     case = random_case(1, loss, kind, weighted=True, standardize=True, bounds=(0, np.inf))
     point = Point.of(case.fit(fractions=[0.2]), 0)

@@ -79,7 +79,13 @@ def _adelie(problem: Problem) -> list[str]:
 
 
 def _skglm(problem: Problem) -> list[str]:
+    if problem.penalty == "slope":
+        return ["default"] if problem.loss == "squared" and not problem.is_sparse else []
     return ["default"] if _is(problem, "path fit", "squared logistic", "l1 group mcp scad") else []
+
+
+def _sortedl1(problem: Problem) -> list[str]:
+    return ["hybrid"] if problem.penalty == "slope" else []
 
 
 def _celer(problem: Problem) -> list[str]:
@@ -130,6 +136,7 @@ ENTRANTS = {
         Entrant("prototype", _prototype, range(2, 9), compiles=True),
         Entrant("adelie", _adelie, range(4, 17), ("adelie", "numpy<2")),
         Entrant("glmnet", _glmnet, range(4, 17), ("r-glmnet>=5", "r-doparallel"), in_r=True),
+        Entrant("sortedl1", _sortedl1, range(2, 11), ("sortedl1",)),
         Entrant("celer", _celer, range(1, 13), ("celer",)),
         Entrant("skglm", _skglm, range(1, 13), ("skglm",), compiles=True),
         Entrant("scikit-learn", _scikit_learn, range(1, 13), ("scikit-learn",)),

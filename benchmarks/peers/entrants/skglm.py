@@ -12,6 +12,8 @@ from ..problem import Problem
 
 
 def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
+    if problem.penalty == "slope":
+        return _slope(problem)
     X, y, (n, p) = problem.X, problem.y, problem.X.shape
     solver, datafit = solvers.AndersonCD, datafits.Quadratic()
     penalty = {
@@ -34,5 +36,19 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
         w, margin = np.zeros(p + needs_intercept), np.zeros(n)  # updated in place: each fit starts warm
         path = np.array([method.solve(X, y, datafit, penalty(a), w, margin)[0].copy() for a in problem.alphas])
         return {"coef": path[:, :p], "intercept": path[:, p] if needs_intercept else None}
+
+    return solve
+
+
+def _slope(problem: Problem) -> Callable[[float], dict[str, Any]]:
+    """Its one solver for SLOPE is FISTA, which fits no intercept."""
+    X, y = problem.X, problem.y
+
+    def solve(tol: float) -> dict[str, Any]:
+        method, path = solvers.FISTA(max_iter=10**6, tol=tol, opt_strategy="fixpoint"), [np.zeros(X.shape[1])]
+        for alpha in problem.alphas:
+            penalty = penalties.SLOPE(alpha * problem.sequence)
+            path.append(method.solve(X, y, datafits.Quadratic(), penalty, path[-1], X @ path[-1])[0])
+        return {"coef": np.array(path[1:])}
 
     return solve

@@ -49,6 +49,8 @@ def _penalty(problem: Problem) -> penalties.Penalty:
             return penalties.SOS(sl.Sets.from_lists(problem.members.tolil().rows, p), problem.l1_ratio)
         case "group":
             return penalties.Group(sl.Sets.from_labels(np.arange(p) // problem.group_size))
+        case "slope":
+            return penalties.OWL("bh", q=0.1)
         case "mcp":
             return penalties.MCP(problem.gamma)
         case "scad":

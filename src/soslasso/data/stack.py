@@ -104,6 +104,10 @@ class Stack:
         ends = self.intercepts - np.arange(len(self.blocks))
         return self.per_column(np.split(per_feature, ends[:-1]), intercept)
 
+    def of_features(self, coefficients: Ints) -> Ints:
+        """The columns of the coefficients with these numbers, which do not count the intercepts."""
+        return np.delete(np.arange(self.n_columns), self.intercepts)[coefficients] if self.ones else coefficients
+
     def block_of(self, ids: Ints) -> Ints:
         return self.column_edges[1:].searchsorted(ids, side="right")
 

@@ -9,6 +9,7 @@ from soslasso.penalties.l1l2 import L1L2
 from soslasso.penalties.lq import Lq
 from soslasso.penalties.mcp import MCP
 from soslasso.penalties.norm import Norm
+from soslasso.penalties.owl import OWL
 from soslasso.penalties.scad import SCAD
 from soslasso.penalties.separable import Separable
 from soslasso.penalties.sos import SOS, Group, SetPenalty
@@ -17,6 +18,7 @@ __all__ = [
     "L1",
     "L1L2",
     "MCP",
+    "OWL",
     "SCAD",
     "SOS",
     "Group",
@@ -37,6 +39,8 @@ _NAMED: dict[str, Callable[[], Penalty]] = {
     "scad": SCAD,
     "mcp": MCP,
     "lq": Lq,
+    "slope": OWL,
+    "owl": OWL,
 }
 
 

@@ -45,6 +45,7 @@ class Offer(Flag):
     THRESHOLD = auto()  # it is a sum over the coefficients, each with a scalar threshold
     ELASTIC = auto()  # it is exactly an L1 term and a ridge
     SETS = auto()  # it is an L1 term and a latent norm over sets
+    RANKS = auto()  # it is a sorted L1 norm of the features' rows
     DUAL_NORM = auto()
 
 

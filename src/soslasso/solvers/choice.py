@@ -3,14 +3,14 @@
 from typing import Any
 
 from soslasso.penalties import Penalty
-from soslasso.solvers.descent.solver import CoordinateDescent, SetDescent
+from soslasso.solvers.descent.solver import CoordinateDescent, RankDescent, SetDescent
 from soslasso.solvers.inner import InnerSolver
 from soslasso.solvers.prox_newton.solver import ProxNewton
 from soslasso.solvers.proximal import Proximal, ProximalGradient
 from soslasso.solvers.regression import Regression
 
 # The fastest comes first. Each takes any loss.
-_SOLVERS: tuple[type[InnerSolver], ...] = (ProxNewton, CoordinateDescent, SetDescent, ProximalGradient)
+_SOLVERS: tuple[type[InnerSolver], ...] = (ProxNewton, CoordinateDescent, SetDescent, RankDescent, ProximalGradient)
 _NAMED = {"auto": None, "ista": Proximal(accelerated=False), "fista": Proximal()}
 
 

@@ -101,6 +101,12 @@ ENTERING_SHARE = 0.05  # of the worst violation, for an idle set to be started
 PROJECTION_ROUNDS = 20  # what projecting the dual point may cost
 PROJECTED_ACCURACY = 1.5e-3  # the most that sweeps may then leave
 CHEAP_ROUNDS, CHEAP_ACCURACY = 8, 3e-4  # where so many rounds cost less than a call, go at least this far
+MOVES_PER_GAP = 1e-2  # sweeps stop at squared moves of this times the objective, times the squared relative gap
+
+# Sorted norms
+SWEEPS_PER_SPLIT, MOST_SPLITS = 3, 8  # sweeps after each proximal gradient step, and such steps before Newton's
+PATTERN_REDUCTION = 1e-8  # of the squared gradient, at which conjugate gradients stop
+PATTERN_OVERSHOOT = 0.05  # or sooner, if clusters would meet within this share of the step
 
 # Proximal gradient
 CHECK_EVERY = 10  # steps

@@ -115,7 +115,7 @@ def path(
     y : array, or a list of them
         Class labels, or numbers. Numbers in columns are several responses.
     penalty : Penalty or str, optional
-        From `soslasso.penalties`, or "l1" (the default), "elastic-net", "ridge", "scad", "mcp" or "lq".
+        From `soslasso.penalties`, or "l1" (the default), "elastic-net", "ridge", "scad", "mcp", "lq" or "slope".
     loss : Loss or str
         From `soslasso.losses`, or "squared", "logistic", "poisson" or "multinomial".
     alphas : array, optional

@@ -57,7 +57,7 @@ class Coordinate(Descent[SeparableTerm]):
             affordable = int(min(newton, heuristics.WORK_PER_CALL) / (2 * one_pass))
             most = min(max(affordable, heuristics.FEWEST_SWEEPS), heuristics.MOST_SWEEPS)
             least = most // (heuristics.CONVEX_TRIAL if term.convex else heuristics.NONCONVEX_TRIAL)
-        tolerance = accuracy**2 * (1e-2 * now.value if term.has_gap else self.regression.null_loss)
+        tolerance = accuracy**2 * (heuristics.MOVES_PER_GAP * now.value if term.has_gap else self.regression.null_loss)
         ridge_share = term.penalty.ridge_share
         if term.has_gap and ridge_share and not term.ridge:  # which makes the gap quadratic in the moves
             ridge = ridge_share * self._rule.a / np.where(surrogate.curve > 0, surrogate.curve, np.inf)

@@ -7,6 +7,7 @@ import numpy as np
 from soslasso.penalties.base import Offer
 from soslasso.runtime.arrays import Floats
 from soslasso.solvers import heuristics
+from soslasso.solvers.descent.clusters import Hybrid
 from soslasso.solvers.descent.coordinate import Coordinate
 from soslasso.solvers.descent.iteration import Descent
 from soslasso.solvers.descent.multipliers import Multipliers
@@ -94,3 +95,8 @@ class CoordinateDescent(_AlphaByAlpha):
 class SetDescent(_AlphaByAlpha):
     needs = Offer.SETS
     method = Multipliers
+
+
+class RankDescent(_AlphaByAlpha):
+    needs = Offer.RANKS
+    method = Hybrid

@@ -5,10 +5,11 @@ from soslasso.solvers.terms.base import Term
 from soslasso.solvers.terms.convex import ConvexTerm
 from soslasso.solvers.terms.elastic import ElasticTerm
 from soslasso.solvers.terms.norm import NormTerm
+from soslasso.solvers.terms.ranks import RankTerm
 from soslasso.solvers.terms.separable import SeparableTerm
 from soslasso.solvers.terms.sets import SetTerm
 
-_KINDS: tuple[type[Term], ...] = (ElasticTerm, ConvexTerm, SeparableTerm, SetTerm, NormTerm)
+_KINDS: tuple[type[Term], ...] = (ElasticTerm, ConvexTerm, SeparableTerm, SetTerm, RankTerm, NormTerm)
 
 
 def term_kind(penalty: Penalty) -> type[Term]:

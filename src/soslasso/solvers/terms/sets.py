@@ -81,9 +81,7 @@ class SetTerm(Term):
 
     @classmethod
     def bind(cls, penalty: Any, traits: Floats, bounded: bool, curvature: float, stack: Stack, structure: Any) -> Self:
-        if stack.ones:
-            features = np.delete(np.arange(stack.n_columns), stack.intercepts)
-            structure = structure._replace(members=features[structure.members])
+        structure = structure._replace(members=stack.of_features(structure.members))
         return cls(penalty, traits, bounded, curvature, structure, penalty.ratio)
 
     def _structure_on(self, ids: Ints) -> dict[str, Any]:
