@@ -31,7 +31,7 @@ def run(
     from soslasso.study.outputs import check_output
     from soslasso.study.workflow import Study, run_plan
 
-    plan = Study.from_toml(study).check()
+    plan = Study.from_toml(study).check(None if check else out)
     if check or out is None:
         if out is not None:
             check_output(out, plan, overwrite)

@@ -15,6 +15,7 @@ from soslasso.formats.atomic import SUMMARY, atomic_folder, check_writable, read
 from soslasso.formats.tsv import write_table
 from soslasso.study.analysis import ContrastFindings
 from soslasso.study.plan import Plan
+from soslasso.study.reading.scans import write_image
 from soslasso.study.report import render_report
 from soslasso.study.result import StudyResult
 from soslasso.study.spaces.base import AXES
@@ -112,7 +113,7 @@ def _write_maps(plan: Plan, found: ContrastFindings, folder: Path) -> None:
         # A subject's map needs no shared space: it goes back onto its own grid, or into a table.
         for subject, values in zip(plan.subjects, of_subjects, strict=True):
             if subject.mask:
-                subject.mask.image(values).to_filename(folder / f"{subject.id}_{name}.nii.gz")
+                write_image(subject, values, folder, name)
             else:
                 places = {} if subject.xyz is None else dict(zip(AXES, subject.xyz.T, strict=False))
                 write_table(folder / f"{subject.id}_{name}.tsv", {"feature": subject.columns, **places, column: values})

@@ -106,9 +106,9 @@ class Plan:
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
 
-def make_plan(settings: StudyFile, folder: Path) -> Plan:
+def make_plan(settings: StudyFile, folder: Path, cache: Path | None = None) -> Plan:
     """Read every file and check everything that can be checked without fitting."""
-    subjects, notes = read_subjects(settings, folder), list[str]()
+    subjects, notes = read_subjects(settings, folder, cache), list[str]()
     target = find_target(subjects, settings, notes)
     for subject in subjects:
         with naming(subject.id):

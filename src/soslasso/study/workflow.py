@@ -15,7 +15,7 @@ from soslasso.resampling.executors.checkpointed import Checkpointed
 from soslasso.resampling.executors.processes import local_executor
 from soslasso.runtime.progress import progress
 from soslasso.study.analysis import analyse
-from soslasso.study.outputs import claim, publish
+from soslasso.study.outputs import CHECKPOINTS, claim, publish
 from soslasso.study.plan import Plan, make_plan
 from soslasso.study.result import StudyResult
 from soslasso.study.schema import StudyFile, parse_settings, read_settings
@@ -45,9 +45,12 @@ class Study:
         """Read a study file. Its paths are relative to the file."""
         return cls(read_settings(Path(file)), Path(file).parent)
 
-    def check(self) -> Plan:
-        """Read and validate everything, without fitting. Print the result for sizes and the work ahead."""
-        return make_plan(self.settings, self.folder)
+    def check(self, out: str | os.PathLike[str] | None = None) -> Plan:
+        """Read and validate everything, without fitting. Print the result for sizes and the work ahead.
+
+        Given the folder for the results, it keeps the estimates from raw runs among the checkpoints there.
+        """
+        return make_plan(self.settings, self.folder, None if out is None else Path(out) / CHECKPOINTS)
 
     def run(
         self,
@@ -70,7 +73,7 @@ class Study:
         overwrite : bool
             Replace results in `out` that came from other data or settings, which is otherwise an error.
         """
-        return run_plan(self.check(), None if out is None else Path(out), jobs, scheduler, overwrite)
+        return run_plan(self.check(out), None if out is None else Path(out), jobs, scheduler, overwrite)
 
 
 def run_plan(plan: Plan, out: Path | None, jobs: int | None, scheduler: str | None, overwrite: bool) -> StudyResult:

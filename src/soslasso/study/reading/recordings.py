@@ -1,5 +1,6 @@
 """Reading the subjects' files, with every row they hold."""
 
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from soslasso.formats.labels import label_key
 from soslasso.formats.tables import Table
 from soslasso.runtime.progress import progress
+from soslasso.study.reading.columns import read_column, run_numbers
 from soslasso.study.reading.confounds import check_patterns
 from soslasso.study.reading.files import SubjectFiles, naming, subject_files
-from soslasso.study.reading.images import Image, Mask, front_of_brain
-from soslasso.study.reading.pairing import images_of_rows, pair_with_runs
-from soslasso.study.reading.runs import estimate_runs
+from soslasso.study.reading.images import front_of_brain
+from soslasso.study.reading.pairing import pair_with_runs
+from soslasso.study.reading.scans import read_images
 from soslasso.study.reading.subjects import ROLES, Subject
 from soslasso.study.reading.tables import read_numbers, read_per_column, read_samples, read_with_points
 from soslasso.study.schema import StudyFile, TablesSection
@@ -20,27 +22,27 @@ from soslasso.study.schema import StudyFile, TablesSection
 _USUAL_COLUMNS = {"participant_id": "people", "stim_file": "stimuli", "identifier": "stimuli", "stimulus": "stimuli"}
 
 
-def read_subjects(settings: StudyFile, folder: Path) -> list[Subject]:
+def read_subjects(settings: StudyFile, folder: Path, cache: Path | None = None) -> list[Subject]:
     """Find all the files, and then read them."""
     entries, subjects = subject_files(settings, folder), []
     check_patterns([file for entry in entries for file in entry.confounds or ()], settings)
     with progress("Reading", len(entries)) as advance:
         for entry in entries:
             with naming(entry.id[0]):
-                subjects.append(_read_subject(entry, settings))
+                subjects.append(_read_subject(entry, settings, cache))
             advance()
     return subjects
 
 
-def _read_subject(files: SubjectFiles, settings: StudyFile) -> Subject:
+def _read_subject(files: SubjectFiles, settings: StudyFile, cache: Path | None) -> Subject:
     if files.samples:
         tables = [read_samples(files.samples, settings.tables)]
     else:
         events = pair_with_runs(files.data, files.events or (), "events")
         tables = [read_with_points(file, settings.tables) for file in events]
-    subject = Subject(files, tables, _read_labels(tables, bool(files.events), settings), settings)
+    subject = Subject(files, tables, _read_labels(tables, files, settings), settings)
     if files.images:
-        _read_images(subject, settings)
+        read_images(subject, settings, cache)
     else:
         _read_matrix(subject, settings.matrices)
     if "runs" not in subject.labels and "run" in tables[0]:
@@ -48,44 +50,15 @@ def _read_subject(files: SubjectFiles, settings: StudyFile) -> Subject:
     return subject
 
 
-def _read_labels(tables: list[Table], are_events: bool, settings: StudyFile) -> dict[str, np.ndarray]:
-    def read(column: str) -> np.ndarray:
-        return np.concatenate([table.labels(column, allow_missing=True) for table in tables]).astype(str)
-
-    labels = {}
-    for role in ROLES:
-        column = getattr(settings, role)
-        # Events come in a file per run, so they need no column that says which.
-        says_run = column.casefold() == "run" if column else role == "runs"
-        if are_events and says_run and not (column and any(column in table for table in tables)):
-            labels[role] = np.repeat(np.arange(1, len(tables) + 1), [len(table) for table in tables]).astype(str)
-        elif column:
-            labels[role] = read(column)
+def _read_labels(tables: list[Table], files: SubjectFiles, settings: StudyFile) -> dict[str, np.ndarray]:
+    read = functools.partial(read_column, tables, files)
+    labels = {role: read(column) for role in ROLES if (column := getattr(settings, role))}
+    if files.events:
+        labels.setdefault("runs", run_numbers(tables))
     for column, role in _USUAL_COLUMNS.items():
         if role not in labels and all(column in table for table in tables) and any(values := read(column)):
             labels[role] = values
     return labels
-
-
-def _read_images(subject: Subject, settings: StudyFile) -> None:
-    files = subject.files
-    assert files.mask
-    images = [Image(file) for file in files.data]
-    subject.mask = mask = Mask(files.mask, images[0])
-    subject.xyz = mask.xyz
-    if not images[0].space:
-        subject.notes.append("The images have no sform or qform, so left, right and the origin are guesses.")
-    if files.events:
-        estimate_runs(subject, images, mask, settings)
-        return
-    volumes = {image.file: image.n_volumes for image in images}
-    rows = images_of_rows(subject.tables[0], volumes, subject.in_use, files.row_images, subject.notes)
-    subject.X, runs = mask.blank_rows(len(subject.rows)), np.zeros_like(subject.rows)
-    for run, image in enumerate(images, start=1):
-        mask.read(image, subject.X, rows[image.file])
-        runs[rows[image.file]] = run
-    if len(images) > 1 and min(volumes.values()) > 1:
-        subject.labels.setdefault("runs", runs.astype(str))
 
 
 def _read_matrix(subject: Subject, options: TablesSection) -> None:

@@ -144,6 +144,7 @@ def estimate_runs(subject: Subject, images: Sequence[Image], mask: Mask, setting
         leader[rows] = rows[leaders]
         n_dropped += np.isnan(filters[:, 0]).sum()
     subject.included &= leader == subject.rows
+    subject.leaders = leader
     for role in subject.labels.keys() & {"average", "items", "stimuli"}:
         subject.labels[role] = joined(leader, subject.labels[role])
     subject.digest, subject.merged = _digest(runs), settings.glm.estimates != "trial"

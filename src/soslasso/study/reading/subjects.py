@@ -38,6 +38,7 @@ class Subject:
         self.xyz_file = files.coordinates or self.file
         self.notes: list[str] = []
         self.rows = np.arange(len(labels["target"]))  # where each was in the tables; the first, if merged
+        self.leaders = self.rows  # for each row of the tables, the one whose estimate stands for it
         has_class = labels["target"] != ""
         if settings.classes:
             has_class = Vocabulary(settings.classes, settings.tables.keep_case).codes(labels["target"]) >= 0
