@@ -26,6 +26,7 @@ nav:
       - Tables, fit and predict: tables-reference.md
       - Sets: sets.md
       - The study file: study-file.md
+      - A study's input: study-input.md
       - What a study writes: study-outputs.md
       - Clusters: clusters.md
   - Background:

@@ -59,7 +59,7 @@ def _contrast(result: StudyResult, ids: list[str], found: ContrastFindings) -> d
     work, maps = result.plan.work, found.maps
     parts: dict[str, Any] = dict.fromkeys(("group_figure", "subjects_figure", "null_figure", "clusters"))
     if work.space and maps:
-        parts["group_figure"] = work.space.draw_group(maps.volumes["weight"], maps.covered, maps.significant)
+        parts["group_figure"] = work.space.draw_group(maps.volumes["weight"], maps.covered, maps.significant, "weight")
         parts["subjects_figure"] = _subjects_figure(work.space, ids, work.as_fitted(found.final))
         if len(maps.null_maxima):
             peak = maps.volumes["weight"].max()

@@ -17,10 +17,11 @@ from soslasso.resampling.pieces import Workload
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.sets import Sets
-from soslasso.study.candidates import NamedCandidate, make_candidates, make_sets
+from soslasso.study.candidates import NamedCandidate, make_candidates
 from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import StudyFile
 from soslasso.study.spaces.base import Space
+from soslasso.study.spaces.sets import make_sets
 from soslasso.study.statistics.maps import add_subjects
 from soslasso.study.statistics.permutations import Permutations
 from soslasso.study.target import Target

@@ -53,8 +53,8 @@ class Space(Protocol):
     def write(self, folder: Path, maps: Mapping[str, np.ndarray], covered: np.ndarray) -> None:
         """Save the group's maps, by name. `covered` marks the cells that are near any data."""
 
-    def draw_group(self, weight: np.ndarray, covered: np.ndarray, significant: np.ndarray) -> Figure:
-        """A map of positive values, with the significant cells marked."""
+    def draw_group(self, values: np.ndarray, covered: np.ndarray, significant: np.ndarray, label: str) -> Figure:
+        """A map of values from 0 up, with the significant cells marked. `label` goes on its colour bar."""
 
     def draw_subject(self, ax: Axes, weight: np.ndarray, covered: np.ndarray) -> None:
         """A map of signed values, as one small panel."""

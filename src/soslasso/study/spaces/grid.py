@@ -130,26 +130,26 @@ class GridSpace(Space):
     def draw_subject(self, ax: Axes, weight: np.ndarray, covered: np.ndarray) -> None:
         self._project(ax, weight, covered, along=2, signed=True)
 
-    def draw_group(self, weight: np.ndarray, covered: np.ndarray, significant: np.ndarray) -> Figure:
+    def draw_group(self, values: np.ndarray, covered: np.ndarray, significant: np.ndarray, label: str) -> Figure:
         if self.n_axes == 1:
-            figure, x = new_figure(8.5, 2.8), self.places(np.arange(weight.size))[:, 0]
-            line = figure.add_subplot(xlabel="x", ylabel="weight")
-            line.plot(x, weight.ravel())
-            line.fill_between(x, weight.ravel(), where=significant.ravel(), color="tab:red", alpha=0.5)
+            figure, x = new_figure(8.5, 2.8), self.places(np.arange(values.size))[:, 0]
+            line = figure.add_subplot(xlabel="x", ylabel=label)
+            line.plot(x, values.ravel())
+            line.fill_between(x, values.ravel(), where=significant.ravel(), color="tab:red", alpha=0.5)
             return figure
         views, axis_names = (_VIEWS, _DIRECTIONS) if self.n_axes == 3 else ({"": 2}, AXES)
         figure = new_figure(8.8, 3.5)
         widths = [self.shape[1 if along == 0 else 0] for along in views.values()]
         axes = figure.subplots(1, len(views), width_ratios=widths, squeeze=False)[0]
         for ax, (title, along) in zip(axes, views.items(), strict=True):
-            shown = self._project(ax, weight, covered, along)
+            shown = self._project(ax, values, covered, along)
             if significant.any():
                 outline = np.kron(significant.any(along).T, np.ones((4, 4)))  # so that lines follow cells' edges
                 ax.contour(outline, [0.5], colors="black", linewidths=1, origin="lower", extent=shown.get_extent())
             across, up = (name for axis, name in enumerate(axis_names) if axis != along)
             ax.set(title=title, xlabel=across, ylabel=up)
             ax.tick_params(labelsize=8)
-        figure.colorbar(shown, ax=axes, shrink=0.6, label="weight")
+        figure.colorbar(shown, ax=axes, shrink=0.6, label=label)
         return figure
 
     def _project(self, ax: Axes, volume: np.ndarray, covered: np.ndarray, along: int, signed: bool = False) -> Any:
