@@ -16,6 +16,8 @@ from soslasso.runtime.compiling import lean_kernel
 _RESERVE = 1 << 25
 # Past this ratio of mean to spread, products with the raw column lose digits that the certificate needs.
 _FRAGILE = 1e3
+_LEAST_RELEASED = 1 << 23  # values; fewer are not worth copying the working set again for
+_IDLE_SHARE = 0.25  # of the working set's values, which idle copies may take beside it
 _ALIGN = 8  # dense columns start on cache lines, which makes their products a third faster
 
 
@@ -46,6 +48,20 @@ class _Store:
         self.start[ids], self.size[ids] = starts, sizes
         self._used = int(ends[-1] + _ALIGN - 1) & -_ALIGN
         return starts
+
+    def clear_for(self, ids: Ints, new_values: int) -> None:
+        """Start afresh if the other columns take much room, or if growing would mean holding two large arrays.
+
+        Columns that were handed out keep the old array alive, and so stay valid.
+        """
+        kept = int(self.size[ids[self.holds[ids]]].sum())
+        wanted = kept + new_values + _ALIGN * len(ids)
+        outgrown = self._used + new_values > len(self.values) >= _RESERVE
+        if outgrown or self._used - kept > max(_LEAST_RELEASED, _IDLE_SHARE * wanted):
+            self.values, self.rows = np.empty(0), np.empty(0, np.uint32)
+            self.holds[:], self._used = False, 0
+        if not self._used and wanted > _RESERVE // 2:
+            self._first_capacity = 2 * wanted
 
     def _grow(self, capacity: int) -> None:
         values = np.empty(capacity)
@@ -114,6 +130,16 @@ class Stack:
     def uncopied_entries(self, ids: Ints) -> float:
         """About how many values `columns` would have to copy for these."""
         return (len(ids) - np.count_nonzero(self._asked_for[ids])) * self.entries / self.n_columns
+
+    def release_all_but(self, ids: Ints) -> None:
+        """Let the copies of other columns go, where memory is worth it. These are about to be asked for."""
+        if self.entries <= _LEAST_RELEASED:
+            return
+        blocks = self.block_of(ids)
+        copies, first = np.unique(self._copies(ids, blocks), return_index=True)
+        heights = np.diff(self.row_edges)[blocks[first][~self._store.holds[copies]]]
+        density = min(self.entries / (np.diff(self.row_edges) @ np.diff(self.column_edges)), 1.0)
+        self._store.clear_for(copies, int(heights.sum() * (density if self.sparse else 1.0)))
 
     def columns(self, ids: Ints) -> Columns:
         """The columns with these sorted numbers."""

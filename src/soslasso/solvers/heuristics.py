@@ -33,6 +33,7 @@ STOPPABLE_RUN = 8  # the most alphas, where a limit on the size may end the path
 COLUMN_SHARE = 0.1  # of all the columns, how many it pays to work on, to be spared passes over X
 SHARED_ENTRIES = 5e7  # that share is of at most this much of X, which bounds the copies
 SPARE_COLUMNS = 100  # beyond it, for each task and output
+LEAST_GROWTH = 0.25  # there is also room for the support to double or, where copies are large, to grow by this
 LONG_PATH, NARROW = 20, 4  # so many alphas, with at most so many columns to a row, end up using most of them
 FIRST_REACH, LEAST_REACH, MOST_REACH = 1.1, 0.1, 2.0  # how far a run takes log alpha
 REACH_AFTER_MISS, REACH_AFTER_HIT = 0.7, 1.15  # factors on it

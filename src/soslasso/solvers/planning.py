@@ -23,7 +23,9 @@ class Planner:
         """How many columns it pays to work on, beyond the support."""
         stack = self._stack
         share = heuristics.COLUMN_SHARE * stack.n_columns * min(1.0, heuristics.SHARED_ENTRIES / stack.entries)
-        return int(share) + heuristics.SPARE_COLUMNS * len(stack.blocks) + support
+        affordable = heuristics.SHARED_ENTRIES * stack.n_columns * stack.n_outputs / stack.entries
+        growth = min(support, max(affordable - share, heuristics.LEAST_GROWTH * support))
+        return int(share + growth) + heuristics.SPARE_COLUMNS * len(stack.blocks)
 
     def _takes_all(self, n_alphas: int, start: Coefficients) -> bool:
         """Whether choosing columns would cost more than it saves."""

@@ -75,6 +75,7 @@ class Walk:
             count, ids = self.planner.plan(alphas[done:stop][:longest], self._latest, kept)
             span = slice(done, done + count)
             run = Run(alphas[span], anchors[span], ~checked[span], np.maximum(self._max_iter - spent[span], 1))
+            self._regression.stack.release_all_but(ids)
             attempt = self._solver.solve(self._working(ids), run, self._latest, self._goal(aim, retries))
             verdict = self._certify(run.alphas, attempt)
 
@@ -98,6 +99,7 @@ class Walk:
                 rows = stop - done + wanted[stop : stop + finished].nonzero()[0]
                 tail = self._results(attempt, verdict, rows, used) + tail
             done += accepted
+            del attempt  # and its columns, so that the stack can release them
             if advance:
                 advance(accepted + finished)
         return head + tail
