@@ -93,17 +93,19 @@ def word_counts(rng: np.random.Generator, n: int, p: int, per_row: int) -> spars
     return sparse.csc_matrix((np.ones(len(rows)), (rows, words)), shape=(n, p)).log1p()
 
 
-def response(rng: np.random.Generator, X: Any, loss: str, n_true: int = 40, noise: float = 0.5) -> np.ndarray:
+def response(
+    rng: np.random.Generator, X: Any, loss: str, n_true: int = 40, noise: float = 0.5, n_classes: int = 4
+) -> np.ndarray:
     """Draw y from `n_true` columns (common words, if X is sparse), with noise relative to the signal."""
     n, p = X.shape
     candidates = min(p, 10 * n_true) if sparse.issparse(X) else p
 
     def noisy_signal() -> np.ndarray:
         true = rng.choice(candidates, min(n_true, p // 2), replace=False)
-        return standardized(X[:, true] @ rng.standard_normal(len(true))) + noise * rng.standard_normal(n)
+        return np.nan_to_num(standardized(X[:, true] @ rng.standard_normal(len(true)))) + noise * rng.standard_normal(n)
 
     if loss == "multinomial":
-        return np.argmax([noisy_signal() for _ in range(4)], axis=0).astype(float)
+        return np.argmax([noisy_signal() for _ in range(n_classes)], axis=0).astype(float)
     if loss == "cox":
         return rng.exponential(np.exp(-noisy_signal()))
     if loss == "gamma":
@@ -114,5 +116,5 @@ def response(rng: np.random.Generator, X: Any, loss: str, n_true: int = 40, nois
     if loss in ("huber", "quantile"):
         return noisy_signal() + noise * rng.standard_t(2, n)
     if loss == "poisson":
-        return rng.poisson(np.exp(noisy_signal() / 2)).astype(float)
+        return rng.poisson(np.exp(noisy_signal().clip(max=12) / 2)).astype(float)
     return (noisy_signal() > 0).astype(float) if loss == "logistic" else noisy_signal()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 WORKSPACE = ROOT / ".bench"
+_BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # they can hold OpenBLAS to slower kernels
 
 
 class Unavailable(Exception):
@@ -37,7 +38,8 @@ def with_threads(threads: int) -> dict[str, str]:
     Bytecode is cached, as in a usual installation, or each start would compile every module again.
     """
     limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-    return os.environ | limits | {"PYTHONDONTWRITEBYTECODE": ""}
+    inherited = {name: value for name, value in os.environ.items() if name not in _BLAS_OVERRIDES}
+    return inherited | limits | {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def _install(folder: Path, contents: tuple[str, ...], *commands: list[str | Path]) -> None:

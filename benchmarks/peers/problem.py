@@ -30,7 +30,9 @@ class Problem:
     events: np.ndarray | None = None  # for cox, whose y is the times
     strata: np.ndarray | None = None
     levels: np.ndarray | None = None  # of each factor, whose indicators are X's last columns
-    penalty: str = "l1"  # with l1_ratio below 1, the elastic net; or group, sos, mcp, scad, slope
+    penalty: str = (
+        "l1"  # with l1_ratio below 1, the elastic net; or group, joint (across outputs), sos, mcp, scad, slope
+    )
     l1_ratio: float = 1.0
     gamma: float = 0.0
     group_size: int = 1  # groups are runs of neighbouring columns
@@ -39,6 +41,7 @@ class Problem:
     folds: np.ndarray | None = None
     task_sizes: np.ndarray | None = None
     cores: int = 1
+    stored: str = ""  # how soslasso is given X: C, F, csr or csc, then 32 for float32. Peers get the form they prefer
 
     @property
     def is_sparse(self) -> bool:
@@ -53,6 +56,10 @@ class Problem:
     @property
     def is_tall(self) -> bool:
         return not self.is_sparse and self.X.shape[0] > self.X.shape[1]
+
+    def as_stored(self) -> Any:
+        X, form = self.X.astype(np.float32) if "32" in self.stored else self.X, self.stored.removesuffix("32")
+        return X.asformat(form or None) if self.is_sparse else np.asarray(X, order=form or None)
 
     def sparse_centring(self) -> dict[str, np.ndarray]:
         """The arguments with which scikit-learn's and celer's path functions centre a sparse X."""

@@ -1,4 +1,4 @@
-"""The benchmark's rows: each problem, the peers it is run against, and its target.
+"""The benchmark's rows: each problem, and the peers it is run against.
 
 `build("lasso-wide")` returns one problem, for profiling. Names with "drawn" take their shape and correlation
 from the seed; the other problems are fixed.
@@ -22,13 +22,11 @@ Source = Callable[[np.random.Generator, str], data.Data | dict[str, Any]]
 
 @dataclass
 class Case:
-    """A problem's recipe. A target is the rival's time over ours."""
+    """A problem's recipe."""
 
     name: str
     source: Source | None
     settings: dict[str, Any] = field(default_factory=dict)  # fields of `Problem`
-    target: float | None = 2
-    prototype_target: float | None = None
     rivals: tuple[str, ...] | None = None  # None: every peer that solves this objective
     in_mean: bool = False  # counts towards the geometric mean
     depth: float = 0.01  # the last alpha over the largest
@@ -133,10 +131,10 @@ MCP, SCAD = {"penalty": "mcp", "gamma": 3.0}, {"penalty": "scad", "gamma": 3.7}
 
 def _paths() -> list[Case]:
     cases = [
-        Case("lasso-riboflavin", RIBOFLAVIN, prototype_target=1),
-        Case("lasso-mice", public("mice"), prototype_target=1),
-        Case("lasso-wide", WIDE, prototype_target=1),
-        Case("lasso-square", SQUARE, prototype_target=1),
+        Case("lasso-riboflavin", RIBOFLAVIN),
+        Case("lasso-mice", public("mice")),
+        Case("lasso-wide", WIDE),
+        Case("lasso-square", SQUARE),
         Case("lasso-reuters", REUTERS),
         Case("lasso-drawn-small", drawn(100, 300)),
         Case("lasso-drawn-wide", drawn(300, 15_000)),
@@ -161,13 +159,13 @@ def _paths() -> list[Case]:
     for case in cases:
         case.in_mean = True
     # Forming X'X is nearly all of anyone's time here.
-    return [*cases, Case("lasso-tall", TALL, target=1, prototype_target=1, depth=0.001)]
+    return [*cases, Case("lasso-tall", TALL, depth=0.001)]
 
 
 def _cross_validation() -> list[Case]:
     rivals = ("glmnet", "adelie", "scikit-learn")
     return [
-        Case(f"cv-{name}{suffix}", source, settings | {"work": "cv", "cores": cores}, 4, rivals=rivals)
+        Case(f"cv-{name}{suffix}", source, settings | {"work": "cv", "cores": cores}, rivals=rivals)
         for cores, suffix in ((1, ""), (2, "-2-cores"))
         for name, source, settings in (
             ("lasso-riboflavin", RIBOFLAVIN, {}),
@@ -184,8 +182,6 @@ def _multi_subject() -> list[Case]:
             f"sos-jlp-{l1_ratio:g}",
             None,
             LOGISTIC | {"penalty": "sos", "l1_ratio": l1_ratio},
-            target=None if l1_ratio else 20,
-            prototype_target=4,
             depth=0.03,
             n_alphas=30,
         )
@@ -197,13 +193,13 @@ def _outcomes() -> list[Case]:
     cox, tweedie = {"loss": "cox"}, {"loss": "tweedie", "parameter": 1.5}
     huber, quantile = {"loss": "huber", "parameter": 1.5}, {"loss": "quantile", "parameter": 0.05}
     return [
-        Case("cox-dlbcl", lambda *_: data.survival("dlbcl"), cox, 4),
-        Case("cox-dlbcl-breslow", lambda *_: data.survival("dlbcl"), cox | {"ties": "breslow"}, 4),
-        Case("cox-vdv", lambda *_: data.survival("vdv"), cox | {"ties": "breslow"}, 4),
-        Case("cox-drawn-wide", censored(drawn(300, 10_000)), cox | {"ties": "breslow"}, 4),
-        Case("cox-drawn-tall", censored(drawn(10_000, 200)), cox | {"ties": "breslow"}, 4, depth=0.001),
-        Case("cox-drawn-sparse", censored(drawn(3_000, 10_000, words_per_row=60)), cox, 4, depth=0.03),
-        Case("cox-drawn-stratified", censored(drawn(1_000, 1_000), n_strata=8), cox, 4),
+        Case("cox-dlbcl", lambda *_: data.survival("dlbcl"), cox),
+        Case("cox-dlbcl-breslow", lambda *_: data.survival("dlbcl"), cox | {"ties": "breslow"}),
+        Case("cox-vdv", lambda *_: data.survival("vdv"), cox | {"ties": "breslow"}),
+        Case("cox-drawn-wide", censored(drawn(300, 10_000)), cox | {"ties": "breslow"}),
+        Case("cox-drawn-tall", censored(drawn(10_000, 200)), cox | {"ties": "breslow"}, depth=0.001),
+        Case("cox-drawn-sparse", censored(drawn(3_000, 10_000, words_per_row=60)), cox, depth=0.03),
+        Case("cox-drawn-stratified", censored(drawn(1_000, 1_000), n_strata=8), cox),
         Case("gamma-car", lambda _, loss: data.claims(loss), {"loss": "gamma"}, depth=0.001),
         Case("tweedie-car", lambda _, loss: data.claims(loss), tweedie, depth=0.001),
         Case("gamma-drawn-factors", policies, {"loss": "gamma"}, depth=0.001, n_alphas=30),
@@ -230,28 +226,28 @@ def _sorted() -> list[Case]:
 
 
 def _others() -> list[Case]:
-    fit, glmnet, sklearn = {"work": "fit"}, ("glmnet",), ("scikit-learn",)
+    fit, glmnet, sklearn = {"work": "fit"}, ("glmnet", "glmstar"), ("scikit-learn",)
     medium = simulated(500, 5_000)
     return [
-        Case("fit-tiny", simulated(100, 20), fit, 1, rivals=sklearn, depth=0.05),
-        Case("fit-small", simulated(200, 500), fit, 1, rivals=sklearn, depth=0.05),
+        Case("fit-tiny", simulated(100, 20), fit, rivals=sklearn, depth=0.05),
+        Case("fit-small", simulated(200, 500), fit, rivals=sklearn, depth=0.05),
         Case("fit-square", SQUARE, fit, depth=0.05),
         Case("fit-wide", WIDE, fit, depth=0.05),
-        Case("constrained-riboflavin", RIBOFLAVIN, {"work": "constrained", "bound": 1.5}, 4),
-        Case("constrained-simulated", medium, {"work": "constrained", "bound": 4.0}, 4),
-        Case("pursuit-riboflavin", RIBOFLAVIN, {"work": "pursuit", "bound": 7.0}, 4),
-        Case("pursuit-simulated", medium, {"work": "pursuit", "bound": 100.0}, 4),
-        Case("pursuit-noise-free", simulated(500, 5_000, noise=0), {"work": "pursuit"}, 4),
-        Case("bayes-diabetes_x2", public("diabetes_x2"), {"work": "posterior"}, 5),
-        Case("bayes-eye", public("eye"), {"work": "posterior"}, 5),
-        Case("poisson-drawn-wide", drawn(300, 10_000), {"loss": "poisson"}, 1, rivals=glmnet),
-        Case("poisson-drawn-tall", drawn(10_000, 200), {"loss": "poisson"}, 1, rivals=glmnet, depth=0.001),
-        Case("multinomial-srbct", public("srbct"), {"loss": "multinomial"}, 1, rivals=glmnet),
-        Case("multinomial-drawn", drawn(500, 2_000), {"loss": "multinomial"}, 1, rivals=glmnet),
-        Case("ridge-cv-drawn-wide", drawn(500, 10_000), {"work": "ridge-cv"}, 1, n_alphas=20),
-        Case("ridge-cv-drawn-tall", drawn(10_000, 300), {"work": "ridge-cv"}, 1, n_alphas=20),
-        Case("least-squares-tiny", simulated(100, 20), {"work": "least-squares"}, 1),
-        Case("least-squares-drawn", drawn(20_000, 300), {"work": "least-squares"}, 1),
+        Case("constrained-riboflavin", RIBOFLAVIN, {"work": "constrained", "bound": 1.5}),
+        Case("constrained-simulated", medium, {"work": "constrained", "bound": 4.0}),
+        Case("pursuit-riboflavin", RIBOFLAVIN, {"work": "pursuit", "bound": 7.0}),
+        Case("pursuit-simulated", medium, {"work": "pursuit", "bound": 100.0}),
+        Case("pursuit-noise-free", simulated(500, 5_000, noise=0), {"work": "pursuit"}),
+        Case("bayes-diabetes_x2", public("diabetes_x2"), {"work": "posterior"}),
+        Case("bayes-eye", public("eye"), {"work": "posterior"}),
+        Case("poisson-drawn-wide", drawn(300, 10_000), {"loss": "poisson"}, rivals=glmnet),
+        Case("poisson-drawn-tall", drawn(10_000, 200), {"loss": "poisson"}, rivals=glmnet, depth=0.001),
+        Case("multinomial-srbct", public("srbct"), {"loss": "multinomial"}, rivals=glmnet),
+        Case("multinomial-drawn", drawn(500, 2_000), {"loss": "multinomial"}, rivals=glmnet),
+        Case("ridge-cv-drawn-wide", drawn(500, 10_000), {"work": "ridge-cv"}, n_alphas=20),
+        Case("ridge-cv-drawn-tall", drawn(10_000, 300), {"work": "ridge-cv"}, n_alphas=20),
+        Case("least-squares-tiny", simulated(100, 20), {"work": "least-squares"}),
+        Case("least-squares-drawn", drawn(20_000, 300), {"work": "least-squares"}),
     ]
 
 

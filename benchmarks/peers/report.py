@@ -9,11 +9,12 @@ from .entrants import ENTRANTS
 from .problems import Case
 from .runner import Result
 
-COLUMNS = ("glmnet", "adelie", "skglm", "celer", "scikit-learn")  # the other peers share one
+COLUMNS = ("glmnet", "glmstar", "adelie", "skglm", "celer", "scikit-learn")  # the other peers share one
 LEGEND = """\
 Times are in seconds (`bayes`: per 1,000 effective draws of the slowest coefficient), with the tolerance
-used in small print. The fastest peer is in bold. A ratio is its time over soslasso's; in brackets, over
-soslasso's at the default tolerance. `>` marks a bound: the run was stopped before it reached the accuracy."""
+used in small print. soslasso runs at its default. The fastest peer is in bold, and a ratio is its time over
+soslasso's. `>` marks a bound: the run was stopped before it reached the accuracy."""
+NOTICEABLE = 0.01  # seconds
 
 
 @dataclass
@@ -23,9 +24,6 @@ class Ratio:
 
     def __str__(self) -> str:
         return f"{'>' * self.is_bound}{self.value:.{0 if self.value >= 20 else 1 if self.value >= 2 else 2}f}x"
-
-    def verdict(self, target: float) -> str:
-        return f"{target:g}x {'met' if self.value >= target else 'unknown' if self.is_bound else '**missed**'}"
 
 
 @dataclass
@@ -40,29 +38,26 @@ class Row:
         timed = [name for name in peers if math.isfinite(self.results[name].seconds)]
         return min(timed, key=lambda name: self.results[name].seconds, default=None)
 
-    def ratio(self, rival: str | None, ours: str = "soslasso") -> Ratio | None:
-        theirs, own = self.results.get(rival), self.results.get(ours)
+    @property
+    def ratio(self) -> Ratio | None:
+        theirs, own = self.results.get(self.fastest_peer), self.results.get("soslasso")
         if not (theirs and own and own.status == "accurate" and math.isfinite(theirs.seconds)):
             return None
         return Ratio(theirs.seconds / own.seconds, theirs.status == "capped")
 
     def cells(self) -> list[str]:
-        others = [name for name in self.results if name not in ("soslasso", "default", "prototype", *COLUMNS)]
-        ratio, at_default = self.ratio(self.fastest_peer), self.ratio(self.fastest_peer, "default")
-        verdicts = [ratio.verdict(self.case.target)] if ratio and self.case.target else []
-        prototype = self._time("prototype")
-        if lead := self.ratio("prototype"):
-            prototype += f" = {lead}"
-            verdicts.append(f"prototype {lead.verdict(self.case.prototype_target)}")
+        others = [name for name in self.results if name not in ("soslasso", *COLUMNS)]
         return [
             self.case.name,
             "{:,} x {:,}".format(*self.shape),
-            *map(self._time, ("soslasso", "default", *COLUMNS)),
+            *map(self._time, ("soslasso", *COLUMNS)),
             ", ".join(f"{name} {self._time(name)}" for name in others),
-            prototype,
-            f"{ratio} ({at_default or 'none'})" if ratio else "",
-            "; ".join(verdicts),
+            str(self.ratio or ""),
         ]
+
+    def brief_cells(self) -> list[str]:
+        name, size, own, *_, ratio = self.cells()
+        return [name.removeprefix("drawn-"), size, own, f"{self.fastest_peer} {self._time(self.fastest_peer)}", ratio]
 
     def _time(self, name: str) -> str:
         result = self.results.get(name)
@@ -70,7 +65,7 @@ class Row:
             return result.status if result else ""
         text = f"{'>' * (result.status == 'capped')}{result.seconds:.3g}"
         text = f"**{text}**" if name == self.fastest_peer else text
-        has_tolerance = result.tolerance and result.status == "accurate" and name != "default"
+        has_tolerance = result.tolerance and result.status == "accurate" and name != "soslasso"
         return f"{text} <sub>{result.tolerance:.0e}</sub>" if has_tolerance else text
 
 
@@ -78,38 +73,68 @@ def markdown_table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
 
 
-def geometric_mean(rows: list[Row], ours: str = "soslasso") -> Ratio | None:
+def geometric_mean(rows: list[Row]) -> Ratio | None:
     """Over the penalised paths. There is none unless every one of them has a ratio."""
-    ratios = [row.ratio(row.fastest_peer, ours) for row in rows if row.case.in_mean]
+    ratios = [row.ratio for row in rows if row.case.in_mean]
     if not ratios or None in ratios:
         return None
     return Ratio(statistics.geometric_mean(r.value for r in ratios), any(r.is_bound for r in ratios))
 
 
 def page(rows: list[Row], conditions: list[str]) -> str:
-    header = ["problem", "size", "soslasso", "default tol", *COLUMNS, "other", "prototype", "ratio", "target"]
+    header = ["problem", "size", "soslasso", *COLUMNS, "other", "ratio"]
     parts = ["# Benchmark results", LEGEND, markdown_table(header, [row.cells() for row in rows])]
     if mean := geometric_mean(rows):
         count = sum(row.case.in_mean for row in rows)
         parts.append(
             f"Geometric mean over the {count} lasso, elastic-net, group, MCP and SCAD paths other than "
-            f"`lasso-tall`: **{mean}** ({geometric_mean(rows, 'default') or 'none'}); {mean.verdict(4)}."
+            f"`lasso-tall`: **{mean}**."
         )
+    return "\n\n".join([*parts, _notes(rows, conditions)]) + "\n"
+
+
+def _notes(rows: list[Row], conditions: list[str]) -> str:
     failures = [
-        f"{name} failed on `{row.case.name}`: {result.note}"
+        f"{name} failed on `{row.case.name}`: `{result.note[-100:].replace('`', '')}`"
         for row in rows
         for name, result in row.results.items()
         if result.status == "failed"
     ]
-    parts.append("\n".join(f"- {line}" for line in conditions + failures))
-    return "\n\n".join(parts) + "\n"
+    return "\n".join(f"- {line}" for line in conditions + failures)
+
+
+def _summary(label: str, rows: list[Row]) -> list[str]:
+    ratios = [row.ratio.value for row in rows]
+    figures = (str(Ratio(pick(ratios), False)) for pick in (statistics.median, min))
+    return [label, str(len(ratios)), *figures, str(sum(ratio < 1 for ratio in ratios))]
+
+
+def sweep_page(rows: list[Row], conditions: list[str]) -> str:
+    """A summary, and then every problem from the worst ratio up."""
+    rated = sorted((row for row in rows if row.ratio), key=lambda row: row.ratio.value)
+    groups = {
+        "all": rated,
+        "where the peer takes over 10 ms": [r for r in rated if r.results[r.fastest_peer].seconds > NOTICEABLE],
+    }
+    for work, label in {"fit": "single fits", "path": "paths", "cv": "cross-validation"}.items():
+        groups[label] = [row for row in rated if row.case.settings["work"] == work]
+    summary = [_summary(label, own) for label, own in groups.items() if own]
+    listed = [row.brief_cells() for row in [*rated, *(row for row in rows if not row.ratio)]]
+    parts = [
+        "# The random sweep",
+        markdown_table(["problems", "number", "median ratio", "worst", "slower than the peer"], summary),
+        "A name gives the loss with any number of responses or classes, the penalty, the call, and how X was stored. "
+        "Times are in seconds, and the marks are those of [the results](results.md).",
+        markdown_table(["problem", "size", "soslasso", "fastest peer", "ratio"], listed),
+    ]
+    return "\n\n".join([*parts, _notes(rows, conditions)]) + "\n"
 
 
 def draw_chart(rows: list[Row], file: Path) -> None:
     """A bar for each problem that a peer can solve, from parity to the ratio."""
     from matplotlib.figure import Figure
 
-    rows = [row for row in rows if row.ratio(row.fastest_peer)]
+    rows = [row for row in rows if row.ratio]
     panels = {
         "Paths of 100 penalties": [row for row in rows if row.case.in_mean or row.case.name == "lasso-tall"],
     }
@@ -117,15 +142,14 @@ def draw_chart(rows: list[Row], file: Path) -> None:
     figure = Figure(figsize=(12, 1.4 + 0.23 * max(map(len, panels.values()))), layout="constrained")
     for ax, (title, shown) in zip(figure.subplots(1, 2, sharex=True), panels.items(), strict=True):
         for place, row in enumerate(shown):
-            ratio, target = row.ratio(row.fastest_peer), row.case.target
-            ax.barh(place, ratio.value - 1, left=1, color="#2a6fb0" if ratio.value >= target else "#e39b3b")
-            ax.plot([target, target], [place - 0.4, place + 0.4], color="black", linewidth=1)
-            end = (max(ratio.value, target), place)
+            ratio = row.ratio
+            ax.barh(place, ratio.value - 1, left=1, color="#2a6fb0" if ratio.value >= 1 else "#e39b3b")
+            end = (max(ratio.value, 1), place)
             ax.annotate(f"{ratio} {row.fastest_peer}", end, (4, 0), textcoords="offset points", va="center", size=8)
         ax.set_yticks(range(len(shown)), [row.case.name for row in shown], size=9)
         ax.set(xscale="log", title=title, ylim=(len(shown) - 0.3, -0.7), xmargin=0.2)
         ax.xaxis.set_major_formatter("{x:g}x")
         ax.axvline(1, color="grey", linewidth=0.8)
         ax.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel("The fastest peer's time over soslasso's, at the same accuracy. Ticks mark the targets.", size=11)
+    figure.supxlabel("The fastest peer's time over soslasso's, at the same accuracy.", size=11)
     figure.savefig(file, dpi=130)

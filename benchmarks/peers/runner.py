@@ -1,4 +1,4 @@
-"""Races the entrants on one problem, each at the loosest of its tolerances that is accurate enough."""
+"""Races the entrants on one problem, soslasso at its default tolerance, and each peer at its loosest that is accurate."""
 
 import json
 import math
@@ -13,14 +13,14 @@ from scipy import sparse
 
 from . import scoring
 from .client import Worker
-from .entrants import DEFAULT_TOLERANCE, Entrant
+from .entrants import Entrant
 from .environments import WORKSPACE, Unavailable
 from .problem import Problem
 
 LONGEST_RUN = 120  # seconds; the cap of whatever is not racing other peers
 SHORTEST_CAP = 0.3
-SHORT_RUN = 2.5  # a shorter run is repeated, and the least time counts
-REPEAT_FOR = 0.5
+SHORT_RUN = 0.5  # a shorter run is repeated, and the least time counts
+REPEAT_FOR = 0.05
 
 
 @dataclass
@@ -55,15 +55,11 @@ class Race:
         problem.save(folder)
 
     def run(self, workers: list[Worker]) -> dict[str, Result]:
-        """Each entrant's result in its best mode, and soslasso's at its default tolerance as "default"."""
+        """Each entrant's result in its best mode."""
         results = {}
         for worker, mode in self._running_order(workers):
             name = worker.entrant.name
             try:
-                if not results:
-                    self._find_reference(worker, mode)
-                if name == "soslasso":
-                    results["default"] = self._search(worker, mode, [DEFAULT_TOLERANCE])
                 result = self._search(worker, mode, self._untried(worker, mode))
             except Unavailable as error:
                 result = Result("failed", note=str(error))
@@ -97,14 +93,6 @@ class Race:
         loosest = self._memory.get(_key(worker, mode), [math.inf])[0]
         return [tolerance for tolerance in worker.entrant.tolerances(self.problem) if tolerance <= loosest]
 
-    def _find_reference(self, worker: Worker, mode: str) -> None:
-        """Begin the best known objectives with a run at a tight tolerance."""
-        done = self._memory.setdefault("references", [])
-        if self.problem.work != "posterior" and not {"soslasso", worker.entrant.name} & set(done):
-            tolerances = worker.entrant.tolerances(self.problem)
-            self._attempt(worker, mode, tolerances[2 * len(tolerances) // 3])
-            done.append(worker.entrant.name)
-
     def _search(self, worker: Worker, mode: str, tolerances: list[float]) -> Result:
         if self.problem.work == "posterior":
             return self._sample(worker, mode)
@@ -132,7 +120,11 @@ class Race:
             return Result("capped", seconds, tolerance, mode)
         result = Result("accurate", seconds, tolerance, mode, objectives=_objectives(self.judged, answer))
         self._memory["best"] = np.fmin(self._memory.get("best", math.inf), result.objectives).tolist()
-        return result if self._is_accurate(result) else replace(result, status="inaccurate", seconds=math.inf)
+        if self._is_accurate(result):
+            return result
+        if worker.entrant.is_peer and seconds > self.patience * self.fastest_peer:  # a tighter run would take longer
+            return replace(result, status="capped")
+        return replace(result, status="inaccurate", seconds=math.inf)
 
     def _is_accurate(self, result: Result) -> bool:
         if result.objectives is None:
@@ -162,8 +154,8 @@ def _objectives(problem: Problem, answer: dict[str, Any]) -> np.ndarray:
     expected, sent = 1 if alphas is None else len(alphas), answer["coef"]
     if sent["shape"][0] != expected:  # it gave up part of the way
         return np.full(expected, math.inf)
-    places = np.array([sent["rows"], sent["columns"]], int)
-    coef = sparse.csr_array((np.array(sent["values"], float), tuple(places)), shape=sent["shape"])
+    rows, columns, values = np.fromfile(sent["file"]).reshape(3, -1)
+    coef = sparse.csr_array((values, (rows.astype(int), columns.astype(int))), shape=sent["shape"])
     intercept = np.zeros(expected) if answer.get("intercept") is None else np.array(answer["intercept"], float)
     return scoring.objectives(problem, coef, intercept, alphas)
 

@@ -1,5 +1,6 @@
 """The objectives, evaluated from an entrant's coefficients with none of soslasso's code."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ NONCONVEX_ACCURACY = 1e-2  # on average, since minima are local
 # Basis pursuit pays this for each unit of root mean square residual beyond its bound. It exceeds the
 # constraint's multiplier on these problems, so the solution is still the minimum.
 INFEASIBILITY_PRICE = 100
+_RIDGE_RATIO = 0.01  # ridge's alphas are those of this elastic net
 _OTHER_OUTCOMES = ("cox", "gamma", "tweedie", "huber", "quantile")
 
 
@@ -28,7 +30,11 @@ def objectives(problem: Problem, coef: Any, intercept: np.ndarray, alphas: np.nd
         return abs(coef).sum() + INFEASIBILITY_PRICE * np.maximum(beyond, 0)
     if problem.work == "ridge-cv":
         return loss + alphas * coef.power(2).sum() / (2 * len(problem.y))
-    return loss + [_penalty(problem, coef[[k]].toarray()[0], alpha) for k, alpha in enumerate(alphas)]
+    penalties = []
+    for alpha, (first, stop) in zip(alphas, itertools.pairwise(coef.indptr), strict=True):
+        w = np.bincount(coef.indices[first:stop], coef.data[first:stop], coef.shape[1])
+        penalties.append(_penalty(problem, w, alpha))
+    return loss + penalties
 
 
 def null_objective(problem: Problem) -> float:
@@ -36,7 +42,7 @@ def null_objective(problem: Problem) -> float:
         return _null_fit(problem)[0]
     mean = _coded(problem).mean(axis=0)
     link = {"squared": np.array, "logistic": special.logit}.get(problem.loss, np.log)
-    blocks = mean.size if problem.loss == "multinomial" else 1
+    blocks = 1 if problem.penalty == "sos" else mean.size
     return objectives(problem, np.zeros((1, blocks * problem.X.shape[1])), link(mean), np.zeros(1))[0]
 
 
@@ -61,8 +67,10 @@ def largest_alpha(problem: Problem) -> float:
         return optimize.brentq(violation, 0, np.linalg.norm(pull))
     if problem.penalty == "slope":
         return (np.sort(np.abs(problem.X.T @ residual))[::-1].cumsum() / problem.sequence.cumsum()).max()
+    if problem.penalty == "joint":
+        return np.linalg.norm(problem.X.T @ residual, axis=1).max()
     groups = (problem.X.T @ residual).reshape(-1, problem.group_size)
-    return np.sqrt((groups**2).mean(axis=1).max()) / problem.l1_ratio
+    return np.sqrt((groups**2).mean(axis=1).max()) / (problem.l1_ratio or _RIDGE_RATIO)
 
 
 def overlap_norm(w: np.ndarray, members: Any) -> float:
@@ -185,6 +193,8 @@ def _penalty(problem: Problem, w: np.ndarray, a: float) -> float:
     t, r, gamma = np.abs(w[w != 0]), problem.l1_ratio, problem.gamma
     if problem.penalty == "group":
         return a * np.sqrt(problem.group_size * (w.reshape(-1, problem.group_size) ** 2).sum(axis=1)).sum()
+    if problem.penalty == "joint":
+        return a * np.linalg.norm(w.reshape(-1, problem.X.shape[1]), axis=0).sum()
     if problem.penalty == "sos":
         return a * (r * t.sum() + (1 - r) * overlap_norm(w, problem.members))
     if problem.penalty == "slope":

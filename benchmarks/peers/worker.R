@@ -20,7 +20,7 @@ restore <- function(entry) {
   values
 }
 
-time_runs <- function(solve, request) {
+time_runs <- function(solve, request, file) {
   clock <- if (request$cpu_time) function() sum(proc.time()[1:2]) else function() as.numeric(Sys.time())
   seconds <- Inf
   for (run in seq_len(request$repeats)) {
@@ -31,7 +31,8 @@ time_runs <- function(solve, request) {
   send(list(seconds = max(seconds, 1e-4), compiling = 0))
   result <- Filter(Negate(is.null), answer(fit))
   coef <- as(as(result$coef, "generalMatrix"), "TsparseMatrix")
-  result$coef <- list(rows = I(coef@j), columns = I(coef@i), values = I(coef@x), shape = rev(dim(coef)))
+  writeBin(c(coef@j, coef@i, as.double(coef@x)), file)
+  result$coef <- list(file = file, shape = rev(dim(coef)))
   send(result)
 }
 
@@ -40,9 +41,10 @@ requests <- file("stdin", "r")
 while (length(line <- readLines(requests, 1))) {
   request <- jsonlite::parse_json(line)
   if (is.null(request$folder)) {
-    time_runs(solve, request)
+    time_runs(solve, request, file.path(folder, "answer"))
   } else {
     problem <- lapply(jsonlite::read_json(file.path(request$folder, "problem.json")), restore)
+    folder <- request$folder
     problem$work <- request$work
     solve <- prepare(problem, request$mode)
     invisible(gc())

@@ -74,10 +74,14 @@ class Stopwatch:
 
 
 def encode(value: Any) -> Any:
-    if not sparse.issparse(value):
-        return np.asarray(value).tolist()
-    value = value.tocoo()
-    return {"rows": value.row, "columns": value.col, "values": value.data, "shape": value.shape}
+    return np.asarray(value).tolist()
+
+
+def write_coefficients(coef: Any, file: Path) -> dict[str, Any]:
+    """The nonzero ones' rows, columns and values, end to end. JSON would take longer than the fit."""
+    coef = sparse.coo_matrix(coef)
+    np.array([coef.row, coef.col, coef.data], float).tofile(file)
+    return {"file": str(file), "shape": coef.shape}
 
 
 def main(name: str) -> None:
@@ -89,7 +93,7 @@ def main(name: str) -> None:
 
     adapter = importlib.import_module(f"benchmarks.peers.entrants.{name.replace('-', '_')}")
     warnings.simplefilter("ignore")  # accuracy is judged from the answers
-    version = "" if name == "prototype" else importlib.metadata.version(name)
+    version = importlib.metadata.version(name)
     libraries = [library for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"]
     kernels = {f"{blas['internal_api']} {blas['version']} ({blas.get('architecture')})" for blas in libraries}
     send(version=version, blas=", ".join(sorted(kernels)))
@@ -97,7 +101,8 @@ def main(name: str) -> None:
     for request in map(json.loads, sys.stdin):
         stopwatch = Stopwatch(request["cpu_time"])
         if "folder" in request:
-            problem = dataclasses.replace(Problem.load(Path(request["folder"])), work=request["work"])
+            folder = Path(request["folder"])
+            problem = dataclasses.replace(Problem.load(folder), work=request["work"])
             start = stopwatch.clock()
             solve = adapter.prepare(problem, request["mode"])
             send(preparing=stopwatch.clock() - start)
@@ -110,8 +115,8 @@ def main(name: str) -> None:
             if answer is None:
                 break
         send(seconds=fastest, compiling=stopwatch.compiling)
-        if answer and "coef" in answer and not sparse.issparse(answer["coef"]):
-            answer["coef"] = sparse.csr_matrix(answer["coef"])
+        if answer and "coef" in answer:
+            answer["coef"] = write_coefficients(answer["coef"], folder / "answer")
         send(**answer or {})
 
 

@@ -3,8 +3,11 @@ import pytest
 
 from benchmarks.peers import report, runner
 from benchmarks.peers.entrants import ENTRANTS
+from benchmarks.peers.ledger import Ledger
 from benchmarks.peers.problem import Problem
 from benchmarks.peers.problems import CASES
+from benchmarks.peers.sweep import sweep
+from benchmarks.peers.worker import write_coefficients
 
 
 class ScriptedWorker:
@@ -19,7 +22,7 @@ class ScriptedWorker:
         if self.seconds > cap:
             return cap, {}
         w = 0.5 if tolerance <= self.right_from else 0.51
-        return self.seconds, {"coef": {"rows": [0], "columns": [0], "values": [w], "shape": [1, 1]}}
+        return self.seconds, {"coef": write_coefficients([[w]], job[0] / "answer")}
 
 
 @pytest.fixture
@@ -30,13 +33,9 @@ def race(tmp_path, monkeypatch):
     return lambda *workers: runner.Race("one", problem, tmp_path, cap=10, patience=2).run(workers)
 
 
-def test_each_entrant_gets_its_loosest_accurate_tolerance(race):
+def test_we_run_at_our_default_and_a_peer_at_its_loosest_accurate_tolerance(race):
     results = race(ScriptedWorker("soslasso", 1, 1e-3), ScriptedWorker("celer", 3, 1e-5))
-    assert {name: result.tolerance for name, result in results.items()} == {
-        "default": 1e-6,
-        "soslasso": 1e-3,
-        "celer": 1e-5,
-    }
+    assert {name: result.tolerance for name, result in results.items()} == {"soslasso": 1e-6, "celer": 1e-5}
 
 
 def test_a_remembered_tolerance_is_checked_again(race):
@@ -49,18 +48,30 @@ def test_a_remembered_tolerance_is_checked_again(race):
 def test_a_peer_that_beats_our_objective_makes_us_inaccurate(race):
     results = race(ScriptedWorker("soslasso", 1, 0), ScriptedWorker("celer", 3, 1))
     assert results["soslasso"].status == "inaccurate"
-    assert report.Row(CASES["lasso-wide"], (2, 1), results).ratio("celer") is None
+    assert report.Row(CASES["lasso-wide"], (2, 1), results).ratio is None
 
 
 def test_slow_peers_are_capped_by_the_fastest(race):
     results = race(ScriptedWorker("soslasso", 1, 1), ScriptedWorker("celer", 3, 1), ScriptedWorker("skglm", 7, 1))
     assert (results["skglm"].status, results["skglm"].seconds) == ("capped", 6)
-    assert report.Row(CASES["lasso-wide"], (2, 1), results).cells()[-2:] == ["3.0x (3.0x)", "2x met"]
+    assert report.Row(CASES["lasso-wide"], (2, 1), results).cells()[-1] == "3.0x"
 
 
-@pytest.mark.parametrize(("ours", "expected"), [(1, ">10.0x (>10.0x) | 2x met"), (8, "2x unknown")])
+@pytest.mark.parametrize(("ours", "expected"), [(1, ">10.0x"), (8, ">1.25x")])
 def test_a_capped_peer_gives_a_bound(race, ours, expected):
     results = race(ScriptedWorker("soslasso", ours, 1), ScriptedWorker("celer", 50, 1))
     rows = [report.Row(CASES["lasso-wide"], (2, 1), results)]
     assert expected in report.page(rows, [])
     assert report.geometric_mean(rows).is_bound
+
+
+def test_a_later_run_replaces_only_its_own_entrants(race, tmp_path):
+    case, file = CASES["lasso-wide"], tmp_path / "ledger.json"
+    Ledger(file).enter(report.Row(case, (2, 1), race(ScriptedWorker("soslasso", 1, 1), ScriptedWorker("celer", 3, 1))))
+    Ledger(file).enter(report.Row(case, (2, 1), race(ScriptedWorker("soslasso", 2, 1))))
+    assert [row.ratio.value for row in Ledger(file).rows(CASES)] == [1.5]
+
+
+def test_a_seed_always_draws_the_same_sweep():
+    assert len(sweep(3)) == 200
+    assert list(sweep(3)) == list(sweep(3)) != list(sweep(4))

@@ -13,7 +13,6 @@ from pathlib import Path
 from ..environments import python_environment, r_environment
 from ..problem import Problem
 
-DEFAULT_TOLERANCE = 1e-6  # soslasso's
 UNTUNED = ("posterior", "ridge-cv", "least-squares")  # work that has no tolerance
 
 
@@ -31,7 +30,7 @@ class Entrant:
         return bool(self.requirements)
 
     def tolerances(self, problem: Problem) -> list[float]:
-        if problem.work in UNTUNED or (self.name == "prototype" and problem.penalty != "sos"):
+        if problem.work in UNTUNED:
             return [0.0]
         return [float(f"1e-{decade}") for decade in self.decades]
 
@@ -54,28 +53,36 @@ def _least_squares_modes(problem: Problem) -> list[str]:
     return ["covariance", "naive"] if problem.is_tall else ["naive"]
 
 
-def _prototype(problem: Problem) -> list[str]:
-    dense_lasso = _is(problem, "path", "squared", "l1") and problem.l1_ratio == 1 and not problem.is_sparse
-    return ["default"] if dense_lasso or problem.penalty == "sos" else []
-
-
 def _glmnet(problem: Problem) -> list[str]:
+    if problem.penalty == "joint":
+        return ["Newton"]
+    if problem.y.ndim > 1:
+        return []
     if _is(problem, "path cv fit", "squared", "l1"):
         n, p = problem.X.shape  # covariance updates set aside p x p numbers
         return ["naive", "covariance"] if p <= 6 * n and not problem.is_sparse else ["naive"]
-    if _is(problem, "path cv", "logistic", "l1"):
+    if _is(problem, "path cv fit", "logistic", "l1"):
         return ["Newton", "modified.Newton"]
-    return ["Newton"] if problem.loss in ("poisson", "multinomial", "cox") else []
+    return ["Newton"] if _is(problem, "path cv fit", "poisson multinomial cox", "l1") else []
+
+
+def _glmstar(problem: Problem) -> list[str]:
+    # Its Cox path and its cross-validation are left to glmnet, whose C++ it shares.
+    if problem.work == "cv" or problem.loss == "cox":
+        return []
+    return [mode for mode in _glmnet(problem) if mode != "modified.Newton"]
 
 
 def _adelie(problem: Problem) -> list[str]:
-    if _is(problem, "path fit", "squared", "l1"):
-        return _least_squares_modes(problem)
-    if _is(problem, "cv", "squared logistic", "l1"):
-        return ["naive", "threaded"][: problem.cores]
     if problem.penalty == "sos":
         return ["duplicated"] if problem.l1_ratio == 0 else []
-    return ["naive"] if _is(problem, "path", "squared logistic cox", "l1 group") else []
+    if problem.y.ndim > 1:
+        return []
+    if _is(problem, "path fit", "squared", "l1"):
+        return _least_squares_modes(problem)
+    if _is(problem, "cv", "squared logistic", "l1"):  # it lays out its own alphas, from the lasso's largest
+        return ["naive", "threaded"][: problem.cores] if problem.l1_ratio and not problem.is_sparse else []
+    return ["naive"] if _is(problem, "path fit", "squared logistic poisson cox", "l1 group") else []
 
 
 def _skglm(problem: Problem) -> list[str]:
@@ -90,13 +97,16 @@ def _sortedl1(problem: Problem) -> list[str]:
 
 def _celer(problem: Problem) -> list[str]:
     # Its logistic regression has no intercept, so that is another objective.
-    return ["default"] if _is(problem, "path fit", "squared", "l1 group") else []
+    takes = _is(problem, "path fit", "squared", "l1 group") and problem.y.ndim == 1 and problem.l1_ratio > 0
+    return ["default"] if takes else []
 
 
 def _scikit_learn(problem: Problem) -> list[str]:
+    if _is(problem, "path fit", "squared", "joint"):
+        return [] if problem.is_sparse else ["naive"]
     if _is(problem, "path cv fit", "squared", "l1"):
-        return _least_squares_modes(problem)
-    if _is(problem, "path cv", "logistic", "l1"):
+        return _least_squares_modes(problem) if problem.l1_ratio or problem.work == "fit" else []
+    if _is(problem, "path cv", "logistic", "l1") and not problem.stored:  # far behind, so spared the sweep
         return ["saga"]  # liblinear penalises the intercept
     return {"ridge-cv": ["auto", "svd"], "least-squares": ["default"]}.get(problem.work, [])
 
@@ -109,7 +119,9 @@ def _scikit_survival(problem: Problem) -> list[str]:
 
 
 def _glum(problem: Problem) -> list[str]:
-    return ["factors", "sparse", "dense"] if problem.loss in ("gamma", "tweedie") else []
+    if problem.loss not in ("gamma", "tweedie"):
+        return []
+    return ["as given"] if problem.levels is None else ["factors", "sparse", "dense"]
 
 
 def _conquer(problem: Problem) -> list[str]:
@@ -132,8 +144,8 @@ def _numpyro(problem: Problem) -> list[str]:
 ENTRANTS = {
     entrant.name: entrant
     for entrant in (
-        Entrant("soslasso", lambda problem: ["default"], range(2, 11), compiles=True),
-        Entrant("prototype", _prototype, range(2, 9), compiles=True),
+        Entrant("soslasso", lambda problem: ["default"], range(6, 7), compiles=True),  # its default alone
+        Entrant("glmstar", _glmstar, range(4, 17), ("glmstar",)),
         Entrant("adelie", _adelie, range(4, 17), ("adelie", "numpy<2")),
         Entrant("glmnet", _glmnet, range(4, 17), ("r-glmnet>=5", "r-doparallel"), in_r=True),
         Entrant("sortedl1", _sortedl1, range(2, 11), ("sortedl1",)),

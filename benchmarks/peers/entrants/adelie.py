@@ -17,7 +17,8 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
     if mode == "duplicated":
         return _on_duplicated_columns(problem)
     X, y, (n, p) = problem.X, problem.y, problem.X.shape
-    family = {"squared": ad.glm.gaussian, "logistic": ad.glm.binomial, "cox": partial(_cox, problem)}[problem.loss]
+    families = {"squared": ad.glm.gaussian, "logistic": ad.glm.binomial, "poisson": ad.glm.poisson}
+    family = families.get(problem.loss, partial(_cox, problem))
     matrix = ad.matrix.sparse(X) if problem.is_sparse else X
     options = WHOLE_PATH | {"groups": np.arange(0, p, problem.group_size), "alpha": problem.l1_ratio}
     if problem.loss == "cox":

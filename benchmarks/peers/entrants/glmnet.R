@@ -11,10 +11,12 @@ invisible(glmnet(matrix(sin(1:60), 20), survival::Surv(1:20, rep(0:1, 10)), "cox
 
 prepare <- function(problem, mode) {
   family <- switch(problem$loss, squared = "gaussian", logistic = "binomial", problem$loss)
+  if (is.matrix(problem$y)) family <- "mgaussian"
   options <- list(
     family = family, alpha = problem$l1_ratio, lambda = problem$alphas, standardize = FALSE,
     type.gaussian = if (family == "gaussian") mode else "naive",
-    type.logistic = if (family == "gaussian") "Newton" else mode
+    type.logistic = if (family == "gaussian") "Newton" else mode,
+    type.multinomial = if (problem$penalty == "joint") "grouped" else "ungrouped"
   )
   if (family == "cox") {
     options$cox.ties <- problem$ties

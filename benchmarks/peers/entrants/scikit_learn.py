@@ -21,22 +21,31 @@ def prepare(problem: Problem, mode: str) -> Callable[[float], dict[str, Any]]:
 
     def path(tol: float) -> dict[str, Any]:
         grid = {"alphas": problem.alphas, "l1_ratio": problem.l1_ratio}
-        coef = linear_model.enet_path(X, y, tol=tol, **grid, **options, **centring)[1].T
+        coef = np.moveaxis(linear_model.enet_path(X, y, tol=tol, **grid, **options, **centring)[1], -1, 0)
+        coef = coef.reshape(len(coef), -1)
         return {"coef": coef, "intercept": -coef @ centring["X_offset"] if centring else None}
 
     def fit(tol: float) -> dict[str, Any]:
         match problem.work:
             case "cv":
-                model = linear_model.LassoCV(alphas=problem.alphas, cv=splits, n_jobs=problem.cores, tol=tol)
-                model.set_params(**options)
+                model = linear_model.ElasticNetCV(alphas=problem.alphas, cv=splits, n_jobs=problem.cores, tol=tol)
+                model.set_params(l1_ratio=problem.l1_ratio, **options)
+            case "fit" if problem.penalty == "joint":
+                model = linear_model.MultiTaskLasso(problem.alphas[0], tol=tol, max_iter=UNLIMITED, copy_X=False)
+            case "fit" if problem.l1_ratio == 0:
+                model = linear_model.Ridge(problem.alphas[0] * len(y), tol=tol)
             case "fit":
-                model = linear_model.Lasso(problem.alphas[0], tol=tol, **options)
+                model = linear_model.ElasticNet(problem.alphas[0], l1_ratio=problem.l1_ratio, tol=tol, **options)
             case "ridge-cv":
                 model = linear_model.RidgeCV(problem.alphas, gcv_mode=mode)
             case _:
                 model = linear_model.LinearRegression()
         model.fit(X, y)
-        return {"coef": model.coef_, "intercept": model.intercept_, "chosen": getattr(model, "alpha_", None)}
+        return {
+            "coef": model.coef_.reshape(1, -1),
+            "intercept": model.intercept_,
+            "chosen": getattr(model, "alpha_", None),
+        }
 
     return path if problem.work == "path" else fit
 
