@@ -1,4 +1,4 @@
-"""Races the entrants on one problem, soslasso at its default tolerance, and each peer at its loosest that is accurate."""
+"""Races the entrants on one problem: soslasso at its default, and each peer at its loosest accurate tolerance."""
 
 import json
 import math
