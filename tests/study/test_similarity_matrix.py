@@ -64,6 +64,7 @@ def read(folder, text):
         (",cat,dog,eel cat,1,.5,.25 dog,.5,1,.1 eel,.25,.1,1", ["cat", "dog", "eel"]),
         ("item,cat,dog,eel Eel,.25,.1,1 cat,1,.5,.25 dog,.5,1,.1", ["cat", "dog", "eel"]),
         ("cat,dog,eel cat,1,.5,.25 dog,.5,1,.1 eel,.25,.1,1", ["cat", "dog", "eel"]),
+        ("cat,dog,eel,item 1,.5,.25,cat .5,1,.1,dog .25,.1,1,eel", ["cat", "dog", "eel"]),
         ("cat,dog,eel 1,.5,.25 .5,1,.1 .25,.1,1", ["cat", "dog", "eel"]),
         (",cat,dog,eel cat,1,.5,.25 dog,,1,.1 eel,,,1", ["cat", "dog", "eel"]),
         (",7,8,9 9,.25,.1,1 7,1,.5,.25 8,.5,1,.1", ["7", "8", "9"]),

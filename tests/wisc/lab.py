@@ -55,26 +55,29 @@ class Lab:
             self.X[s][:, 2:5] += 3 * self.y[s][:, None]
         self.columns = {s: np.arange(p) != 1 for s, p in COLUMNS.items()}
         self.xyz = {s: np.arange(p, dtype=float)[:, None] * [1, 0, 0] for s, p in COLUMNS.items()}
+        points = np.column_stack([np.ones(ROWS), *(X[:, 5:7] / 3 for X in self.X.values())]) * [1, 0.9, 0.5, 0.7, 0.2]
+        self.similarity = dict.fromkeys(COLUMNS, points @ points.T)
+        self.target_fields, self.orientations = {}, {"line": 1}
         self.orders = {s: np.column_stack([rng.permutation(ROWS) for _ in range(25)]) for s in COLUMNS}
 
     def _metadata(self, s):
         none, index = np.zeros((0, 0)), np.arange(ROWS)
         targets = [("faces", "category", self.y[s][:, None]), ("others", "category", ~self.y[s][:, None])]
-        targets.append(("shape", "similarity", np.eye(ROWS)))
+        targets.append(("shape", "similarity", self.similarity[s]))
+        targets.append(("shape", "embedding", self.X[8][:, 5:7]))
+        fields = {"sim_source": none, "sim_metric": none} | self.target_fields
         filters = [("rows", 1, self.rows), ("columns", 2, self.columns[s][:, None])]
         filters += [("early", 1, index < 15), ("late", 1, index >= 30)]
         return {
             "subject": float(s),
-            "targets": struct_array(
-                [{"label": a, "type": b, "sim_source": none, "sim_metric": none, "target": c} for a, b, c in targets]
-            ),
+            "targets": struct_array([{"label": a, "type": b, "target": c} | fields for a, b, c in targets]),
             "filters": struct_array([{"label": a, "dimension": b, "filter": c} for a, b, c in filters]),
-            "coords": {
-                "orientation": "line",
-                "xyz": self.xyz[s],
-                "ind": 100 + self.xyz[s][:, :1],
-                "ijk": none,
-            },
+            "coords": struct_array(
+                [
+                    {"orientation": name, "xyz": sign * self.xyz[s], "ind": 100 + self.xyz[s][:, :1], "ijk": none}
+                    for name, sign in self.orientations.items()
+                ]
+            ),
             "cvind": np.column_stack([index % 2 + 1, self.folds]),
             "runindex": index // 20 + 1,
         }

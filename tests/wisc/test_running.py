@@ -179,12 +179,6 @@ def test_the_example_job(shared, tmp_path):
     np.testing.assert_allclose(accuracy, [0.97, 0.92, 0.94], atol=0.006)
 
 
-def test_results_of_a_similarity_analysis_are_named_as_such(shared):
-    for read in (wisc.describe, wisc.read_results):
-        with pytest.raises(ValueError, match="results of a similarity analysis"):
-            read(shared / "data/more/similarity/growl_results_legacy.mat")
-
-
 def test_results_of_version_1_keep_their_order_and_newer_ones_are_refused(tmp_path):
     stored = [{"Wz": [[1], [0]], "cvholdout": 1, "RandomSeed": seed, "format_version": 1} for seed in (3, 2)]
     (file := tmp_path / "results.json").write_text(json.dumps(stored))

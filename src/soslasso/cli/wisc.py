@@ -28,7 +28,7 @@ def run(
     as_documented: AsDocumented = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")] = False,
 ) -> None:
-    """Run a lasso, ridge or soslasso job, and write its results as the toolbox would."""
+    """Run a lasso, ridge, soslasso, growl or L1L2 job, and write its results as the toolbox would."""
     from soslasso import wisc
 
     files = wisc.run(file, out, data=data, n_jobs=jobs or -1, tol=tol, as_documented=as_documented, overwrite=overwrite)

@@ -139,6 +139,9 @@ def _as_stored(value: Any) -> Any:
     """MATLAB's usual types: doubles, logicals, characters and structs, with vectors as columns."""
     if isinstance(value, dict):
         return {key: _as_stored(item) for key, item in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        rows = [tuple(_as_stored(record[key]) for key in value[0]) for record in value]
+        return np.array(rows, dtype=[(key, object) for key in value[0]])[:, None]
     array = np.asarray(value)
     if array.dtype.kind == "U":  # each string is a row of characters
         return np.atleast_1d(array)
@@ -148,17 +151,19 @@ def _as_stored(value: Any) -> Any:
 
 
 def _bytes_in(value: Any) -> int:
-    return _TAG_BYTES + (sum(map(_bytes_in, value.values())) if isinstance(value, dict) else value.nbytes)
+    if isinstance(value, dict):
+        return _TAG_BYTES + sum(map(_bytes_in, value.values()))
+    if value.dtype.names:
+        return _TAG_BYTES + sum(_bytes_in(item) for record in value.flat for item in record)
+    return _TAG_BYTES + value.nbytes
 
 
 def write_records(path: Path, name: str, records: list[dict[str, Any]]) -> None:
     """Write dicts with the same keys as a column struct array: in v7, or v7.3 if too large for that."""
     from scipy.io import savemat
 
-    records = [_as_stored(record) for record in records]
-    rows = [tuple(record[key] for key in records[0]) for record in records]
-    variables = {name: np.array(rows, dtype=[(key, object) for key in records[0]])[:, None]}
-    if sum(map(_bytes_in, records)) > _V5_BYTES:
+    variables = {name: _as_stored(records)}
+    if _bytes_in(variables[name]) > _V5_BYTES:
         import_extra("matio", "wisc").save_to_mat(path, variables, version="v7.3")
     else:
         savemat(path, variables, do_compression=True, long_field_names=True)

@@ -142,8 +142,9 @@ def _keys(names: list[str], axis: str, table: Table, keep_case: bool) -> list[st
 
 
 def _named_matrix(table: Table, keep_case: bool) -> tuple[np.ndarray, list[str]]:
-    has_row_names = len(table.names) > len(table) or not table.is_numeric(table.names[0])
-    names = table.names[has_row_names:]
+    by_place = table.names[0] if len(table.names) > len(table) else None
+    naming = next((name for name in table.distinct_names if not table.is_numeric(name)), by_place)
+    names = [name for name in table.names if name != naming]
     if len(names) != len(table):
         raise ValueError(
             f"{table.source} must be square, but has {len(table)} rows and {len(names)} columns of items. "
@@ -151,8 +152,8 @@ def _named_matrix(table: Table, keep_case: bool) -> tuple[np.ndarray, list[str]]
         )
     columns = _keys(names, "columns", table, keep_case)
     matrix = table.matrix(names, allow_missing=True)
-    if has_row_names:
-        row_names = table.texts(table.names[0])
+    if naming is not None:
+        row_names = table.texts(naming)
         row_of = {key: row for row, key in enumerate(_keys(row_names, "rows", table, keep_case))}
         if lacking := [name for name, key in zip(names, columns, strict=True) if key not in row_of]:
             spare = [row_names[row_of[key]] for key in sorted(row_of.keys() - set(columns))]

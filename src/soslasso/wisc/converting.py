@@ -121,7 +121,7 @@ def _write_subject(subject: FilteredSubject, job: Job, name: str, has_runs: bool
     """Write what the study needs from the metadata, and return the names of the files."""
     written = {"samples": f"{name}_samples.tsv"}
     columns: dict[str, Any] = {
-        "label": np.where(subject.positive, job.target_label, f"not {job.target_label}"),
+        "label": np.where(subject.target.values, job.target_label, f"not {job.target_label}"),
         "fold": subject.folds,
         "include": subject.rows.astype(int),
     }

@@ -9,13 +9,14 @@ import numpy as np
 
 from soslasso.formats.labels import listing
 from soslasso.formats.matlab import as_identifier, by_subject, read_variable
-from soslasso.wisc.penalty import count_models, penalties_of
+from soslasso.wisc.metadata import labelled
+from soslasso.wisc.parameters import Job
+from soslasso.wisc.penalty import JobPenalty, count_models, penalties_of
 from soslasso.wisc.result_files import parse_results, read_stored
 from soslasso.wisc.stubs import holds_results, read_jobs
-from soslasso.wisc.subjects import labelled
 
 _MOST_LINES = 20
-_SETTINGS = ("alpha", "lambda", "lamL2", "diameter", "overlap")
+_SETTINGS = ("alpha", "lambda", "lambda1", "lamL2", "diameter", "overlap")
 
 
 def _first(lines: list[str]) -> list[str]:
@@ -29,6 +30,10 @@ def _mean(values: list[Any]) -> float:
     return float(np.mean(known)) if known else np.nan
 
 
+def _n_voxels(record: dict[str, Any]) -> Any:
+    return record["nzvox"] if "Uz" in record else int(record["nz_rows"].sum())
+
+
 def _results(records: list[dict[str, Any]]) -> list[str]:
     groups = defaultdict(list)
     for record in records:
@@ -40,10 +45,11 @@ def _results(records: list[dict[str, Any]]) -> list[str]:
     lines = [
         f"{setting}: error {_mean([r.get('err1') for r in group]):.3f} in cvholdout, "
         f"{_mean([r.get('err2') for r in group]):.3f} in training; "
-        f"{np.mean([r['nz_rows'].sum() for r in group]):,.0f} voxels a subject"
+        f"{_mean([_n_voxels(r) for r in group]):,.0f} voxels a subject"
         for setting, group in groups.items()
     ]
-    return [f"Results: {len(records):,}. Mean balanced error of each setting:", *_first(lines)]
+    error = "relative" if "Uz" in records[0] else "balanced"
+    return [f"Results: {len(records):,}. Mean {error} error of each setting:", *_first(lines)]
 
 
 def _rows_in_fold_zero(records: dict[str, dict[str, Any]]) -> list[str]:
@@ -69,8 +75,16 @@ def _metadata(records: dict[str, dict[str, Any]]) -> list[str]:
         "  orientations: " + ", ".join(label for label, _ in labelled(first, "coords", "orientation")),
     ]
     if not any((kind or "category").lower() == "category" for _, kind in targets):
-        lines.append("No target is a category, so no lasso, ridge or soslasso job can use it.")
+        lines.append("No target is a category, so only growl, growl2 and L1L2 jobs can use it.")
     return lines + _first(_rows_in_fold_zero(records))
+
+
+def _setting(job: Job, penalty: JobPenalty) -> str:
+    if job.is_similarity:
+        old = ", ".join(f"{key} {value:.4g}" for key, value in penalty.old.items() if np.isfinite(value))
+        return f"{old}, in the {job.sequence} sequence"
+    old = ", ".join(f"{key} {penalty.old[key]:.4g}" for key in ("lamSOS", "lamL1", "lamL2"))
+    return f"{old} becomes alpha {penalty.alpha:.4g}, l1_ratio {penalty.l1_ratio:.4g}"
 
 
 def _jobs(path: Path) -> list[str]:
@@ -79,9 +93,7 @@ def _jobs(path: Path) -> list[str]:
     for job in jobs:
         penalties = penalties_of(job)
         n_models += count_models(job, len(penalties))
-        for penalty in penalties:
-            old = ", ".join(f"{key} {penalty.old[key]:.4g}" for key in ("lamSOS", "lamL1", "lamL2"))
-            conversions.append(f"{old} becomes alpha {penalty.alpha:.4g}, l1_ratio {penalty.l1_ratio:.4g}")
+        conversions += [_setting(job, penalty) for penalty in penalties]
     first = jobs[0]
     return [
         f"Jobs: {len(jobs):,}. Models to fit: {n_models:,}.",

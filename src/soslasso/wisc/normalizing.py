@@ -37,6 +37,14 @@ class _Normalizer:
         return last[1]
 
 
+def normalized_target(C: Floats, training: np.ndarray, job: Job) -> Floats:
+    """A similarity analysis's target, as the model that trains on these rows sees it."""
+    if job.normalize_target == "none":
+        return C
+    weight = np.ones(len(C)) if job.normalize_wrt == "all_examples" else training.astype(float)
+    return _normalize(C, weight, job.normalize_target)
+
+
 def normalized(X: np.ndarray, job: Job) -> np.ndarray | Preprocessed:
     """A subject's X as the job's models see it."""
     if job.normalize_data == "none":

@@ -25,6 +25,11 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
+def _unwrapped(value: Any) -> Any:
+    """The job expander can leave one list inside another, which MATLAB reads as the inner one."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
 Number = Annotated[Item, BeforeValidator(_not_a_flag)]
 Word = Annotated[Item, BeforeValidator(_word)]
 Weight = Annotated[Number[float], Field(ge=0, le=1e100)]
@@ -33,15 +38,23 @@ Index = Annotated[int, Field(ge=0, lt=2**31)]
 Indices = Annotated[Several[Index], AfterValidator(lambda items: sorted(set(items)))]
 Normalization = Word[Literal["none", "zscore", "center", "stdev", "2norm"]]
 
-# These steer the old solver, its cluster or its other analyses, and do not change the problem solved.
+FilterNames = Several[Annotated[list[str], BeforeValidator(listed)]]
+
+# These steer the old solver or its cluster, and do not change the problem solved.
 IGNORED = (
-    *("smallfootprint", "restrictpermutationbycv", "lambdaseq", "lambda1", "debug", "parallel", "executable"),
-    *("wrapper", "copy", "urls", "hyperband", "brackets", "iterationsperhyperband", "adlasopts"),
+    *("restrictpermutationbycv", "debug", "parallel", "executable", "wrapper", "copy", "urls", "hyperband"),
+    *("brackets", "iterationsperhyperband", "adlasopts"),
 )
-# Stubs made from the similarity template carry these. They count only when spelled out: `filter` is `filters`.
-_SIMILARITY_KEYS = ("tau", "scale_singular_vectors", "filterstoapplybeforeembedding")
+_SIMILARITY_ANALYSES = ("growl", "growl2", "l1l2")
+# These count only when spelled out: `filter` is `filters`.
+_EMBEDDING_KEYS = ("tau", "scale_singular_vectors", "filterstoapplybeforeembedding")
+# Classifiers' stubs that were made from the similarity template carry these, to no effect.
+_SIMILARITY_KEYS = (*_EMBEDDING_KEYS, "lambda1", "lambdaseq", "smallfootprint")
 # Jobs that differ only in these fit the same rows and columns.
-MODEL_KEYS = {"alpha", "lambda_", "lamsos", "laml1", "laml2", "diameter", "overlap", "randomseed", "cvholdout"}
+MODEL_KEYS = {
+    *("alpha", "lambda_", "lambda1", "lamsos", "laml1", "laml2"),
+    *("diameter", "overlap", "randomseed", "cvholdout"),
+}
 _OLDER = {"target": "target_label", "normalize": "normalize_data"}
 
 
@@ -50,9 +63,11 @@ class Job(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
-    regularization: Word[Literal["soslasso", "lasso", "ridge"]]
+    regularization: Word[Literal["soslasso", "lasso", "ridge", "growl", "growl2", "l1l2"]]
     alpha: Several[Annotated[Number[float], Field(ge=0, le=1)]] = []
     lambda_: Several[Weight] = Field([], alias="lambda")
+    lambda1: Several[Weight] = []
+    lambdaseq: Word[Literal["linear", "exponential", "inf"]] | None = None
     lamsos: Several[Weight] = []
     laml1: Several[Weight] = []
     laml2: Several[Weight] = []
@@ -67,13 +82,16 @@ class Job(BaseModel):
     metadata_varname: str | None = None
     subject_id_fmt: str = "%d"
     target_label: str
-    target_type: Word[Literal["category"]] = "category"
+    target_type: Word[str] = "category"
     sim_source: str = ""
     sim_metric: str = ""
+    tau: Weight = 0
+    scale_singular_vectors: bool = True
+    filterstoapplybeforeembedding: FilterNames = []
     orientation: str | None = None
-    filters: Several[Annotated[list[str], BeforeValidator(listed)]] = []
+    filters: FilterNames = []
     cvscheme: Annotated[int, Field(ge=1)]
-    cvholdout: Indices
+    cvholdout: Annotated[Indices, BeforeValidator(_unwrapped)]
     finalholdout: Index = 0
     normalize_data: Normalization = "none"
     normalize_target: Normalization = "none"
@@ -85,6 +103,19 @@ class Job(BaseModel):
     randomseed: Indices = [0]
     searchwithhyperband: bool = False
     saveresultsas: Word[Literal["mat", "json"]] = "mat"
+    smallfootprint: bool = False
+
+    @model_validator(mode="after")
+    def _suits_its_analysis(self) -> Self:
+        if not self.is_similarity and self.target_type != "category":
+            raise ValueError(f"target_type is {self.target_type!r}, but {self.regularization} needs a 'category'")
+        if self.is_similarity and not self.lambda_:
+            raise ValueError(f"{self.regularization} needs lambda")
+        if self.is_similarity and not self.sequence:
+            raise ValueError(f"{self.regularization} needs LambdaSeq: linear, exponential or inf")
+        if self.sequence in ("linear", "inf") and not self.lambda1:
+            raise ValueError(f"LambdaSeq {self.sequence} needs lambda1")
+        return self
 
     @model_validator(mode="after")
     def _has_a_penalty(self) -> Self:
@@ -110,6 +141,16 @@ class Job(BaseModel):
         return self
 
     @property
+    def is_similarity(self) -> bool:
+        """Whether it predicts numbers, usually an embedding of similarities, and not a class."""
+        return self.regularization in _SIMILARITY_ANALYSES
+
+    @property
+    def sequence(self) -> str | None:
+        """How a similarity analysis weighs the ranks: `LambdaSeq`, or "constant"."""
+        return "constant" if self.regularization == "l1l2" else self.lambdaseq
+
+    @property
     def files(self) -> list[str]:
         """Those that it needs."""
         names = [self.metadata, *self.data]
@@ -130,7 +171,8 @@ class Job(BaseModel):
         return self.randomseed if self.permutationtest else [0]
 
 
-_KEYS = (*(field.alias or name for name, field in Job.model_fields.items()), *IGNORED, "expand")
+_FIELDS = [field.alias or name for name, field in Job.model_fields.items()]
+_KEYS = (*(key for key in _FIELDS if key not in _EMBEDDING_KEYS), *IGNORED, "expand")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -138,7 +180,7 @@ def full_key(key: Any) -> str:
     """The key that this one stands for: any letter case, older name or unambiguous prefix will do."""
     word = str(key).strip().lower()
     word = _OLDER.get(word, word)
-    if word in _KEYS or word in _SIMILARITY_KEYS:
+    if word in _KEYS or word in _EMBEDDING_KEYS:
         return word
     matches = [known for known in _KEYS if known.startswith(word)]
     if len(matches) > 1:
@@ -152,13 +194,6 @@ def full_key(key: Any) -> str:
 def with_full_keys(table: dict[Any, Any]) -> dict[str, Any]:
     """Spell out the keys, and drop those whose values are empty."""
     full: dict[str, Any] = {}
-    given = {str(key).lower(): _word(value) for key, value in table.items()}
-    # Before the keys are checked, since the other analyses have keys of their own.
-    if given.get("regularization", "lasso") not in ("soslasso", "lasso", "ridge"):
-        raise ValueError(
-            f"regularization is {given['regularization']!r}, but only soslasso, lasso and ridge "
-            "are supported (not the similarity analyses)"
-        )
     for key, value in table.items():
         name = full_key(key)
         if value in (None, "", []):
@@ -171,12 +206,26 @@ def with_full_keys(table: dict[Any, Any]) -> dict[str, Any]:
 
 def parse_job(table: dict[str, Any]) -> Job:
     """Check a job's keys and values, as they are written."""
+    older_keys = [key for key in table if str(key).strip().lower() in _OLDER]
     table = with_full_keys(table)
+    if _word(table.get("regularization")) in _SIMILARITY_ANALYSES:
+        table = {"target_type": "similarity"} | table
+    else:
+        table = {key: value for key, value in table.items() if key not in _SIMILARITY_KEYS}
+    if _word(table.get("regularization")) == "l1l2":
+        table = {key: value for key, value in table.items() if key not in ("lambda1", "lambdaseq")}
     try:
-        return Job.model_validate(table)
+        job = Job.model_validate(table)
     except ValidationError as error:
         faults = {str(fault["loc"][0]) if fault["loc"] else "": fault for fault in reversed(error.errors())}
         raise ValueError("; ".join(_explain(key, faults[key]) for key in sorted(faults))) from None
+    if older_keys and job.sequence == "linear":
+        raise ValueError(
+            f"the key {older_keys[0]!r} suggests a job for WholeBrain_RSA, whose linear sequence was another. There, "
+            "growl had lambda and lambda1 the other way round, and growl2 meant today's lambda1 by lambda, with "
+            "today's lambda at 0. Set them as they are meant today, and write target_label and normalize_data"
+        )
+    return job
 
 
 def _explain(key: str, fault: Any) -> str:

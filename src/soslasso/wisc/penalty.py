@@ -44,12 +44,15 @@ class SetLayout(NamedTuple):
 
 @dataclass(frozen=True)
 class JobPenalty:
-    """One penalty: `old` has the toolbox's five parameters under the names its results use."""
+    """One penalty: `old` has the toolbox's parameters under the names its results use.
+
+    A similarity analysis has those alone, since its alpha depends on the number of training rows.
+    """
 
     old: dict[str, float]
-    layout: SetLayout
-    alpha: float
-    l1_ratio: float
+    layout: SetLayout = SetLayout("unitary")  # noqa: RUF009
+    alpha: float = math.nan
+    l1_ratio: float = math.nan
 
 
 def _sizes(values: list[Any]) -> list[Any]:
@@ -60,6 +63,8 @@ def _sizes(values: list[Any]) -> list[Any]:
 
 def _lists(job: Job) -> dict[str, list[Any]]:
     """The job's lists that matter to its kind of penalty."""
+    if job.is_similarity:
+        return {"lambda": job.lambda_, "lambda1": job.lambda1 or [math.nan]}
     if job.regularization == "ridge":
         return {"lamL2": job.laml2}
     if job.regularization == "lasso":  # the toolbox resets any lamSOS but 1 to 0
@@ -73,7 +78,11 @@ def _lists(job: Job) -> dict[str, list[Any]]:
     return lists
 
 
-def _penalty(regularization: str, values: dict[str, Any], as_documented: bool) -> JobPenalty:
+def _penalty(job: Job, values: dict[str, Any], as_documented: bool) -> JobPenalty:
+    if job.is_similarity:
+        if not (values["lambda"] or (job.sequence in ("linear", "inf") and values["lambda1"])):
+            raise ValueError("A lambda of 0 leaves no penalty, which a similarity analysis needs.")
+        return JobPenalty(values)
     shape = values.get("shape", "unitary")
     layout = SetLayout(shape)
     if shape in ("sphere", "cube"):
@@ -86,7 +95,7 @@ def _penalty(regularization: str, values: dict[str, Any], as_documented: bool) -
         total = lam_sos + lam_l1
         share = lam_sos / total if total else math.nan
     old = {"lamSOS": lam_sos, "lamL1": lam_l1, "lamL2": values.get("lamL2", 0.0), "alpha": share, "lambda": total}
-    if regularization == "ridge":
+    if job.regularization == "ridge":
         return JobPenalty(old, layout, 2 * old["lamL2"], l1_ratio=0.0)
     alpha, l1_ratio = convert_penalty(lam_sos, lam_l1, as_documented=as_documented)
     if shape == "unitary":  # with a set for each voxel, the sets' norm is the L1 norm
@@ -95,8 +104,10 @@ def _penalty(regularization: str, values: dict[str, Any], as_documented: bool) -
 
 
 def _rank(penalty: JobPenalty) -> tuple[Any, ...]:
-    """The toolbox sorts each list, and varies lamSOS fastest."""
+    """The toolbox sorts each list, and varies lamSOS or lambda fastest."""
     layout, old = penalty.layout, penalty.old
+    if "lambda1" in old:
+        return 0 if math.isnan(old["lambda1"]) else old["lambda1"], old["lambda"]
     return (
         [*listed(layout.overlap)],
         layout.shape,
@@ -126,7 +137,7 @@ def penalties_of(job: Job, as_documented: bool = False) -> list[JobPenalty]:
     if (n_models := count_models(job, count)) > MAX_MODELS:
         raise ValueError(f"The job asks for {n_models:,} models; the limit is {MAX_MODELS:,}.")
     named = (dict(zip(lists, values, strict=True)) for values in combinations)
-    penalties = [_penalty(job.regularization, values, as_documented) for values in named]
+    penalties = [_penalty(job, values, as_documented) for values in named]
     return penalties if job.searchwithhyperband else sorted(penalties, key=_rank)
 
 

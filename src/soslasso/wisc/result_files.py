@@ -16,6 +16,7 @@ from soslasso.wisc.stubs import holds_results
 _MAX_JSON_BYTES = 2 * 2**30
 _CHARACTER_COLUMNS = ("data_varname", "metadata", "metadata_varname")
 _OLDER = {"Wnz": "nzvox", "target": "target_label", "iterations": "iter"}
+_OLDER_SIMILARITY = {"nzv": "nzvox", "normalize": "normalize_data"}
 # How JSONlab, which the toolbox uses, spells what JSON cannot.
 _SPECIAL = {"_NaN_": np.nan, "_Inf_": np.inf, "-_Inf_": -np.inf}
 
@@ -23,6 +24,8 @@ _SPECIAL = {"_NaN_": np.nan, "_Inf_": np.inf, "-_Inf_": -np.inf}
 def _to_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _to_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_to_json(item) for item in value]
     if isinstance(value, np.ndarray):
         matrix = value[:, None] if value.ndim == 1 else value
         if matrix.dtype == bool:
@@ -44,7 +47,7 @@ def write_results(path: Path, records: list[dict[str, Any]]) -> None:
                 stream.write(json.dumps(_to_json(record), allow_nan=False))
             stream.write("]\n")
     else:
-        columns = {key: np.array(list(records[0][key]), "U1") for key in _CHARACTER_COLUMNS}
+        columns = {key: np.array(list(records[0][key]), "U1") for key in _CHARACTER_COLUMNS if "Wz" in records[0]}
         write_records(path, "results", [record | columns for record in records])
 
 
@@ -70,18 +73,44 @@ def _flat(value: Any) -> np.ndarray:
     return np.asarray([] if value is None else value, dtype=float).ravel()
 
 
+def _places(stored: Any, n_voxels: int, name: str) -> np.ndarray:
+    places = _flat(stored)
+    if not ((places >= 1) & (places <= n_voxels)).all():
+        raise ValueError(f"{name} must lie from 1 to nvox")
+    return places.astype(int) - 1
+
+
+def _modern_similarity(record: dict[str, Any]) -> dict[str, Any]:
+    record = {_OLDER_SIMILARITY.get(key, key): value for key, value in record.items()}
+    U, selected = _flat(record["Uz"]), _flat(record.get("nz_rows")) != 0
+    if record.get("Uix") is not None:  # older files number the non-zero rows
+        selected = np.zeros(int(record["nvox"]), bool)
+        selected[_places(record["Uix"], len(selected), "Uix")] = True
+    record.pop("Uix", None)
+    if not len(U):
+        U = U.reshape(0, int(record.get("rank") or 0))
+    elif len(selected) and np.shape(record["Uz"])[:1] != selected.shape:
+        U = U.reshape(selected.sum(), -1)
+    else:  # every row was saved
+        U = U.reshape(len(record["Uz"]), -1)
+        selected = U.any(axis=1)
+        U = U[selected]
+    return {"nzvox": len(U)} | record | {"Uz": U, "nz_rows": selected}
+
+
 def _modern(stored: dict[str, Any]) -> dict[str, Any]:
     record = {_OLDER.get(key, key): _plain(value) for key, value in stored.items()}
     if record.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise ValueError("a newer version of soslasso wrote it")
+    if "Uz" in record:
+        return _modern_similarity(record)
     record["Wz"], record["Yz"] = _flat(record["Wz"]), _flat(record.get("Yz"))
     if "Wix" in record:  # older files keep the non-zero weights alone, and count their errors
-        places, n_voxels = _flat(record.pop("Wix")), record["nvox"]
-        if not ((places >= 1) & (places <= n_voxels)).all():
-            raise ValueError("Wix must lie from 1 to nvox")
+        n_voxels = record["nvox"]
+        places = _places(record.pop("Wix"), n_voxels, "Wix")
         if len(record["Wz"]) == len(places):
             weights, record["Wz"] = record["Wz"], np.zeros(int(n_voxels))
-            record["Wz"][places.astype(int) - 1] = weights
+            record["Wz"][places] = weights
         for suffix in "12":
             record["err" + suffix] = balanced_error(*(record[name + suffix] for name in COUNTS))
     return record | {"nz_rows": record["Wz"] != 0}
@@ -97,12 +126,10 @@ def read_stored(path: Path) -> Any:
 def parse_results(stored: Any, path: Path) -> list[dict[str, Any]]:
     """Check stored results, and bring them to today's form."""
     if not holds_results(stored):
-        raise ValueError(f"{path} holds no results: there is no field Wz.")
+        raise ValueError(f"{path} holds no results: there is no field Wz or Uz.")
     records = listed(stored)
-    if "Wz" not in records[0]:
-        raise ValueError(f"{path} holds the results of a similarity analysis, which are not supported.")
     try:
-        n_weights = sum(abs(int(_plain(record["nvox"]))) for record in records if "Wix" in record)
+        n_weights = sum(abs(int(_plain(record["nvox"]) or 0)) for record in records if {"Wix", "Uix"} & set(record))
         if n_weights > MAX_NUMBERS:
             raise ValueError(f"it declares {n_weights:,} weights, and the limit is {MAX_NUMBERS:,}")
         return [_modern(record) for record in records]
@@ -119,5 +146,6 @@ def read_results(path: str | PathLike[str]) -> list[dict[str, Any]]:
     list of dict
         One per subject per model, in the file's order and under today's field names. `Wz` covers every filtered
         column, and `err1` (test) and `err2` (training) are balanced error rates, also where the file holds counts.
+        A similarity analysis has `Uz`, with a row for each true entry of `nz_rows`, and relative errors.
     """
     return parse_results(read_stored(Path(path)), Path(path))

@@ -21,6 +21,12 @@ _FIELDS = """
     regularization lamSOS lamL1 alpha lambda bias normalize_wrt normalize_data normalize_target nz_rows nzvox nvox
     coords nt1 nt2 nd1 nd2 h1 h2 f1 f2 err1 err2 RandomSeed iter
 """.split()  # noqa: SIM905
+_SIMILARITY_FIELDS = """
+    Uz Cz target_label target_type sim_source sim_metric data data_varname metadata metadata_varname subject cvholdout
+    finalholdout regularization lambda lambda1 bias normalize_wrt normalize_data normalize_target nz_rows nzvox nvox
+    coords err1 err2 RandomSeed iter
+""".split()  # noqa: SIM905
+_NOTHING = np.zeros((0, 0))
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class SubjectFit:
     model: "Model"
     columns: slice  # the subject's, among the model's coefficients
     scores: dict[str, float]
+    target: np.ndarray | None = None  # of a similarity analysis, as it was fitted
 
     def weights(self) -> np.ndarray:
         """Made on demand, since Hyperband holds many fits that are never saved."""
@@ -57,30 +64,62 @@ def balanced_error(positives: float, negatives: float, hits: float, false_alarms
     return (1 - hits / positives + false_alarms / negatives) / 2 if positives and negatives else math.nan
 
 
-def _weights(subject: FilteredSubject, weights: np.ndarray) -> dict[str, Any]:
-    selected = weights != 0
+def _places(coords: dict[str, Any], columns: np.ndarray) -> dict[str, Any]:
+    places = {key: coords[key][columns] if key in coords else _NOTHING for key in ("ind", "ijk", "xyz")}
+    return {"orientation": coords["orientation"]} | places
+
+
+def _selection(subject: FilteredSubject, selected: np.ndarray) -> dict[str, Any]:
     columns = np.flatnonzero(subject.columns)[selected]
-    coords = {"orientation": subject.coords["orientation"]} | {
-        key: subject.coords[key][columns] if key in subject.coords else np.zeros((0, 0))
-        for key in ("ind", "ijk", "xyz")
-    }
-    return {"Wz": weights, "nz_rows": selected, "nzvox": len(columns), "nvox": len(weights), "coords": coords}
+    coords = [_places(coords, columns) for coords in subject.all_coords]
+    counts = {"nzvox": len(columns), "nvox": len(selected)}
+    return {"nz_rows": selected, "coords": coords if len(coords) > 1 else coords[0]} | counts
 
 
 def _size(size: float | tuple[float, ...]) -> Any:
     return np.array(size, ndmin=2) if isinstance(size, tuple) else size
 
 
+def _of_classifier(subject: FilteredSubject, fit: SubjectFit) -> dict[str, Any]:
+    weights, penalty = fit.weights(), fit.penalty
+    return {
+        **_selection(subject, weights != 0),
+        "Wz": weights,
+        "Yz": fit.model.margins[fit.task][:, 0],
+        "intercept": float(fit.model.intercept[fit.task, 0]),
+        "soslasso_alpha": penalty.alpha,
+        "soslasso_l1_ratio": penalty.l1_ratio,
+        "shape": penalty.layout.shape,
+        "diameter": _size(penalty.layout.diameter),
+        "overlap": _size(penalty.layout.overlap),
+    }
+
+
+def _of_similarity(job: Job, subject: FilteredSubject, fit: SubjectFit) -> dict[str, Any]:
+    U = fit.weights().reshape(-1, subject.X.shape[1]).T
+    selected = np.count_nonzero(U, axis=1) > 0
+    record = {
+        **_selection(subject, selected),
+        **job.model_dump(include={"sim_source", "sim_metric", "tau", "scale_singular_vectors"}),
+        "Uz": U[selected],
+        "Cz": fit.model.margins[0],
+        "C": fit.target,
+        "intercept": fit.model.intercept,
+        "rank": U.shape[1],
+        "LambdaSeq": job.lambdaseq or "",
+        "regularization": job.regularization.replace("l1l2", "L1L2"),
+    }
+    return record | dict.fromkeys(("Uz", "Cz", "C", "nz_rows", "coords") if job.smallfootprint else (), _NOTHING)
+
+
 def record_of(job: Job, subject: FilteredSubject, fit: SubjectFit) -> dict[str, Any]:
     """One element of `results`. The `job` names its files as the user did."""
-    model, penalty, stored_id = fit.model, fit.penalty, subject.record["subject"]
+    model, stored_id = fit.model, subject.record["subject"]
     record = {
         **job.model_dump(include={"finalholdout", "regularization", "target_label", "target_type", "metadata"}),
         **job.model_dump(include={"normalize_data", "normalize_target", "normalize_wrt", "cvscheme"}),
-        **_weights(subject, fit.weights()),
         **fit.scores,
-        **penalty.old,
-        "Yz": model.margins[fit.task][:, 0],
+        **fit.penalty.old,
         "subject": stored_id if isinstance(stored_id, str) else stored_id.item(),
         "data": job.data[fit.task],
         "data_varname": job.data_varname or "",
@@ -92,13 +131,8 @@ def record_of(job: Job, subject: FilteredSubject, fit: SubjectFit) -> dict[str, 
         "converged": model.converged,
         "objective": model.objective,
         "gap": model.gap,
-        "intercept": float(model.intercept[fit.task, 0]),
-        "soslasso_alpha": penalty.alpha,
-        "soslasso_l1_ratio": penalty.l1_ratio,
-        "shape": penalty.layout.shape,
-        "diameter": _size(penalty.layout.diameter),
-        "overlap": _size(penalty.layout.overlap),
+        **(_of_similarity(job, subject, fit) if job.is_similarity else _of_classifier(subject, fit)),
         "filters": " & ".join("|".join(alternatives) for alternatives in job.filters),
         "format_version": FORMAT_VERSION,
     }
-    return dict.fromkeys(_FIELDS) | record
+    return dict.fromkeys(_SIMILARITY_FIELDS if job.is_similarity else _FIELDS) | record

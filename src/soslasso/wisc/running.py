@@ -26,11 +26,17 @@ _PARAMS = "params.json"
 
 
 def _warn_about(job: Job) -> None:
+    is_scaled = job.normalize_data != "none" or (job.is_similarity and job.normalize_target != "none")
     cautions = {
         "normalize_wrt is all_examples, so test rows help to scale the data: err1 is not fully held out.": (
-            job.normalize_wrt == "all_examples" and job.normalize_data != "none" and any(job.cvholdout)
+            job.normalize_wrt == "all_examples" and is_scaled and any(job.cvholdout)
         ),
-        "normalize_target has no effect: the classes are always coded -1 and +1.": job.normalize_target != "none",
+        "normalize_target has no effect: the classes are always coded -1 and +1.": (
+            job.normalize_target != "none" and not job.is_similarity
+        ),
+        "Without tau the similarities are not embedded: each of their columns is a response.": (
+            job.target_type == "similarity" and not job.tau
+        ),
         "RandomSeed has no effect without PermutationTest.": not job.permutationtest and any(job.randomseed),
         "cvholdout names the final holdout, so that model has no test rows.": (
             job.finalholdout and job.finalholdout in job.cvholdout
@@ -67,7 +73,7 @@ def run(
     as_documented: bool = False,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Run a WISC_MVPA lasso, ridge or soslasso job, and save its results as the toolbox would.
+    """Run a WISC_MVPA job, and save its results as the toolbox would.
 
     Parameters
     ----------

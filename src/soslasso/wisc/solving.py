@@ -19,8 +19,9 @@ from soslasso.runtime.progress import progress
 from soslasso.sets import Sets
 from soslasso.wisc.normalizing import normalized
 from soslasso.wisc.parameters import Job
-from soslasso.wisc.penalty import JobPenalty, SetLayout
+from soslasso.wisc.penalty import JobPenalty, SetLayout, count_models
 from soslasso.wisc.results import SubjectFit, count_outcomes
+from soslasso.wisc.similarity import fit_subject
 from soslasso.wisc.subjects import FilteredSubject, check_holdouts, targets_by_seed
 
 
@@ -45,11 +46,10 @@ def _candidates(job: Job, subjects: list[FilteredSubject], penalties: list[JobPe
     return [Candidate(converted(penalty), given_grid([penalty.alpha])) for penalty in penalties]
 
 
-def solve_job(
+def _classify(
     job: Job, subjects: list[FilteredSubject], penalties: list[JobPenalty], tol: float, n_jobs: int | None
-) -> list[SubjectFit]:
-    """The fits to save, in the toolbox's order: the subject varies fastest, then the seed, holdout and penalty."""
-    check_holdouts(job, subjects)
+) -> np.ndarray:
+    """The fits, as penalties x holdouts x seeds x subjects."""
     targets = targets_by_seed(job, subjects)
     labels = [subject.folds[subject.rows] for subject in subjects]
     names = [f"subject {subject.id}" for subject in subjects]
@@ -73,6 +73,27 @@ def solve_job(
                 scores = count_outcomes(positive, model.margins[task][:, 0], labels[task] == holdout)
                 fit = SubjectFit(penalties[penalty], holdout, job.seeds[seed], task, model, columns[task], scores)
                 fits[penalty, split, seed, task] = fit
+    return fits
+
+
+def _regress(
+    job: Job, subjects: list[FilteredSubject], penalties: list[JobPenalty], tol: float, n_jobs: int | None
+) -> np.ndarray:
+    """The same for a similarity analysis."""
+    targets, fits = targets_by_seed(job, subjects), []
+    with progress("Fitting", len(subjects) * count_models(job, len(penalties))) as advance:
+        for task, subject in enumerate(subjects):
+            own = {seed: of_all[task] for seed, of_all in targets.items()}
+            fits.append(fit_subject(job, subject, task, own, penalties, tol, n_jobs, advance))
+    return np.stack(fits, axis=-1)
+
+
+def solve_job(
+    job: Job, subjects: list[FilteredSubject], penalties: list[JobPenalty], tol: float, n_jobs: int | None
+) -> list[SubjectFit]:
+    """The fits to save, in the toolbox's order: the subject varies fastest, then the seed, holdout and penalty."""
+    check_holdouts(job, subjects)
+    fits = (_regress if job.is_similarity else _classify)(job, subjects, penalties, tol, n_jobs)
     if job.searchwithhyperband:  # which leaves the holdout varying faster than the seed
         n_groups = 1 if job.regularization == "soslasso" else len(subjects)  # of subjects who share a penalty
         by_seed = np.moveaxis(fits, 2, 0)
@@ -89,5 +110,6 @@ def _winner(fits: np.ndarray) -> np.ndarray:
     support = np.array([[np.count_nonzero(fit.weights()) for fit in row] for row in by_penalty])
     errors = errors[~np.isnan(errors[:, 0])]
     if not len(errors):
-        raise ValueError("Hyperband cannot choose, since no cvholdout has both classes of a subject.")
+        lacking = "both classes" if fits.flat[0].target is None else "any rows"
+        raise ValueError(f"Hyperband cannot choose, since no cvholdout has {lacking} of a subject.")
     return fits[choose(errors[:, :, None], support[:, :, None]).candidate]

@@ -1,18 +1,17 @@
 """What the metadata say about each subject of a job."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from soslasso.formats.arrays import read_matrix
-from soslasso.formats.matlab import as_identifier, by_subject, read_variable
+from soslasso.formats.matlab import by_subject, read_variable
 from soslasso.formats.permutations import read_permutations, restrict_orders
 from soslasso.wisc.locating import subject_id
+from soslasso.wisc.metadata import as_table, filter_masks, labelled, named
 from soslasso.wisc.parameters import Job
-
-_ROWS, _COLUMNS = "1", "2"
+from soslasso.wisc.targets import Target, read_target
 
 
 @dataclass(frozen=True)
@@ -25,90 +24,14 @@ class FilteredSubject:
     X: np.ndarray
     rows: np.ndarray  # those that the filters keep, less the final holdout
     columns: np.ndarray
-    positive: np.ndarray
+    target: Target
     folds: np.ndarray
     coords: dict[str, Any]  # orientation, and whichever of xyz, ind and ijk there are
-
-
-def labelled(record: dict[str, Any], field: str, key: str = "label") -> list[tuple[str, dict[str, Any]]]:
-    """The elements of one of a subject's struct arrays, each with its name."""
-    entries = record.get(field)
-    return [(as_identifier(entry.get(key)) or "", entry) for entry in entries] if isinstance(entries, list) else []
-
-
-def _named(record: dict[str, Any], field: str, name: str, key: str = "label") -> list[dict[str, Any]]:
-    entries = labelled(record, field, key)
-    if matches := [entry for label, entry in entries if label == name]:
-        return matches
-    choices = ", ".join(repr(label) for label, _ in entries) or "none"
-    raise ValueError(f"{field} has no {key} {name!r}; it has {choices}")
-
-
-def _table(value: Any, length: int, what: str, axis: str) -> np.ndarray:
-    """Numbers with one row for each row or column of the data. A vector may lie either way."""
-    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or value.ndim != 2:
-        raise ValueError(f"{what} must be a vector or matrix of numbers")
-    if len(value) == 1 and length > 1:
-        value = value.T
-    if len(value) != length or value.size == 0:
-        raise ValueError(f"{what} is {value.shape[0]} x {value.shape[1]}, but the data have {length} {axis}")
-    return value
-
-
-def _vector(value: Any, length: int, what: str, axis: str = "rows") -> np.ndarray:
-    table = _table(value, length, what, axis)
-    if table.shape[1] != 1:
-        raise ValueError(f"{what} must be a vector, but has {table.shape[1]} columns")
-    return table[:, 0]
-
-
-def _filters(job: Job, record: dict[str, Any], shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    keep = {_ROWS: np.ones(shape[0], bool), _COLUMNS: np.ones(shape[1], bool)}
-    for alternatives in filter(None, job.filters):
-        passing: dict[str, list[np.ndarray]] = {}
-        for name in alternatives:
-            entries = _named(record, "filters", name)
-            dimension = as_identifier(entries[0].get("dimension"))
-            if len(entries) > 1 or dimension not in keep:
-                raise ValueError(f"filter {name!r} must appear once, with dimension 1 or 2")
-            axis = "rows" if dimension == _ROWS else "columns"
-            values = _vector(entries[0].get("filter"), len(keep[dimension]), f"filter {name!r}", axis)
-            if not np.isin(values, (0, 1)).all():
-                raise ValueError(f"filter {name!r} must be true or false throughout")
-            passing.setdefault(dimension, []).append(values == 1)
-        if len(passing) > 1:
-            raise ValueError(f"the alternatives {alternatives} mix a filter of rows with one of columns")
-        for dimension, masks in passing.items():
-            keep[dimension] &= np.any(masks, axis=0)
-    return keep[_ROWS], keep[_COLUMNS]
-
-
-def _positive(job: Job, record: dict[str, Any], rows: np.ndarray) -> np.ndarray:
-    what = f"target {job.target_label!r}"
-    entries = _named(record, "targets", job.target_label)
-    kinds = [as_identifier(entry.get("type")) or job.target_type for entry in entries]
-    entries = [entry for entry, kind in zip(entries, kinds, strict=True) if kind.lower() == job.target_type]
-    if not entries:
-        raise ValueError(f"{what} is of type {kinds[0]!r}, and only categories can be fitted")
-    if len(entries) > 1:
-        source = [job.sim_source, job.sim_metric]
-        entries = [
-            e for e in entries if [as_identifier(e.get(k)) or "" for k in ("sim_source", "sim_metric")] == source
-        ]
-    if len(entries) != 1:
-        raise ValueError(f"{what} appears more than once")
-    target = _vector(entries[0].get("target"), len(rows), what)
-    if (unknown := rows & ~np.isfinite(target)).any():
-        raise ValueError(f"{what} is not finite in row {unknown.argmax() + 1}")
-    if len(np.unique(target[rows] > 0)) < 2:
-        raise ValueError(f"{what} has one class in the rows that are kept (values above 0 are positive)")
-    if len(np.unique(target[rows])) > 2:
-        warnings.warn(f"The {what} has over two values. All those above 0 are one class.", stacklevel=2)
-    return target > 0
+    all_coords: list[dict[str, Any]]  # those that the results record
 
 
 def _folds(job: Job, record: dict[str, Any], rows: np.ndarray) -> np.ndarray:
-    schemes = _table(record.get("cvind"), len(rows), "cvind", "rows")
+    schemes = as_table(record.get("cvind"), len(rows), "cvind", "rows")
     if job.cvscheme > schemes.shape[1]:
         raise ValueError(f"cvscheme is {job.cvscheme}, but cvind has {schemes.shape[1]} columns")
     folds = schemes[:, job.cvscheme - 1].astype(float)
@@ -125,13 +48,16 @@ def _coords(job: Job, record: dict[str, Any], columns: np.ndarray) -> dict[str, 
         return {"orientation": ""}
     if job.orientation is None and len(choices) != 1:
         raise ValueError(f"the job must name an orientation, among {[name for name, _ in choices]}")
-    orientation = job.orientation or choices[0][0]
-    entry = _named(record, "coords", orientation, "orientation")[0]
+    return _oriented(record, job.orientation or choices[0][0], columns, needed)
+
+
+def _oriented(record: dict[str, Any], orientation: str, columns: np.ndarray, needed: bool = False) -> dict[str, Any]:
+    entry = named(record, "coords", orientation, "orientation")[0]
     coords: dict[str, Any] = {}
     for key in ("ind", "ijk", "xyz"):
         is_given = isinstance(entry.get(key), np.ndarray) and entry[key].size > 0
         if is_given or (needed and key == "xyz"):
-            coords[key] = _table(entry.get(key), len(columns), f"coords.{key}", "columns")
+            coords[key] = as_table(entry.get(key), len(columns), f"coords.{key}", "columns")
     if needed and (unknown := columns & ~np.isfinite(coords["xyz"]).all(axis=1)).any():
         raise ValueError(f"coords.xyz is not finite in row {unknown.argmax() + 1}")
     return {"orientation": orientation} | coords
@@ -140,12 +66,14 @@ def _coords(job: Job, record: dict[str, Any], columns: np.ndarray) -> dict[str, 
 def _subject(job: Job, name: str, file: str, record: dict[str, Any]) -> FilteredSubject:
     X = read_matrix(file, job.data_varname)
     try:
-        rows, columns = _filters(job, record, X.shape)
+        rows, columns = filter_masks(job.filters, record, X.shape)
         folds = _folds(job, record, rows)
         rows &= folds != job.finalholdout  # also when that is 0
         if not (rows.any() and columns.any()):
             raise ValueError("the filters and finalholdout leave no " + ("columns" if rows.any() else "rows"))
-        positive, coords = _positive(job, record, rows), _coords(job, record, columns)
+        target, coords = read_target(job, record, rows), _coords(job, record, columns)
+        orientations = labelled(record, "coords", "orientation") if job.is_similarity else []
+        all_coords = [_oriented(record, orientation, columns) for orientation, _ in orientations] or [coords]
     except ValueError as error:
         raise ValueError(f"{job.metadata}, subject {name} ({file}): {error}.") from None
     X = X.T[np.ix_(columns, rows)].T  # one copy, in column order
@@ -157,7 +85,7 @@ def _subject(job: Job, name: str, file: str, record: dict[str, Any]) -> Filtered
             f"{file} has NaN or infinity in row {np.flatnonzero(rows)[row] + 1}, column "
             f"{np.flatnonzero(columns)[column] + 1}, which no filter of the job removes."
         )
-    return FilteredSubject(name, file, record, X, rows, columns, positive, folds, coords)
+    return FilteredSubject(name, file, record, X, rows, columns, target, folds, coords, all_coords)
 
 
 def load_subjects(job: Job) -> list[FilteredSubject]:
@@ -187,7 +115,7 @@ def check_holdouts(job: Job, subjects: list[FilteredSubject]) -> None:
 
 def targets_by_seed(job: Job, subjects: list[FilteredSubject]) -> dict[int, list[np.ndarray]]:
     """For each `RandomSeed`, each subject's targets in the kept rows. Seed 0 leaves them in place."""
-    true = [subject.positive[subject.rows] for subject in subjects]
+    true = [subject.target.values[subject.rows] for subject in subjects]
     targets: dict[int, list[np.ndarray]] = {seed: [] if seed else true for seed in job.seeds}
     seeds = [seed for seed in job.seeds if seed]
     if not seeds or job.permutationindex is None:
