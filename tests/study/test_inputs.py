@@ -257,7 +257,7 @@ def test_damaged_images_are_refused_by_name(lab):
 def test_any_damage_to_an_image_is_read_or_refused(tmp_path, name):
     def read(file):
         image = Image(file)
-        mask = Mask(tmp_path / "mask.nii", image)
+        mask = Mask.from_files([tmp_path / "mask.nii"], image)
         mask.read(image, mask.blank_rows(image.n_volumes), np.arange(image.n_volumes))
 
     nib.Nifti1Image(np.ones((2, 2, 2), np.uint8), AFFINE).to_filename(tmp_path / "mask.nii")

@@ -25,7 +25,6 @@ SMALLEST = {"target": "label", "subjects": [{"id": "s1", **MATRIX}]}
         ({"subjects": [{"id": "../s1", **MATRIX}]}, "subjects.1.id"),
         ({"subjects": [{"id": ["s1", "S1"], **MATRIX}]}, "listed twice"),
         ({"subjects": [{"id": "s1", **MATRIX, **IMAGES}]}, "either 'images' or 'matrix'"),
-        ({"subjects": [{"id": "s1", "images": "a.nii", "samples": "a.tsv"}]}, "needs a 'mask'"),
         ({"subjects": [{"id": "s7", "matrx": "a.npy"}]}, "Subject s7: unknown key 'matrx'"),
     ],
 )

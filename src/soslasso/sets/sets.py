@@ -12,7 +12,7 @@ import numpy as np
 from .gmt import gene_name, read_gmt
 from .labels import group_by_label
 from .lattice import as_points, lattice_sets
-from .members import check_feature_count, cover, from_index_lists, is_nested, lone_names, pointers, uncovered
+from .members import Members, check_feature_count, cover, from_index_lists, is_nested, lone_names, pointers, uncovered
 
 
 def _spread(values: np.ndarray) -> str:
@@ -28,8 +28,8 @@ def _lone_note(alone: np.ndarray) -> tuple[str, ...]:
 class Sets:
     """Sets of features, which may overlap and may span tasks. Immutable.
 
-    Build them with `from_labels`, `from_lists`, `from_gmt` or `from_coordinates`, each of which puts every
-    feature in at least one set. `sets[g]` gives the features of set g. Two `Sets` are equal when they hold
+    Build them with `from_labels`, `from_lists`, `from_gmt`, `from_coordinates` or `from_mesh`, each of which puts
+    every feature in at least one set. `sets[g]` gives the features of set g. Two `Sets` are equal when they hold
     the same sets in the same order.
 
     Attributes
@@ -44,7 +44,7 @@ class Sets:
     task_sizes : tuple of int or None
         The number of columns of each task, if the sets were given task by task.
     centres : ndarray or None
-        Where each set lies, if the sets came from coordinates.
+        Where each set lies, if the sets came from coordinates or a mesh.
     notes : tuple of str
         What the constructor left out or added. `summary` shows them.
     """
@@ -183,8 +183,36 @@ class Sets:
         """
         points, sizes = as_points(coordinates)
         members, centres, n_strays = lattice_sets(points, diameter, overlap, shape)
+        return cls._placed(members, sizes, centres, n_strays)
+
+    @classmethod
+    def from_mesh(
+        cls, coordinates: Any, faces: Any, diameter: float, overlap: float = 0, *, vertices: Any = None
+    ) -> "Sets":
+        """Lay overlapping discs along a surface, so that none jumps a fold. Each set spans all the tasks.
+
+        Parameters
+        ----------
+        coordinates, faces : array-like
+            Each vertex's place, and each triangle's three vertices. The mesh may be in pieces, such as hemispheres.
+        diameter, overlap : float
+            A set's width along the surface, and the most of it that the next one shares.
+        vertices : array-like, or a list with one per task, optional
+            The vertex of each feature. By default there is one task, with a feature at every vertex.
+
+        Returns
+        -------
+        Sets
+            In the order of the vertices at their centres. A feature that falls between them joins the nearest.
+        """
+        from .mesh import mesh_sets  # it loads numba
+
+        return cls._placed(*mesh_sets(coordinates, faces, diameter, overlap, vertices))
+
+    @classmethod
+    def _placed(cls, members: Members, sizes: list[int], centres: np.ndarray, n_strays: int) -> "Sets":
         notes = (f"Features between sets, which joined the nearest: {n_strays:,}",) if n_strays else ()
-        return cls(*members, len(points), None, tuple(sizes) if len(sizes) > 1 else None, centres, notes)
+        return cls(*members, sum(sizes), None, tuple(sizes) if len(sizes) > 1 else None, centres, notes)
 
     @property
     def sizes(self) -> np.ndarray:

@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from soslasso.datasets import SimulatedStudy, simulate_study
 from soslasso.formats.atomic import atomic_file, atomic_folder, check_folder
 from soslasso.report import new_figure
+from soslasso.study.drawing import strongest
+from soslasso.study.reading.images import Mask
 from soslasso.study.result import StudyResult
 from soslasso.study.schema import read_settings
-from soslasso.study.spaces.grid import strongest
 from soslasso.study.workflow import Study
 
 _N_ALPHAS, _MAP_PERMUTATIONS = 10, 39
@@ -26,7 +27,7 @@ class Recovery:
 
     def __init__(self, result: StudyResult, simulated: SimulatedStudy) -> None:
         (weights,) = result.weights.values()
-        volumes = [subject.mask.image(weights[subject.id]) for subject in result.plan.subjects if subject.mask]
+        volumes = [own.mask.image(weights[own.id]) for own in result.plan.subjects if isinstance(own.mask, Mask)]
         self.weights = np.array([volume.get_fdata()[simulated.mask] for volume in volumes])
         self.accuracy = result.summary["test_score"]
         informative, selected = np.array(simulated.truth) != 0, self.weights != 0

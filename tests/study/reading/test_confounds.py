@@ -15,7 +15,7 @@ VALUES = np.random.default_rng(0).normal(size=(90, 10)).round(4)
 def read(file, *patterns):
     subject = {"id": "s", "images": "a", "events": "b", "mask": "c", "confounds": "d"}
     glm = {"confounds": patterns or None}
-    return read_confounds(file, parse_settings({"target": "a", "glm": glm, "subjects": [subject]}), [])
+    return read_confounds(file, parse_settings({"target": "a", "glm": glm, "subjects": [subject]}), []).values
 
 
 @pytest.mark.parametrize(

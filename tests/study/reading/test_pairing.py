@@ -170,20 +170,10 @@ def test_a_path_with_an_unknown_column_or_one_image_for_two_rows_is_refused(tmp_
         check(tmp_path, "{name}.nii")
 
 
-def write_cifti(file):
-    axes = nib.cifti2.SeriesAxis(0, 2, 3), nib.cifti2.BrainModelAxis.from_mask(np.ones(4, bool), "CortexLeft")
-    nib.Cifti2Image(np.ones((3, 4), np.float32), axes).to_filename(file)
-
-
 @pytest.mark.parametrize(
     ("name", "kind", "write"),
     [
-        ("a.img", "Analyze", nib.AnalyzeImage(np.ones(SHAPE, np.float32), np.eye(4)).to_filename),
-        ("a.mgz", "MGH", nib.MGHImage(np.ones(SHAPE, np.float32), np.eye(4)).to_filename),
         ("a.func.gii", "GIFTI", nib.GiftiImage().to_filename),
-        ("a.dtseries.nii", "CIFTI", write_cifti),
-        ("a+tlrc.BRIK.gz", "AFNI", lambda file: file.write_bytes(b"\x1f\x8b")),
-        ("a+tlrc.HEAD", "AFNI", lambda file: file.write_text("type = string-attribute")),
         ("IM0001", "DICOM", lambda file: file.write_bytes(bytes(128) + b"DICM")),
         ("a.npy", "only NIfTI", lambda file: np.save(file, np.ones(3))),
     ],

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from nibabel.filename_parser import splitext_addext
 
-from soslasso.study.reading.images import Image
+from soslasso.study.reading.images import Scan
 from soslasso.study.schema import GlmSection
 
 _SHORTEST_TR, _LONGEST_TR = 0.01, 30.0
 _ENTITY = re.compile(r"([a-z]+)-([a-zA-Z0-9+]+)")
+_SURFACE_KIND = re.compile(r"\.(func|dtseries)$")
 # SPM and others put letters in front of a name.
 _PREFIX = re.compile(r"^\w+(?=sub-)")
 
@@ -23,6 +24,16 @@ def entities(name: str) -> dict[str, str]:
     parts = _PREFIX.sub("", name).split(".")[0].split("_")
     pairs = (match.groups() for part in parts if (match := _ENTITY.fullmatch(part)))
     return {key: str(int(value)) if value.isdigit() else value for key, value in pairs}
+
+
+def space_of(file: Path) -> str | None:
+    """The space that a file's name gives, unless a prefix such as SPM's w shows that it was worked on since."""
+    named = entities(file.name) if file.name.startswith(("sub-", "tpl-")) else {}
+    if not (space := named.get("space", named.get("tpl"))):
+        return None
+    if (space, named.get("den")) == ("fsaverage", "10k"):
+        return "fsaverage5"
+    return f"{space}:cohort-{named['cohort']}" if "cohort" in named else space
 
 
 def _levels(file: Path) -> list[Path]:
@@ -44,7 +55,7 @@ def _sidecars(image: Path, events: Path) -> list[Path]:
 
     The events lead to the raw data set, whose timing holds for a derivative that does not repeat it.
     """
-    own, stem = entities(image.name), splitext_addext(image.name)[0]
+    own, stem = entities(image.name), _SURFACE_KIND.sub("", splitext_addext(image.name)[0])
     found = []
     for folder in [*_levels(events), *_levels(image)]:
         applicable = {}
@@ -78,7 +89,7 @@ def _timing(image: Path, events: Path) -> tuple[dict[str, Any], Path]:
     return timing, source
 
 
-def volume_times(image: Image, events: Path, glm: GlmSection) -> np.ndarray:
+def volume_times(image: Scan, events: Path, glm: GlmSection) -> np.ndarray:
     """When each volume's signal was taken, on the events' clock. The study overrules the run's own files."""
     if image.n_volumes < 2:
         raise ValueError(f"{image.file} has one volume. With events, each image must be a whole run.")

@@ -1,18 +1,18 @@
-"""Brain images: masks, volumes, atlases, and values put back on their grid."""
+"""Brain images: volumes, masks, and values put back on their grid."""
 
 import contextlib
+import copy
 import math
-import zlib
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
 from nibabel.affines import apply_affine
-from nibabel.filebasedimages import ImageFileError
 from nibabel.filename_parser import splitext_addext
-from nibabel.spatialimages import HeaderDataError, SpatialImage
+from nibabel.spatialimages import SpatialImage
 
 _SUFFIXES = {
     "NIfTI": (".nii", ".img", ".hdr"),
@@ -32,17 +32,20 @@ _FAINTEST_IN_MASK = 0.01
 _PAST_THE_FOREHEAD_MM, _HEAD_MM = 82, 125
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
-_DAMAGE = (ImageFileError, HeaderDataError, OSError, EOFError, zlib.error, ValueError, KeyError, OverflowError)
+_AFNI_SECONDS = {77001: 1e-3, 77002: 1.0}
+# NIfTI's codes for the space that an affine leads to.
+UNKNOWN, SCANNER, ALIGNED, TALAIRACH, MNI = range(5)
 
 
 @contextlib.contextmanager
-def _reading(file: Path) -> Iterator[None]:
+def reading(file: Path, kind: str | None = None) -> Iterator[None]:
+    """Name the file in whatever its parser raises."""
     try:
         yield
     except PermissionError:
         raise
-    except _DAMAGE as error:
-        raise ValueError(f"{file} is damaged or is not a NIfTI image ({error})") from None
+    except Exception as error:  # nibabel's readers fail on damage with a dozen kinds of error
+        raise ValueError(f"{file} is damaged or is no {kind or image_format(file)} file ({error})") from None
 
 
 def image_format(file: Path) -> str | None:
@@ -51,56 +54,58 @@ def image_format(file: Path) -> str | None:
     return next((name for name, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
 
 
-def _load_nifti(file: Path) -> Any:
+def load_image(file: Path) -> Any:
+    """A volume or a CIFTI file, as nibabel opens it."""
     with file.open("rb") as stream:
         start = stream.read(_DICOM_MARK.stop)
     if not start:
         raise ValueError(f"{file} is empty")
     kind = "DICOM" if start[_DICOM_MARK] == b"DICM" else image_format(file)
-    if kind == "NIfTI":  # two other formats have its suffixes
-        with _reading(file):
-            image = nib.load(file)
-        if isinstance(image, nib.Nifti1Pair):
-            return image
-        kind = "CIFTI" if isinstance(image, nib.Cifti2Image) else "Analyze"
-    found = f"is in {kind} format" if kind else "is not named .nii or .nii.gz"
+    if kind in ("NIfTI", "MGH", "AFNI"):
+        with reading(file):
+            return nib.load(file)
+    if kind == "GIFTI":
+        raise ValueError(
+            f"{file} is in GIFTI format, where a volume is needed. Surface data go under 'left' and 'right'."
+        )
+    found = f"is in {kind} format" if kind else "is not named as a brain image"
     raise ValueError(
-        f"{file} {found}, and only NIfTI images are read. Convert it, or give its values as a 'matrix' "
-        "with 'coordinates'."
+        f"{file} {found}, and only NIfTI, Analyze, MGH, AFNI, GIFTI and CIFTI are read. Convert it, or give its "
+        "values as a 'matrix' with 'coordinates'."
     )
 
 
-class Image:
-    """A file whose header has been read and checked. `affine` leads to millimetres."""
-
-    def __init__(self, file: Path) -> None:
-        self.file = file
-        self.nifti = nifti = _load_nifti(file)
-        with _reading(file):
-            length_unit, time_unit = nifti.header.get_xyzt_units()
-            real = nifti.get_data_dtype().kind in "iuf"
+def _header_facts(loaded: Any) -> tuple[str, int, float, float | None]:
+    """A volume's format, the code of its space, its unit of length in mm, and the seconds between its volumes."""
+    header = loaded.header
+    if isinstance(loaded, nib.Nifti1Pair):
+        length_unit, time_unit = header.get_xyzt_units()
         # A header without a unit of time holds only a placeholder.
-        self.seconds_apart = float(nifti.header["pixdim"][4]) * _SECONDS[time_unit] if time_unit in _SECONDS else None
-        # NIfTI's code for the space that the affine leads to, and 0 if the file stores no affine.
-        self.space = int(nifti.header["sform_code"] or nifti.header["qform_code"])
-        self.shape, self.n_volumes = (*nifti.shape, 1, 1)[:3], math.prod(nifti.shape[3:])
-        self.affine = nifti.affine * np.array([[_MILLIMETRES.get(length_unit, 1.0)]] * 3 + [[1.0]])
-        if not real or min(nifti.shape, default=0) < 1 or sum(size > 1 for size in nifti.shape[3:]) > 1:
-            raise ValueError(f"{file} must be a 3-D or 4-D image of real numbers; its shape is {nifti.shape}")
-        if math.prod(self.shape) > MAX_GRID_VOXELS:
-            raise ValueError(f"{file} has a grid of {self.shape}; the limit is {MAX_GRID_VOXELS:,} voxels")
-        if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:
-            raise ValueError(f"{file} has no usable affine, so its voxels have no place in space")
+        seconds = float(header["pixdim"][4]) * _SECONDS[time_unit] if time_unit in _SECONDS else None
+        return "NIfTI", int(header["sform_code"] or header["qform_code"]), _MILLIMETRES.get(length_unit, 1.0), seconds
+    if isinstance(loaded, nib.MGHImage):
+        return "MGH", SCANNER, 1.0, float(header["tr"]) / 1000 or None
+    if isinstance(loaded, nib.brikhead.AFNIImage):
+        template = str(header.info.get("TEMPLATE_SPACE", "ORIG"))
+        space = MNI if template.startswith("MNI") else SCANNER if template == "ORIG" else TALAIRACH
+        unit = _AFNI_SECONDS.get(header.info.get("TAXIS_NUMS", [0] * 3)[2], 0)
+        return "AFNI", space, 1.0, unit * header.get_zooms()[3] or None
+    # Analyze stores no orientation, unless in SPM's .mat beside it.
+    return "Analyze", ALIGNED if Path(loaded.file_map["mat"].filename).is_file() else UNKNOWN, 1.0, None
 
+
+class Scan(ABC):
+    """Volumes or surface maps whose header has been read and checked. `stored` lists all the files that hold them."""
+
+    file: Path
+    stored: list[Path]
+    format: str
+    n_volumes: int
+    seconds_apart: float | None = None
+
+    @abstractmethod
     def chunks(self) -> Iterator[np.ndarray]:
-        """The volumes, a few at a time, so that only the masked voxels ever stay in memory."""
-        step = max(1, _CHUNK_VALUES // math.prod(self.shape))
-        with _reading(self.file), self.nifti.file_map["image"].get_prepare_fileobj("rb") as stream:
-            proxy = self.nifti.dataobj.reshape((*self.shape, self.n_volumes))
-            proxy.file_like = stream
-            for start in range(0, self.n_volumes, step):
-                yield np.asarray(proxy[..., start : start + step])
-            stream.read()  # gzip checks its sum only at the end
+        """The volumes, along the last axis. They come a few at a time where the format allows it."""
 
     def only_volume(self) -> np.ndarray:
         if self.n_volumes != 1:
@@ -109,45 +114,53 @@ class Image:
         return np.nan_to_num(chunk[..., 0])
 
 
-class Mask:
-    """A mask's voxels on the grid of some `data`, in an order that does not depend on how either is stored."""
+class Image(Scan):
+    """Volumes. `affine` leads to millimetres in `space`, which is NIfTI's code for it."""
 
-    def __init__(self, file: Path, data: Image) -> None:
-        mask = Image(file)
-        volume = mask.only_volume()
-        sizes = np.abs(volume[volume != 0].astype(float))
-        if not len(sizes):
-            raise ValueError(f"the mask {file} is empty")
-        if sizes.min() < _FAINTEST_IN_MASK * min(sizes.max(), 1):
-            raise ValueError(
-                f"the mask {file} has values from {sizes.min():.2g} to {sizes.max():.2g}, as after interpolation or "
-                "in a probability map, so it is unclear which voxels are meant. Threshold it."
-            )
-        self._mask, self._indices, self.data = mask, np.argwhere(volume), data
-        # Rounded, so that a voxel on the rim of a set is in it whichever way the grid is stored.
-        xyz = apply_affine(data.affine, np.transpose(self._within(data))).round(3)
-        order = np.lexsort(xyz.T[::-1])
-        self._indices, self.xyz = self._indices[order], xyz[order]
+    def __init__(self, file: Path, loaded: Any = None) -> None:
+        loaded = load_image(file) if loaded is None else loaded
+        if isinstance(loaded, nib.Cifti2Image):
+            raise ValueError(f"{file} is in CIFTI format, where a volume is needed")
+        with reading(file):
+            self.format, self.space, unit, self.seconds_apart = _header_facts(loaded)
+            real, shape = loaded.get_data_dtype().kind in "iuf", tuple(map(int, loaded.shape))
+        self.file, self._proxy, self._holder = file, loaded.dataobj, loaded.file_map["image"]
+        self.stored = [path for part in loaded.file_map.values() if (path := Path(part.filename)).is_file()]
+        self.shape, self.n_volumes = (*shape, 1, 1)[:3], math.prod(shape[3:])
+        self.affine = loaded.affine * np.array([[unit]] * 3 + [[1.0]])
+        if not real or min(shape, default=0) < 1 or sum(size > 1 for size in shape[3:]) > 1:
+            raise ValueError(f"{file} must be a 3-D or 4-D image of real numbers; its shape is {shape}")
+        if math.prod(self.shape) > MAX_GRID_VOXELS:
+            raise ValueError(f"{file} has a grid of {self.shape}; the limit is {MAX_GRID_VOXELS:,} voxels")
+        if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:
+            raise ValueError(f"{file} has no usable affine, so its voxels have no place in space")
 
-    def _within(self, image: Image) -> tuple[np.ndarray, ...]:
-        """The voxels' indices in an image on the same grid, whose axes may be flipped or swapped."""
-        mask = self._mask
-        ours_to_theirs = np.linalg.solve(image.affine, mask.affine).round()
-        corners = np.array(np.meshgrid(*[(0, size - 1) for size in mask.shape])).reshape(3, -1).T
-        moved = apply_affine(ours_to_theirs, corners)
-        drift = np.abs(apply_affine(image.affine, moved) - apply_affine(mask.affine, corners)).max()
-        permutes = np.array_equal(ours_to_theirs[:3, :3] @ ours_to_theirs[:3, :3].T, np.eye(3))
-        fills = not moved.min(axis=0).any() and np.array_equal(moved.max(axis=0) + 1, image.shape)
-        if not (permutes and fills and drift <= _SAME_PLACE_MM):
-            raise ValueError(
-                f"{mask.file} is on another grid than {image.file}: {_describe(mask)} against {_describe(image)}. "
-                "Resample one to the other, for example with "
-                'nilearn.image.resample_to_img(mask, image, interpolation="nearest").'
-            )
-        return tuple(apply_affine(ours_to_theirs, self._indices).astype(np.int64).T)
+    def chunks(self, most: int = _CHUNK_VALUES) -> Iterator[np.ndarray]:
+        step, shape = max(1, most // math.prod(self.shape)), (*self.shape, self.n_volumes)
+        with reading(self.file), self._holder.get_prepare_fileobj("rb") as stream:
+            proxy = copy.copy(self._proxy) if self._proxy.shape == shape else self._proxy.reshape(shape)
+            proxy.file_like = stream
+            for start in range(0, self.n_volumes, step):
+                yield np.asarray(proxy[..., start : start + step])
+            stream.read()  # gzip checks its sum only at the end
+
+
+class Features(ABC):
+    """The places in a subject's images that are its features. `data` is its first image, and `xyz` is in mm."""
+
+    data: Scan
+    xyz: np.ndarray
+
+    @abstractmethod
+    def within(self, image: Scan) -> tuple[np.ndarray, ...]:
+        """The features' indices in a volume of this image."""
+
+    @abstractmethod
+    def save(self, values: np.ndarray, stem: Path) -> None:
+        """Write a value for each feature, and zero elsewhere, under this name and the format's ending."""
 
     def blank_rows(self, count: int) -> np.ndarray:
-        """Rows of NaN, with a column for each voxel."""
+        """Rows of NaN, with a column for each feature."""
         if count * len(self.xyz) > MAX_SUBJECT_VALUES:
             raise ValueError(
                 f"{self.data.file}: {count:,} rows of {len(self.xyz):,} voxels are more than the limit of "
@@ -155,19 +168,80 @@ class Mask:
             )
         return np.full((count, len(self.xyz)), np.nan, np.float32)
 
-    def read(self, image: Image, X: np.ndarray, rows: np.ndarray) -> None:
+    def read(self, image: Scan, X: np.ndarray, rows: np.ndarray) -> None:
         """Put an image's volumes into these rows of `X`."""
-        voxels = self._within(image)
+        places = self.within(image)
         for chunk in image.chunks():
-            filled, rows = np.split(rows, [chunk.shape[3]])
+            filled, rows = np.split(rows, [chunk.shape[-1]])
             with np.errstate(over="ignore"):  # beyond float32 is infinite, which counts as missing
-                X[filled] = chunk[voxels].T
+                X[filled] = chunk[places].T
+
+
+def in_mask(values: np.ndarray, file: Path) -> np.ndarray:
+    """Which of a mask's values are in it."""
+    sizes = np.abs(values[values != 0].astype(float))
+    if not len(sizes):
+        raise ValueError(f"the mask {file} is empty")
+    if sizes.min() < _FAINTEST_IN_MASK * min(sizes.max(), 1):
+        raise ValueError(
+            f"the mask {file} has values from {sizes.min():.2g} to {sizes.max():.2g}, as after interpolation or "
+            "in a probability map, so it is unclear which voxels are meant. Threshold it."
+        )
+    return values != 0
+
+
+def indices_on(image: Scan, grid: Image, indices: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Where an image has some voxels of `grid`. It must be on the same grid, but its axes may be flipped or swapped."""
+    if not isinstance(image, Image):
+        raise ValueError(f"{image.file} is on the surface, but {grid.file} is a volume")
+    ours_to_theirs = np.linalg.solve(image.affine, grid.affine).round()
+    corners = np.array(np.meshgrid(*[(0, size - 1) for size in grid.shape])).reshape(3, -1).T
+    moved = apply_affine(ours_to_theirs, corners)
+    drift = np.abs(apply_affine(image.affine, moved) - apply_affine(grid.affine, corners)).max()
+    permutes = np.array_equal(ours_to_theirs[:3, :3] @ ours_to_theirs[:3, :3].T, np.eye(3))
+    fills = not moved.min(axis=0).any() and np.array_equal(moved.max(axis=0) + 1, image.shape)
+    if not (permutes and fills and drift <= _SAME_PLACE_MM):
+        raise ValueError(
+            f"{grid.file} is on another grid than {image.file}: {_describe(grid)} against {_describe(image)}. "
+            "Resample one to the other, for example with "
+            'nilearn.image.resample_to_img(mask, image, interpolation="nearest").'
+        )
+    return tuple(apply_affine(ours_to_theirs, indices).astype(np.int64).T)
+
+
+class Mask(Features):
+    """Some voxels of `data`, in an order that does not depend on how it is stored."""
+
+    data: Image
+
+    def __init__(self, data: Image, indices: np.ndarray) -> None:
+        # Rounded, so that a voxel on the rim of a set is in it whichever way the grid is stored.
+        xyz = apply_affine(data.affine, indices).round(3)
+        order = np.lexsort(xyz.T[::-1])
+        self.data, self._indices, self.xyz = data, indices[order], xyz[order]
+
+    @classmethod
+    def from_files(cls, files: Sequence[Path], data: Image) -> "Mask":
+        """The voxels that are in all these masks."""
+        counts = np.zeros(data.shape, np.int32)
+        for number, file in enumerate(files, start=1):
+            mask = Image(file)
+            counts[indices_on(data, mask, np.argwhere(in_mask(mask.only_volume(), file)))] += 1
+            if counts.max() < number:
+                raise ValueError(f"the mask {file} has no voxel in common with {files[0]} and the others")
+        return cls(data, np.argwhere(counts == len(files)))
+
+    def within(self, image: Scan) -> tuple[np.ndarray, ...]:
+        return indices_on(image, self.data, self._indices)
 
     def image(self, values: np.ndarray) -> SpatialImage:
         """One value for each voxel, and zero elsewhere."""
         volume = np.zeros(self.data.shape, np.float32)
-        volume[self._within(self.data)] = values
+        volume[self.within(self.data)] = values
         return as_image(volume, self.data.affine, self.data.space)
+
+    def save(self, values: np.ndarray, stem: Path) -> None:
+        self.image(values).to_filename(f"{stem}.nii.gz")
 
 
 def _describe(grid: Image) -> str:
@@ -190,13 +264,3 @@ def front_of_brain(xyz: np.ndarray) -> int:
     if xyz.shape[1] != 3 or not len(xyz) or np.abs(xyz).max() > _HEAD_MM or not xyz[:, 0].min() < 0:
         return 0
     return int(xyz[:, 1].min() < -_PAST_THE_FOREHEAD_MM) - int(xyz[:, 1].max() > _PAST_THE_FOREHEAD_MM)
-
-
-def atlas_labels(file: Path, xyz: np.ndarray) -> np.ndarray:
-    """The label of the atlas voxel nearest to each point, and 0 outside the atlas."""
-    atlas = Image(file)
-    indices = np.rint(apply_affine(np.linalg.inv(atlas.affine), xyz)).astype(np.int64)
-    inside = ((indices >= 0) & (indices < atlas.shape)).all(axis=1)
-    labels = np.zeros(len(xyz))
-    labels[inside] = atlas.only_volume()[tuple(indices[inside].T)]
-    return labels

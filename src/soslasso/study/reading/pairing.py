@@ -15,6 +15,8 @@ from soslasso.study.reading.bids import entities
 # The entities that tell one run from another. The rest, such as space and desc, tell its versions apart.
 _RUN_ENTITIES = {"sub", "ses", "task", "acq", "ce", "rec", "dir", "run"}
 _NUMBERED = re.compile(r"(run|ses)(?:sion)?[-_ ]?(\d+)", re.IGNORECASE)
+_SIDE = re.compile(r"(?<![a-z])(l|r|lh|rh|left|right)(?![a-z])", re.IGNORECASE)
+_SIDE_MARK = re.compile(r"hemi-[LR]|(?<![a-z])[lr]h(?![a-z])|(?<=\.)[LR](?=\.)")
 _FOLDERS_READ = 3  # sub-01/ses-1/func
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+|/")
 _PERSON = re.compile(r"e?id|(\w+_)?(participant|subject|subj|sub|patient|person)[ _.-]?(id|no|number)?", re.IGNORECASE)
@@ -33,7 +35,8 @@ def _tokens(text: str) -> Tokens:
     return tuple(token.lstrip("0") or "0" for token in found)
 
 
-def _run_identity(file: Path) -> dict[str, str]:
+def run_identity(file: Path) -> dict[str, str]:
+    """The subject, session, task, run and so on that a file's path names."""
     found: dict[str, str] = {}
     for name in file.parts[-1 - _FOLDERS_READ :]:
         if name == file.name or _NUMBERED.fullmatch(name):
@@ -50,7 +53,7 @@ def _distinguishing_tokens(files: Sequence[Path]) -> list[Tokens]:
 
 def _closest(image: Path, identities: dict[Path, dict[str, str]], kind: str) -> list[Path]:
     """The files whose ids agree with the image's in the most ways, and differ in none."""
-    own = _run_identity(image)
+    own = run_identity(image)
     agreements = {
         file: len(own.keys() & other.keys())
         for file, other in identities.items()
@@ -66,13 +69,13 @@ def _closest(image: Path, identities: dict[Path, dict[str, str]], kind: str) -> 
 
 def pair_with_runs(images: Sequence[Path], files: Sequence[Path], kind: str) -> list[Path]:
     """Each run's file of one kind, "events" or "confounds". Only files without ids are taken in order."""
-    identities = {file: _run_identity(file) for file in files}
+    identities = {file: run_identity(file) for file in files}
     closest = [_closest(image, identities, kind) for image in images]
     if all(len(candidates) == 1 for candidates in closest):
         paired = [file for (file,) in closest]
         # In BIDS, an events file that names no run is inherited by them all.
         inherited = all(file.name.endswith("events.tsv") for file in paired)
-        distinct_runs = len({tuple(_run_identity(image).items()) for image in images}) == len(images)
+        distinct_runs = len({tuple(run_identity(image).items()) for image in images}) == len(images)
         if len(set(paired)) == len(paired) or (inherited and distinct_runs):
             return paired
     if len(files) != len(images):
@@ -84,6 +87,21 @@ def pair_with_runs(images: Sequence[Path], files: Sequence[Path], kind: str) -> 
         if file not in candidates:
             raise ValueError(f"it is unclear which {kind} file goes with {image}. Give both the same BIDS name.")
     return paired
+
+
+def pair_hemispheres(left: Sequence[Path], right: Sequence[Path]) -> list[Path]:
+    """Each left file's partner, whose path differs only in the words for the side."""
+    if len(left) == len(right) == 1:
+        return list(right)
+    names = [[_tokens(_SIDE.sub("", str(file))) for file in files] for files in (left, right)]
+    if any(len(set(own)) < len(own) for own in names):  # the words also name conditions
+        names = [[_tokens(_SIDE_MARK.sub("", str(file))) for file in files] for files in (left, right)]
+    lefts, rights = (dict(zip(own, files, strict=True)) for own, files in zip(names, (left, right), strict=True))
+    if alone := [(lefts | rights)[name] for name in sorted(lefts.keys() ^ rights.keys())]:
+        raise ValueError(
+            f"{alone[0]} has no file for the other hemisphere, named alike but for L/R, lh/rh or left/right"
+        )
+    return [rights[name] for name in names[0]]
 
 
 def _spelt(tokens: Tokens) -> str:
@@ -171,7 +189,7 @@ def _id_columns(table: Table, files: Sequence[Path]) -> dict[str, tuple[list[str
             f"If they are their ids, put {{{doubtful[0]}}} in the path. If not, add a column of the files' names."
         )
     people = [name for name in table.distinct_names if _PERSON.fullmatch(name) and len(set(table.texts(name))) > 1]
-    if people and len({_run_identity(file).get("sub") for file in files}) > 1:
+    if people and len({run_identity(file).get("sub") for file in files}) > 1:
         raise ValueError(f"the ids in column {people[0]!r} of {table.source} are not those of images like {files[0]}")
     return {}
 

@@ -54,7 +54,7 @@ def _read_labels(tables: list[Table], files: SubjectFiles, settings: StudyFile) 
     read = functools.partial(read_column, tables, files)
     labels = {role: read(column) for role in ROLES if (column := getattr(settings, role))}
     if files.events:
-        labels.setdefault("runs", run_numbers(tables))
+        labels.setdefault("runs", read("run") if settings.bids else run_numbers(tables))
     for column, role in _USUAL_COLUMNS.items():
         if role not in labels and all(column in table for table in tables) and any(values := read(column)):
             labels[role] = values

@@ -1,5 +1,6 @@
 """Raw runs: which of their events can be estimated, which share one estimate, and the estimates."""
 
+import functools
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,11 +11,12 @@ from soslasso.formats.labels import listing
 from soslasso.formats.tables import Table
 from soslasso.study.grouping import codes, first_rows, joined, split_like
 from soslasso.study.reading.bids import volume_times
-from soslasso.study.reading.confounds import read_confounds
-from soslasso.study.reading.images import Image, Mask
+from soslasso.study.reading.checkpoints import file_digests, remembered
+from soslasso.study.reading.confounds import Confounds, read_confounds
+from soslasso.study.reading.images import Features, Scan
 from soslasso.study.reading.pairing import pair_with_runs
 from soslasso.study.reading.subjects import Subject
-from soslasso.study.reading.trials import apply_filters, cosine_drifts, event_responses, trial_filters
+from soslasso.study.reading.trials import RunRecord, apply_filters, cosine_drifts, event_responses, trial_filters
 from soslasso.study.schema import StudyFile
 
 MAX_DESIGN_VALUES = 2**26  # a run's events times its volumes
@@ -25,13 +27,14 @@ _MOST_LATE, _MOST_LATE_IN_ONE_RUN = 0.1, 0.5
 # Seconds. A longer pause ends a block, and a shorter stretch of one class is a trial or two.
 _LONGEST_PAUSE, _SHORTEST_BLOCK = 5.0, 8.0
 _MOST_SHORT_BLOCKS = 0.25
+_MOST_SCRUBBED = 0.5  # of the energy of a response
 _SECONDS_BETWEEN_RUNS = 1e6  # longer than any run
 
 
 class RawRun:
     """One run's events, in seconds, beside the `times` of its volumes. An event without a time has a NaN onset."""
 
-    def __init__(self, image: Image, events: Table, confounds: Path | None, settings: StudyFile) -> None:
+    def __init__(self, image: Scan, events: Table, confounds: Path | None, settings: StudyFile) -> None:
         self.image, self.source, self.confounds, self._settings = image, Path(events.source), confounds, settings
         self.times = times = volume_times(image, self.source, settings.glm)
         self.tr = float(np.median(np.diff(times)))
@@ -77,27 +80,48 @@ class RawRun:
             )
         return np.cumsum(begins)[np.argsort(order)]
 
-    def filters(self, leaders: np.ndarray, compared: np.ndarray, notes: list[str]) -> np.ndarray:
+    def filters(self, leaders: np.ndarray, compared: np.ndarray, notes: list[str]) -> tuple[np.ndarray, RunRecord]:
         """For each of the leaders, the filter that gives its estimate, or NaN if it cannot be made."""
         glm, image = self._settings.glm, self.image
-        nuisance = cosine_drifts(self.times, glm.high_pass)
-        if self.confounds:
-            columns = read_confounds(self.confounds, self._settings, notes)
-            if len(columns) != image.n_volumes:
-                raise ValueError(
-                    f"{self.confounds} has {len(columns)} rows, but {image.file} has {image.n_volumes} volumes"
-                )
-            nuisance = np.hstack([nuisance, columns])
+        drifts, confounds = cosine_drifts(self.times, glm.high_pass), self._read_confounds(notes)
         # Every event with a time is modelled, since even one that is dropped adds to the signal.
         each = np.nan_to_num(event_responses(self.onsets, self.durations, self.times, glm.hrf))
         first = np.unique(leaders)
         responses = np.column_stack([each[:, leaders == leader].sum(axis=1) for leader in first])
+        is_seen = (responses[confounds.scrubbed] ** 2).sum(axis=0) <= _MOST_SCRUBBED * (responses**2).sum(axis=0)
         try:
-            filters = trial_filters(responses, nuisance, compared[first])
+            filters = trial_filters(responses, np.hstack([drifts, confounds.values]), compared[first] & is_seen)
         except ValueError as error:
-            raise ValueError(f"{image.file}: {error}") from None
-        filters[~self.usable[first]] = np.nan
-        return filters
+            n_scrubbed = confounds.scrubbed.sum()
+            advice = f" Scrubbing takes {n_scrubbed}: raise its thresholds, or leave the run out." * bool(n_scrubbed)
+            raise ValueError(f"{image.file}: {error}{advice}") from None
+        filters[~(self.usable[first] & is_seen)] = np.nan
+        in_time = np.argsort(self.onsets[first], kind="stable")
+        design = {"events": responses[:, in_time], "confounds": confounds.values, "drifts": drifts}
+        return filters, RunRecord(image.file, self.times, confounds.names, int(confounds.scrubbed.sum()), design)
+
+    def _read_confounds(self, notes: list[str]) -> Confounds:
+        n_volumes = self.image.n_volumes
+        if not self.confounds:
+            return Confounds(np.empty((n_volumes, 0)), [], np.zeros(n_volumes, bool))
+        confounds = read_confounds(self.confounds, self._settings, notes)
+        if (n_rows := len(confounds.values)) != n_volumes:
+            raise ValueError(f"{self.confounds} has {n_rows} rows, but {self.image.file} has {n_volumes} volumes")
+        return confounds
+
+    @functools.cached_property
+    def image_digest(self) -> bytes:
+        return file_digests(self.image.stored)
+
+    def estimates(self, filters: np.ndarray, mask: Features, cache: Path | None) -> np.ndarray:
+        """Each filter's estimate at each feature."""
+
+        def estimate() -> np.ndarray:
+            volumes = mask.blank_rows(self.image.n_volumes)
+            mask.read(self.image, volumes, np.arange(len(volumes)))
+            return apply_filters(filters, volumes)
+
+        return remembered(cache, [self.image_digest, filters.astype(np.float32), *mask.within(self.image)], estimate)
 
 
 def _check_clock(runs: Sequence[RawRun]) -> None:
@@ -114,42 +138,47 @@ def _check_clock(runs: Sequence[RawRun]) -> None:
             raise ValueError(f"{run.source}: no event has an onset and a duration that lie within its run")
 
 
-def _digest(runs: Sequence[RawRun]) -> str:
+def _digest(runs: Sequence[RawRun], records: Sequence[RunRecord]) -> str:
     """The estimates' last digits vary between machines, and a study should resume on any of them."""
     digest = hashlib.sha256()
-    for run in runs:
-        digest.update(run.times.tobytes())
-        for file in filter(None, [run.image.nifti.file_map["image"].filename, run.source, run.confounds]):
-            with Path(file).open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    for run, record in zip(runs, records, strict=True):
+        tables = file_digests(filter(None, [run.source, run.confounds]))
+        digest.update(run.times.tobytes() + run.image_digest + tables + repr(record.confounds).encode())
     return digest.hexdigest()
 
 
-def estimate_runs(subject: Subject, images: Sequence[Image], mask: Mask, settings: StudyFile) -> None:
-    """Give the subject a row for each event. The first event of a block or condition stands for all of it."""
+def estimate_runs(
+    subject: Subject, images: Sequence[Scan], mask: Features, settings: StudyFile, cache: Path | None
+) -> list[np.ndarray]:
+    """Give the subject a row for each event in use, and return each run's. A block or condition has its first's."""
     files, notes, in_use = subject.files, subject.notes, subject.in_use
     confounds = pair_with_runs(files.data, files.confounds, "confounds") if files.confounds else [None] * len(images)
     runs = [RawRun(*own, settings) for own in zip(images, subject.tables, confounds, strict=True)]
     _check_clock(runs)
     timings = sorted({f"{run.tr:g} s apart, from {run.times[0]:g} s" for run in runs})
     notes.append(f"Each {settings.glm.estimates} was estimated from volumes {' or '.join(timings)}.")
-    subject.X, leader, n_dropped = mask.blank_rows(len(in_use)), subject.rows.copy(), 0
+    leader, n_dropped, filters, stored, records = subject.rows.copy(), 0, [], [], list[RunRecord]()
     for run, rows in zip(runs, split_like(subject.rows, subject.tables), strict=True):
         compared = run.usable & in_use[rows]
         leaders = run.leaders({role: column[rows] for role, column in subject.labels.items()}, compared)
-        filters = run.filters(leaders, compared, notes)
-        volumes = mask.blank_rows(run.image.n_volumes)
-        mask.read(run.image, volumes, np.arange(len(volumes)))
-        subject.X[rows[np.unique(leaders)]] = apply_filters(filters, volumes)
-        leader[rows] = rows[leaders]
-        n_dropped += np.isnan(filters[:, 0]).sum()
+        own, record = run.filters(leaders, compared, notes)
+        first, leader[rows] = np.unique(leaders), rows[leaders]
+        n_dropped += np.isnan(own[:, 0]).sum()
+        filters.append(own[compared[first]])
+        stored.append(rows[first[compared[first]]])
+        records.append(record._replace(design={}) if records else record)
+    subject.stored, subject.records = np.concatenate(stored), records
+    subject.X = mask.blank_rows(len(subject.stored))
+    for run, own, estimates in zip(runs, filters, of_runs := split_like(subject.X, filters), strict=True):
+        estimates[:] = run.estimates(own, mask, cache)
     subject.included &= leader == subject.rows
     subject.leaders = leader
     for role in subject.labels.keys() & {"average", "items", "stimuli"}:
         subject.labels[role] = joined(leader, subject.labels[role])
-    subject.digest, subject.merged = _digest(runs), settings.glm.estimates != "trial"
+    subject.digest, subject.merged = _digest(runs, records), settings.glm.estimates != "trial"
     subject.onsets = np.concatenate([run.onsets + number * _SECONDS_BETWEEN_RUNS for number, run in enumerate(runs)])
     if n_dropped:
         notes.append(f"Events dropped for having no time, or too little of their response in the run: {n_dropped}.")
     if spare := sorted(set(files.events or ()) - {run.source for run in runs}):
         notes.append(f"Events files that go with no image: {listing([file.name for file in spare])}.")
+    return of_runs

@@ -1,6 +1,7 @@
 """A subject's rows: those that its files list, and then those that are fitted, selected, cleaned and averaged."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from soslasso.formats.tables import Table
 from soslasso.study.grouping import Vocabulary, codes, first_rows, is_split, joined
 from soslasso.study.reading.files import SubjectFiles
 from soslasso.study.reading.images import Mask
+from soslasso.study.reading.meshes import MeshMask
+from soslasso.study.reading.trials import RunRecord
 from soslasso.study.schema import StudyFile
 
 ROLES = ("target", "runs", "folds", "blocks", "average", "items", "include")
@@ -23,7 +26,9 @@ class Subject:
     block: np.ndarray  # numbers the rows that must stay together; an independent trial is a block of its own
     design: dict[str, dict[int, float]]  # by run, the target of every row that has one, also if it was left out
     xyz: np.ndarray | None = None
-    mask: Mask | None = None  # of images
+    mask: Mask | MeshMask | None = None  # of images
+    stored: np.ndarray | slice = slice(None)  # until `select`, the rows that X has: of raw runs, only those in use
+    records: Sequence[RunRecord] = ()  # of raw runs
     columns: np.ndarray | None = None  # of a matrix, those that its mask keeps
     digest: str | None = None  # of the raw files, when X is computed from them
     onsets: np.ndarray | None = None  # of events, in seconds on one clock for all the runs
@@ -76,7 +81,9 @@ class Subject:
         wanted = self.included
         if settings.classes or self.files.events:  # events files list more than trials
             wanted = wanted & ~np.isnan(y)
-        kept = wanted & np.concatenate([np.isfinite(part).any(axis=1) for part in self._chunks()])
+        kept = np.zeros_like(wanted)
+        kept[self.stored] = [np.isfinite(row).any() for row in self.X]
+        kept &= wanted
         if not kept.any():
             raise ValueError(f"no row of {self.table_file} has both a class in use and data in {self.file}")
         for role in filter(self.labels.__contains__, ROLES):
@@ -91,7 +98,7 @@ class Subject:
         self.dropped_trials = int(np.count_nonzero(wanted & ~kept))
         if self.dropped_trials:
             self.notes.append(f"Trials dropped for being all NaN: {self.dropped_trials}.")
-        self.X = self.X if kept.all() else self.X[kept]
+        self.X = self.X if kept[self.stored].all() else self.X[kept[self.stored]]
         self.y = y[kept].astype(np.int64) if has_classes else y[kept]
         self.rows, self.labels = self.rows[kept], {role: column[kept] for role, column in self.labels.items()}
         self.merged |= bool(settings.average)

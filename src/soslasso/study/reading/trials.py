@@ -1,5 +1,8 @@
 """The trial estimator: a linear filter over a run's volumes for each regressor."""
 
+from pathlib import Path
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import orth
 from scipy.sparse import diags_array
@@ -10,6 +13,16 @@ _STEPS_PER_SECOND = 100
 _DEPENDENT = 1e-6
 _MOST_NUISANCE = 0.8  # of a run's volumes
 _FAINTEST_RESPONSE = 1e-3  # of its norm, once drifts and confounds have been taken out
+
+
+class RunRecord(NamedTuple):
+    """What a run's model held, for the report."""
+
+    file: Path
+    times: np.ndarray  # of the volumes
+    confounds: list[str]
+    n_scrubbed: int
+    design: dict[str, np.ndarray]  # volumes x regressors, by kind; kept for a subject's first run only
 
 
 def event_responses(onsets: np.ndarray, durations: np.ndarray, times: np.ndarray, hrf: str) -> np.ndarray:

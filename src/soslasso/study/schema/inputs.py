@@ -1,16 +1,19 @@
 """The keys that say where a study's data are, how they are read, and how their maps are made."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from soslasso.study.schema.base import Label, Positive, Section, Several, Share, SubjectId
+from soslasso.study.schema.base import Label, Positive, Section, Several, SubjectId, listed
+from soslasso.study.schema.glm import GlmSection
 
 _TEXT = (".tsv", ".csv", ".txt", ".gz", ".par", ".1d")
-_ARRAYS = (".npy", ".npz", ".mat", ".nii", ".nii.gz", ".img", ".hdr")
+_ARRAYS = (".npy", ".npz", ".mat", ".nii", ".nii.gz", ".img", ".hdr", ".mgh", ".mgz", ".gii", ".annot", ".head")
+_ENTITIES = re.compile(r"[a-z]+-[a-zA-Z0-9+]+(_[a-z]+-[a-zA-Z0-9+]+)*")
 
 
 class MapsSection(Section):
@@ -20,6 +23,9 @@ class MapsSection(Section):
     voxel_size: Positive | None = None  # of the common grid; a third of the FWHM
     parameters: Literal["fixed", "tuned"] = "fixed"
     level: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    anatomy: Path | None = None  # to draw on; "MNI152" says that the data are in that space
+    atlas: Path | None = None  # to name clusters by
+    atlas_labels: Path | None = None  # a table of its regions; by default the .tsv beside it
     stability: bool = False
     stability_pairs: Annotated[int, Field(ge=2, le=10_000)] = 50
     stability_false_selections: Positive = 1
@@ -28,18 +34,37 @@ class MapsSection(Section):
     def _applicable(self) -> Self:
         if not self.stability:
             self.refuse("'stability' is not true", "stability_pairs", "stability_false_selections")
+        if not self.atlas:
+            self.refuse("there is no 'atlas'", "atlas_labels")
         return self
 
 
-class GlmSection(Section):
-    """How raw runs become estimates."""
+class MeshSection(Section):
+    """Each hemisphere's surface."""
 
-    estimates: Literal["trial", "block", "condition"] = "trial"  # a condition has one estimate in each run
-    tr: Positive | None = None  # from each run's sidecars or header
-    hrf: Literal["glover", "spm"] = "glover"
-    high_pass: Annotated[float, Field(ge=0)] = 0.01
-    slice_time_ref: Share | None = None  # from the sidecars, or else 0
-    confounds: Several[str] | None = None  # names or patterns of the columns to use
+    left: Path | None = None
+    right: Path | None = None
+
+
+class BidsSection(Section):
+    """A BIDS data set and its preprocessed runs, in place of [[subjects]]."""
+
+    root: Path
+    derivatives: Path | None = None  # the one under root/derivatives
+    task: Several[Label] | None = None
+    space: str | None = None
+    sessions: Several[Label] | None = None
+    subjects: Several[Label] | None = None
+    exclude: list[str] | None = None  # runs, by some of their entities
+    mask: Path | None = None  # within the runs' own masks
+
+    @field_validator("exclude", mode="before")
+    @classmethod
+    def _entities(cls, patterns: Any) -> Any:
+        for pattern in (patterns := [patterns] if isinstance(patterns, str) else patterns) or ():
+            if not _ENTITIES.fullmatch(str(pattern)):
+                raise ValueError(f'{pattern!r} must be part of a BIDS name, such as "sub-03" or "sub-03_run-2"')
+        return patterns
 
 
 class TablesSection(Section):
@@ -70,6 +95,8 @@ class SubjectSection(Section):
 
     id: Several[SubjectId]
     images: Several[Path] | None = None
+    left: Several[Path] | None = None  # values on each hemisphere's surface
+    right: Several[Path] | None = None
     events: Several[Path] | None = None
     confounds: Several[Path] | None = None
     matrix: Path | None = None
@@ -83,17 +110,15 @@ class SubjectSection(Section):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.images is None) == (self.matrix is None):
-            raise ValueError("give either 'images' or 'matrix'")
-        if self.images is not None and self.mask is None:
-            raise ValueError("'images' needs a 'mask'")
-        if self.images is not None and self.coordinates is not None:
+        if [self.images, self.left or self.right, self.matrix].count(None) != 2:
+            raise ValueError("give either 'images' or 'matrix', or for surfaces 'left' and 'right'")
+        if self.matrix is None and self.coordinates is not None:
             raise ValueError("'coordinates' goes with 'matrix'; those of images come from their affine")
         if self.afni_axes and self.coordinates is None:
             raise ValueError("'afni_axes' goes with 'coordinates'")
         if (self.samples is None) == (self.events is None):
             raise ValueError("give either 'samples' (one row per volume or matrix row) or 'events' (raw runs)")
-        if self.events is not None and self.images is None:
+        if self.events is not None and self.matrix is not None:
             raise ValueError("'events' goes with 'images', one file of each per run")
         if self.confounds is not None and self.events is None:
             raise ValueError("'confounds' goes with 'events'")
@@ -111,7 +136,16 @@ class InputKeys(Section):
     glm: GlmSection = GlmSection()
     tables: TablesSection = TablesSection()  # samples, events and confounds
     matrices: TablesSection = TablesSection()  # matrices, coordinates, masks and atlases that are saved as tables
-    subjects: Several[SubjectSection]
+    subjects: Annotated[list[SubjectSection], BeforeValidator(listed)] = []  # empty with [bids]
+    bids: BidsSection | None = None
+    mesh: Literal["fsaverage5"] | MeshSection | None = None
+
+    @field_validator("mesh", mode="before")
+    @classmethod
+    def _named_or_given(cls, mesh: Any) -> Any:
+        if isinstance(mesh, str) and mesh != "fsaverage5":
+            raise ValueError('only "fsaverage5" is built in; give any other as { left = "...", right = "..." }')
+        return mesh
 
     def other_arrays(self) -> list[Path | None]:
         """The files beside the subjects' own that [matrices] applies to."""
@@ -119,22 +153,31 @@ class InputKeys(Section):
 
     @model_validator(mode="after")
     def _applicable_to_the_files(self) -> Self:
+        if bool(self.subjects) == bool(self.bids):
+            raise ValueError("give either [[subjects]] or [bids]")
+        if self.subjects and all(entry.matrix for entry in self.subjects):
+            self.refuse("every subject is a 'matrix'", "mesh")
         ids = Counter(name.casefold() for entry in self.subjects for name in entry.id)
         if repeated := [name for name, count in ids.items() if count > 1]:
             raise ValueError(f"subject '{repeated[0]}' is listed twice")
         if any(entry.matrix and not entry.coordinates for entry in self.subjects):
-            self.maps.refuse("group maps need every subject's 'coordinates'", "fwhm", "voxel_size", "parameters")
+            self.maps.refuse(
+                "group maps need every subject's 'coordinates'", "fwhm", "voxel_size", "parameters", "anatomy", "atlas"
+            )
         raw = [entry for entry in self.subjects if entry.events]
-        if not raw:
+        if not (raw or self.bids):
             self.glm.refuse("[glm] is for raw runs, and no subject has 'events'")
         if lacking := [entry.id[0] for entry in raw if not entry.confounds]:
-            self.glm.refuse(f"subject {lacking[0]} has no files of confounds under [[subjects]]", "confounds")
+            self.glm.refuse(
+                f"subject {lacking[0]} has no files of confounds under [[subjects]]", "confounds", "strategy"
+            )
         per_column = [
             file for entry in self.subjects if entry.matrix for file in (entry.matrix, entry.coordinates, entry.mask)
         ]
         self.matrices.refuse_unless_read([*per_column, *self.other_arrays()])
-        self.tables.refuse_unless_read(
+        tables = [
             file for entry in self.subjects for file in (entry.samples, *(entry.events or ()), *(entry.confounds or ()))
-        )
+        ]
+        self.tables.refuse_unless_read(tables or [Path("events.tsv")])
         self.matrices.refuse("the tables of [matrices] hold no labels", "keep_case")
         return self

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 AXES = ("x", "y", "z")
+SIGMAS_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
 
 
 class NoSharedSpace(ValueError):
@@ -48,7 +50,7 @@ class Space(Protocol):
         """A map that numbers the connected groups of chosen cells from 1, and is 0 elsewhere."""
 
     def describe_clusters(self, clusters: np.ndarray, peaks: np.ndarray) -> dict[str, np.ndarray]:
-        """Columns that say where each peak cell is, and how large its cluster is."""
+        """Columns that say where each peak cell is, and how large its cluster is, and with an atlas its region."""
 
     def write(self, folder: Path, maps: Mapping[str, np.ndarray], covered: np.ndarray) -> None:
         """Save the group's maps, by name. `covered` marks the cells that are near any data."""

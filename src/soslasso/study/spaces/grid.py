@@ -14,12 +14,15 @@ from scipy.spatial import KDTree
 
 from soslasso.formats.tsv import write_table
 from soslasso.report import new_figure
-from soslasso.runtime.compiling import exact_kernel
 from soslasso.sets import Sets
-from soslasso.study.reading.images import as_image
+from soslasso.study.drawing import strongest
+from soslasso.study.reading.images import Mask, as_image
 from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import MapsSection, Size
-from soslasso.study.spaces.base import AXES, NoSharedSpace, Space
+from soslasso.study.spaces.anatomy import find_anatomy
+from soslasso.study.spaces.base import AXES, SIGMAS_PER_FWHM, NoSharedSpace, Space
+from soslasso.study.spaces.regions import Regions
+from soslasso.study.spaces.spreading import Spreader
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,8 +31,6 @@ if TYPE_CHECKING:
 MAX_MAP_CELLS = 20_000_000  # a head at 0.7 mm
 _CELLS_PER_FWHM = 3
 _UNSMOOTHED_SPACING = 3.0
-_SIGMAS_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
-_KERNEL_SIGMAS = 4
 _POINTS_SAMPLED = 200
 _FAINTEST_DRAWN = 0.03  # of a map's peak
 # The axis that each view of a volume looks along.
@@ -49,7 +50,7 @@ class GridSpace(Space):
                     f"Subject {subject.id}: {subject.xyz_file} has {xyz.shape[1]} coordinates for each "
                     f"feature, but subject {subjects[0].id} has {self.n_axes}."
                 )
-        nifti_codes = {subject.mask.data.space if subject.mask else 0 for subject in subjects}
+        nifti_codes = {subject.mask.data.space if isinstance(subject.mask, Mask) else 0 for subject in subjects}
         self._nifti_code = nifti_codes.pop() if len(nifti_codes) == 1 else 0
         self.panel_height = 2.1 if self.n_axes > 1 else 0.7
         self.fwhm = maps.fwhm
@@ -68,6 +69,11 @@ class GridSpace(Space):
             )
         self.shape = (*map(int, sizes), 1, 1)[:3]
         self.origin = np.pad(low * self.spacing, (0, 3 - self.n_axes))
+        self._affine = from_matvec(self.spacing * np.eye(3), self.origin)
+        self._spreaders: dict[int, Spreader] = {}
+        self._anatomy, self._regions = find_anatomy(subjects, maps.anatomy), None
+        if maps.atlas:
+            self._regions = Regions.in_volume(maps, subjects[0], self.places(np.arange(math.prod(self.shape))))
 
     def check_overlap(self, reach: float) -> None:
         tied, apart = [0], list(range(1, len(self.xyz)))
@@ -93,14 +99,14 @@ class GridSpace(Space):
         return Sets.from_coordinates(self.xyz, diameter, overlap, shape)
 
     def smooth(self, subject: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        nonzero = np.flatnonzero(values)
-        places = np.zeros((len(nonzero), 3))
-        places[:, : self.n_axes] = (self.xyz[subject][nonzero] - self.origin[: self.n_axes]) / self.spacing
-        smooth, near = np.zeros(self.shape), np.zeros(self.shape, bool)
         width = self.fwhm / self.spacing
+        if subject not in self._spreaders:
+            places = np.pad(
+                (self.xyz[subject] - self.origin[: self.n_axes]) / self.spacing, [(0, 0), (0, 3 - self.n_axes)]
+            )
+            self._spreaders[subject] = Spreader(places, self.shape, width * SIGMAS_PER_FWHM)
         radius = max(width, math.sqrt(self.n_axes)) / 2 + 1e-9  # half the FWHM, or as far as the nearest cell
-        _spread(places, values[nonzero].astype(float), width * _SIGMAS_PER_FWHM, radius, smooth, near)
-        return smooth, near
+        return self._spreaders[subject].spread(values), self._spreaders[subject].near(values != 0, radius)
 
     def describe_smoothing(self) -> str:
         return f"smoothed ({self.fwhm:g} mm FWHM) onto a grid of {self.spacing:g} mm"
@@ -111,7 +117,8 @@ class GridSpace(Space):
     def describe_clusters(self, clusters: np.ndarray, peaks: np.ndarray) -> dict[str, np.ndarray]:
         n_cells = np.bincount(clusters.ravel())[clusters.flat[peaks]]
         places = dict(zip(AXES, self.places(peaks).T, strict=False))
-        return places | {f"size_mm{self.n_axes}": n_cells * self.spacing**self.n_axes}
+        regions = {"region": self._regions.of_clusters(clusters, peaks)} if self._regions else {}
+        return places | {f"size_mm{self.n_axes}": n_cells * self.spacing**self.n_axes} | regions
 
     def places(self, cells: np.ndarray) -> np.ndarray:
         """The coordinates of these cells."""
@@ -120,17 +127,25 @@ class GridSpace(Space):
 
     def write(self, folder: Path, maps: Mapping[str, np.ndarray], covered: np.ndarray) -> None:
         if self.n_axes == 3:
-            affine = from_matvec(self.spacing * np.eye(3), self.origin)
             for name, volume in maps.items():
-                as_image(volume, affine, self._nifti_code).to_filename(folder / f"group_{name}.nii.gz")
+                as_image(volume, self._affine, self._nifti_code).to_filename(folder / f"group_{name}.nii.gz")
         else:
             places = dict(zip(AXES, self.places(np.flatnonzero(covered)).T, strict=False))
             write_table(folder / "group_maps.tsv", places | {name: values[covered] for name, values in maps.items()})
 
     def draw_subject(self, ax: Axes, weight: np.ndarray, covered: np.ndarray) -> None:
         self._project(ax, weight, covered, along=2, signed=True)
+        if self._anatomy and self._anatomy.is_mni:
+            from soslasso.study.drawing.volumes import draw_outline
+
+            draw_outline(ax)
 
     def draw_group(self, values: np.ndarray, covered: np.ndarray, significant: np.ndarray, label: str) -> Figure:
+        if self._anatomy:
+            from soslasso.study.drawing.volumes import brain_figure
+
+            anatomy = self._anatomy
+            return brain_figure(values, covered, significant, self._affine, anatomy.image(), anatomy.is_mni, label)
         if self.n_axes == 1:
             figure, x = new_figure(8.5, 2.8), self.places(np.arange(values.size))[:, 0]
             line = figure.add_subplot(xlabel="x", ylabel=label)
@@ -168,11 +183,6 @@ class GridSpace(Space):
         return ax.imshow(view, cmap="YlOrRd", vmin=0, vmax=peak, **placed)
 
 
-def strongest(volume: np.ndarray, along: int) -> np.ndarray:
-    """The value farthest from zero on each line of sight, as an image."""
-    return np.take_along_axis(volume, np.abs(volume).argmax(along, keepdims=True), along).squeeze(along).T
-
-
 def _touches(tree: KDTree, points: np.ndarray, reach: float) -> bool:
     # A sample nearly always settles it.
     samples = (points[:: max(1, len(points) // _POINTS_SAMPLED)], points)
@@ -181,32 +191,3 @@ def _touches(tree: KDTree, points: np.ndarray, reach: float) -> bool:
 
 def _centre(xyz: np.ndarray) -> str:
     return f"({', '.join(f'{value:.0f}' for value in xyz.mean(axis=0))})"
-
-
-@exact_kernel
-def _spread(
-    places: np.ndarray, values: np.ndarray, sigma: float, radius: float, smooth: np.ndarray, near: np.ndarray
-) -> None:
-    """Add a Gaussian of each value to `smooth`, and mark the cells within `radius`. Lengths are in cells."""
-    half = int(np.ceil(_KERNEL_SIGMAS * sigma))
-    squares, shares = np.zeros((3, 2 * half + 1)), np.zeros((3, 2 * half + 1))
-    low, count = np.zeros(3, np.int64), np.zeros(3, np.int64)
-    for point in range(len(values)):
-        for axis in range(3):
-            centre = int(np.rint(places[point, axis]))
-            low[axis] = max(centre - half, 0)
-            count[axis] = min(centre + half + 1, smooth.shape[axis]) - low[axis]
-            nearest, total = (centre - places[point, axis]) ** 2, 0.0
-            for i in range(count[axis]):
-                squares[axis, i] = (low[axis] + i - places[point, axis]) ** 2
-                shares[axis, i] = np.exp((nearest - squares[axis, i]) / (2 * sigma**2)) if half else 1.0
-                total += shares[axis, i]
-            for i in range(count[axis]):
-                shares[axis, i] /= total
-        for i in range(count[0]):
-            for j in range(count[1]):
-                share, square = values[point] * shares[0, i] * shares[1, j], squares[0, i] + squares[1, j]
-                for k in range(count[2]):
-                    smooth[low[0] + i, low[1] + j, low[2] + k] += share * shares[2, k]
-                    if square + squares[2, k] <= radius**2:
-                        near[low[0] + i, low[1] + j, low[2] + k] = True
