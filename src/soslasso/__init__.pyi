@@ -3,6 +3,7 @@ from . import losses as losses
 from . import penalties as penalties
 from . import plots as plots
 from . import wisc as wisc
+from .data.genotypes import Genotypes as Genotypes
 from .estimators.bayesian import BayesianLasso as BayesianLasso
 from .estimators.by_criterion import SparseClassifierIC as SparseClassifierIC
 from .estimators.by_criterion import SparseRegressorIC as SparseRegressorIC

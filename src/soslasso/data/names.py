@@ -10,6 +10,7 @@ from scipy import sparse
 
 from soslasso.data.dataset import Dataset
 from soslasso.penalties import Penalty
+from soslasso.penalties.base import flatten
 from soslasso.runtime.arrays import Ints
 from soslasso.sets import Sets, as_sets
 
@@ -104,6 +105,28 @@ def _sets_of_features(given: Any, data: Dataset, what: str) -> Any:
     return Sets(members.indptr, members.indices, members.shape[1], sets.names, data.n_features)
 
 
+def _sparing_covariates(penalty: Penalty, given: dict[str, Any], data: Dataset) -> dict[str, Any]:
+    """Weights of 0 on a storage's own covariates. Sets and weights may have been given for the other features alone."""
+    if "weights" not in given:
+        raise ValueError(f"{type(penalty).__name__} takes no weights, so it cannot leave the covariates unpenalised.")
+    spared = np.concatenate([np.arange(X.shape[1]) < X.n_unpenalised for X in data.storages])
+    first, others = data.storages[0].n_unpenalised, data.n_features[0] - data.storages[0].n_unpenalised
+    weights, changed = given["weights"], dict[str, Any]()
+    if weights is not None and len(flatten(weights)) == others:
+        weights = np.append(np.zeros(first), weights)
+    if weights is None or len(weights := flatten(weights)) == len(spared):
+        changed["weights"] = np.where(spared, 0.0, 1.0 if weights is None else weights)
+    else:
+        changed["weights"] = data.spread("weights", weights, 1.0) * data.spread("X", ~spared, 1.0)
+    if "sets" in given and (sets := as_sets(given["sets"])).n_features == others:
+        indptr = np.append(sets.indptr, sets.indptr[-1] + 1 + np.arange(first))
+        names = sets.names and (*sets.names, *(data.feature_names[0] or range(first))[:first])
+        changed["sets"] = Sets(indptr, np.append(sets.indices + first, np.arange(first)), first + others, names)
+        if given.get("set_weights") is not None and np.size(given["set_weights"]) == len(sets):
+            changed["set_weights"] = np.append(given["set_weights"], np.ones(first))
+    return changed
+
+
 def penalty_by_name(penalty: Penalty, data: Dataset) -> Penalty:
     """The penalty itself or, if any of its arrays is by name or by column, a copy with those by feature."""
     given, title, ordered = vars(penalty), type(penalty).__name__, {}
@@ -115,6 +138,8 @@ def penalty_by_name(penalty: Penalty, data: Dataset) -> Penalty:
         set_names = as_sets(ordered["sets"]).names
         known = None if set_names is None else [str(name) for name in set_names]
         ordered["set_weights"] = _in_order(given["set_weights"], known, "set_weights", "set")
+    if any(storage.n_unpenalised for storage in data.storages):
+        ordered |= _sparing_covariates(penalty, given | ordered, data)
     changed = {key: values for key, values in ordered.items() if values is not given[key]}
     return copy.copy(penalty).set_params(**changed) if changed else penalty
 

@@ -9,6 +9,7 @@ import numpy as np
 from soslasso.data.storage import Design
 from soslasso.linalg.columns import Columns
 from soslasso.linalg.gram import products
+from soslasso.linalg.packed import LEVELS
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import lean_kernel
 
@@ -98,6 +99,7 @@ class Stack:
         self._fragile = (self.per_column(fragile, False) & (self.norm > 0)).nonzero()[0]
         self.entries = sum(design.storage.size + len(design.rows) for design in self.blocks)
         self.sparse = not all(design.dense for design in designs)
+        self._packs = np.array([design.packs for design in self.blocks]) if any(d.packs for d in designs) else None
         self._store = _Store(self.n_columns, self.entries, self.sparse)
         self._asked_for = np.zeros(self.n_columns, bool)
 
@@ -139,7 +141,7 @@ class Stack:
         copies, first = np.unique(self._copies(ids, blocks), return_index=True)
         heights = np.diff(self.row_edges)[blocks[first][~self._store.holds[copies]]]
         density = min(self.entries / (np.diff(self.row_edges) @ np.diff(self.column_edges)), 1.0)
-        self._store.clear_for(copies, int(heights.sum() * (density if self.sparse else 1.0)))
+        self._store.clear_for(copies, int(heights.sum() * (density if self.sparse or self._packs is not None else 1.0)))
 
     def columns(self, ids: Ints) -> Columns:
         """The columns with these sorted numbers."""
@@ -157,7 +159,10 @@ class Stack:
         self._asked_for[ids] = self._asked_for[copies] = True
         top = self.row_edges[blocks]
         height = self.row_edges[blocks + 1] - top
-        return Columns(store.values, store.rows, store.start[copies], store.size[copies], top, height)
+        size = store.size[copies]
+        if self._packs is not None:
+            size = np.where(self._packs[blocks] & (size < height), height + 1, size)
+        return Columns(store.values, store.rows, store.start[copies], size, top, height)
 
     def _copies(self, ids: Ints, blocks: Ints) -> Ints:
         """The column that holds each one's values. A task's outputs share the first's, unless stretched."""
@@ -173,7 +178,8 @@ class Stack:
         starts = store.make_room(ids, sizes, design.dense)
         design.gather(features[: len(ids) - ones], starts[: len(ids) - ones], store.values, store.rows)
         if isinstance(self.stretch, np.ndarray):
-            _stretch(store.values, starts, sizes, self.stretch[ids])
+            numbers = np.where(sizes < len(design.rows), LEVELS, sizes) if design.packs else sizes
+            _stretch(store.values, starts, numbers, self.stretch[ids])
         if ones:
             store.values[starts[-1] : starts[-1] + sizes[-1]] = 1.0
 

@@ -24,12 +24,15 @@ class Storage(ABC):
     size : how many values it stores, which measures the cost of a pass over it.
     feature_names : list of str, or None.
     coding : how the features came from a data frame's categorical columns, or None.
+    n_unpenalised : how many of the first features no penalty may touch.
+    convoy_cores : if not 0, folds are fitted side by side on this many cores, and share their passes over it.
     """
 
     shape: tuple[int, int]
     size: int
     feature_names: list[str] | None = None
     coding: Coding | None = None
+    n_unpenalised = convoy_cores = 0
 
     @property
     def n_columns(self) -> int:
@@ -52,6 +55,10 @@ class Storage(ABC):
         """X after any preprocessing, such as filling gaps, which may look only at rows of positive weight."""
         return self
 
+    def filled_with(self, fill: Floats | None) -> "Storage":
+        """New rows, whose gaps take the `fill` of a fit's design."""
+        return self
+
     def refuse_non_finite(self, name: str) -> None:  # noqa: B027
         """Name the first NaN or infinity, if this storage can hold one."""
 
@@ -67,9 +74,13 @@ class Design(ABC):
     factor : the reciprocal of the scale. It is 0 for a column that can have no effect.
     spread : each raw column's root mean square, about its mean when there is an intercept.
     dense : whether `gather` writes every row of every column.
+    packs : whether it writes those whose `sizes` are short of the rows as `linalg.packed` lays them out.
+    fill : what took the place of missing values, if the storage can have any.
     """
 
     dense = True
+    packs = False
+    fill: Any = None
 
     def __init__(self, storage: Storage, weight: Floats, *, centre: bool, standardize: bool, name: str) -> None:
         self.storage = storage

@@ -45,6 +45,7 @@ class LinearModel(BaseEstimator):
     intercept_: Any
     n_features_in_: int
     codings_: list[data.Coding | None] | None = None  # for each task, if any had categorical columns
+    fills_: list[Any] | None = None  # for each task of genotypes, what a missing call counts as
 
     @property
     def _is_penalised(self) -> bool:
@@ -115,6 +116,9 @@ class LinearModel(BaseEstimator):
     def _coding(self, task: int = 0) -> data.Coding | None:
         return self.codings_[task] if self.codings_ else None
 
+    def _filled(self, storage: data.Storage, task: int = 0) -> data.Storage:
+        return storage.filled_with(self.fills_[task]) if self.fills_ else storage
+
     def _feature_names(self, task: int = 0) -> Any:
         """The names that go with a task's coefficients, or None."""
         if coding := self._coding(task):
@@ -132,7 +136,7 @@ class LinearModel(BaseEstimator):
         self._check_fitted()
         if isinstance(X, data.Storage) or self.codings_:
             storage = as_fitted(X, "X", self.coef_.shape[-1], self._feature_names(), self._coding())
-            return X if storage is X else storage.take()
+            return self._filled(X) if storage is X else storage.take()
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
         X = data.as_matrix(X)

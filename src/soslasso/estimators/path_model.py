@@ -58,6 +58,9 @@ class FittedPath(LinearModel):
             coef, intercept = [task[None, :] for task in coef], intercept[..., None]
         self.coef_ = coef if fit.multi_task else coef[0]
         self.intercept_ = intercept.copy() if intercept.ndim else float(intercept)
+        self.__dict__.pop("fills_", None)
+        if fit.fills:
+            self.fills_ = fit.fills
         self.objective_ = float(fit.objective[index])
         self.dual_gap_ = float(fit.gap[index])
         self.converged_ = bool(fit.converged[index])
@@ -130,7 +133,7 @@ class TaskModel(FittedPath):
     def _task_margin(self, task: int, X: Any, offset: Any) -> np.ndarray:
         name, coef = f"X of task {task}", self.coef_[task]
         storage = as_fitted(X, name, coef.shape[-1], self._feature_names(task), self._coding(task))
-        return linear_predictor(storage, coef, self.intercept_[task], offset, name)
+        return linear_predictor(self._filled(storage, task), coef, self.intercept_[task], offset, name)
 
     def _per_task(self, name: str, values: Any) -> list[Any]:
         return per_task(values, name, len(self.coef_)) if isinstance(self.coef_, list) else [values]

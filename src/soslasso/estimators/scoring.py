@@ -29,7 +29,8 @@ class NegativeScore:
         held_out = {}
         for task, kept in enumerate(rows):
             if len(kept := kept[problem.sample_weight[task][kept] > 0]):
-                held_out[task] = (kept, problem.storages[task].take(kept))
+                storage = problem.storages[task].filled_with(fit.fills[task] if fit.fills else None)
+                held_out[task] = (kept, storage.take(kept))
         scores = []
         with sklearn.config_context(assume_finite=True):
             for index in range(len(fit.alphas)):

@@ -141,7 +141,7 @@ class StabilitySelection(SelectorMixin, TaskModel, GroupAware):
         with one_blas_thread():
             order.calibrate(self.n_selected_, halves[0])
         select = functools.partial(order.first, self.n_selected_)
-        fits = parallel_map(select, halves, self.n_jobs, description="Subsampling")
+        fits = parallel_map(select, halves, self.n_jobs, description="Subsampling", data=problem)
         chosen = np.concatenate([fit.candidates for fit in fits])
         frequencies = np.bincount(chosen, minlength=len(order.forced)) / len(halves)
         frequencies[order.forced] = 1

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from soslasso.linalg.packed import packed_add, packed_dot, packed_moments
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, lean_kernel, unsigned
+from soslasso.runtime.compiling import inline_kernel, lean_kernel, unsigned, variable
 
 
 class Columns(NamedTuple):
     """Column j is values[start[j]:][:size[j]], within the `height[j]` rows from `top[j]` on.
 
     It is dense if its size is its height. Otherwise `rows`, beside `values`, counts its rows from the top.
+    A size above the height marks a column that is `packed`, and costs about as much as a dense one.
     """
 
     values: Floats
@@ -31,6 +33,8 @@ def dot(columns: Columns, j: int, vector: Floats) -> float:
     if columns.size[j] == columns.height[j]:
         for i in range(size):
             total += values[start + i] * vector[top + i]
+    elif columns.size[j] > columns.height[j]:
+        total = packed_dot(values, columns.start[j], columns.height[j], vector, columns.top[j])
     else:
         for i in range(size):
             total += values[start + i] * vector[top + rows[start + i]]
@@ -45,6 +49,8 @@ def add(columns: Columns, j: int, amount: float, vector: Floats) -> None:
     if columns.size[j] == columns.height[j]:
         for i in range(size):
             vector[top + i] += amount * values[start + i]
+    elif columns.size[j] > columns.height[j]:
+        packed_add(values, columns.start[j], columns.height[j], amount, vector, variable(-1), vector, columns.top[j])
     else:
         for i in range(size):
             vector[top + rows[start + i]] += amount * values[start + i]
@@ -58,6 +64,8 @@ def add_weighted(columns: Columns, j: int, amount: float, weight: Floats, vector
     if columns.size[j] == columns.height[j]:
         for i in range(size):
             vector[top + i] += amount * weight[top + i] * values[start + i]
+    elif columns.size[j] > columns.height[j]:
+        packed_add(values, columns.start[j], columns.height[j], amount, weight, columns.top[j], vector, columns.top[j])
     else:
         for i in range(size):
             row = top + rows[start + i]
@@ -83,8 +91,8 @@ def add_then_dot(columns: Columns, j: int, amount: float, weight: Floats, vector
 @inline_kernel
 def clear(columns: Columns, j: int, vector: Floats) -> None:
     """Zero `vector` on the rows where column j is stored."""
-    start, top, dense = columns.start[j], columns.top[j], columns.size[j] == columns.height[j]
-    for i in range(columns.size[j]):
+    start, top, dense = columns.start[j], columns.top[j], columns.size[j] >= columns.height[j]
+    for i in range(min(columns.size[j], columns.height[j])):
         vector[top + (i if dense else np.int64(columns.rows[start + i]))] = 0.0
 
 
@@ -98,6 +106,8 @@ def weighted_moments(columns: Columns, j: int, weight: Floats) -> tuple[float, f
         for i in range(size):
             term = weight[top + i] * values[start + i]
             total, square = total + term, square + term * values[start + i]
+    elif columns.size[j] > columns.height[j]:
+        total, square = packed_moments(values, columns.start[j], columns.height[j], weight, columns.top[j])
     else:
         for i in range(size):
             term = weight[top + rows[start + i]] * values[start + i]

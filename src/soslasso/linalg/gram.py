@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from soslasso.linalg.columns import Columns
+from soslasso.linalg.packed import packed_add, packed_entry, unpack
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import invoke
-from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned
+from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned, variable
 
 LANES = 8  # vectors that share one reading of a sparse column
 _GROUP = 32  # and of a dense one
@@ -73,13 +74,17 @@ def spread(columns: Columns, j: int, own: Floats, left: Floats, right: Floats, l
     """
     start, top, size = unsigned(columns.start[j]), unsigned(columns.top[j]), unsigned(columns.size[j])
     values, rows, n, base = columns.values, columns.rows, columns.height[j], unsigned(lo)
-    dense = columns.size[j] == n
+    dense, packed = columns.size[j] == n, columns.size[j] > n
+    if packed and len(out) == n:
+        packed_add(values, columns.start[j], n, 1.0, own, columns.top[j], out, variable(0))
+        return
     if dense and len(out) == n:
         for i in range(size):
             out[i] += own[top + i] * values[start + i]
         return
-    for at in range(size):
-        i, value = at if dense else unsigned(rows[start + at]), values[start + at]
+    for at in range(unsigned(n) if packed else size):
+        i = at if dense or packed else unsigned(rows[start + at])
+        value = packed_entry(values, columns.start[j], n, variable(at)) if packed else values[start + at]
         if len(out) == n:
             out[i] += own[top + i] * value
         for other in range(base + i, base + unsigned(len(out)), unsigned(n)):
@@ -130,17 +135,31 @@ def _tile(
     return (a0, a1, a2, a3), (b0, b1, b2, b3), (c0, c1, c2, c3), (d0, d1, d2, d3)
 
 
+@inner_kernel
+def _unpack_tile(columns: Columns, which: Ints, four: Ints, band: int, count: int, out: Floats) -> None:
+    """A band of each of four columns, dense or packed, one after another."""
+    for k in range(4):
+        j, own = which[four[k]], out[k * _BAND : k * _BAND + count]
+        if columns.size[j] > columns.height[j]:
+            unpack(columns.values, columns.start[j], columns.height[j], band, own)
+        else:
+            for i in range(count):
+                own[i] = columns.values[columns.start[j] + band + i]
+
+
 @kernel
 def _fill_products(columns: Columns, which: Ints, lo: int, V: Floats, out: Floats) -> None:
     """out[r, a] = V[r] . column which[a], where V's columns are whole blocks of rows from `lo` on."""
     n, start, count = columns.height[which[0]], columns.start, len(V)
     found = np.empty(len(which) + 3, np.int64)
     for top in range(0, V.shape[1], n):
-        size = 0
+        size, packed = 0, False
         for a in range(len(which)):
-            if columns.top[which[a]] == lo + top and columns.size[which[a]] == n:
+            if columns.top[which[a]] == lo + top and columns.size[which[a]] >= n:
+                packed |= columns.size[which[a]] > n
                 found[size] = found[size + 1] = found[size + 2] = found[size + 3] = a
                 size += 1
+        source = np.empty(4 * _BAND) if packed else columns.values
         for band in range(0, n, _BAND):
             for a in range(0, size, 4):
                 starts = (
@@ -149,8 +168,11 @@ def _fill_products(columns: Columns, which: Ints, lo: int, V: Floats, out: Float
                     start[which[found[a + 2]]] + band,
                     start[which[found[a + 3]]] + band,
                 )
+                if packed:
+                    _unpack_tile(columns, which, found[a:], band, min(_BAND, n - band), source)
+                    starts = (0, _BAND, 2 * _BAND, 3 * _BAND)
                 for r in range(0, count, 4):
-                    tile = _tile(columns.values, starts, V, r, top + band, min(_BAND, n - band))
+                    tile = _tile(source, starts, V, r, top + band, min(_BAND, n - band))
                     for down in range(min(4, count - r)):
                         for across in range(min(4, size - a)):
                             at = found[a + across]

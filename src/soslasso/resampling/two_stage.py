@@ -90,6 +90,7 @@ def refit(
         n_features=fit.n_features,
         penalty=fit.penalty,
         spreads=fit.spreads,
+        fills=fit.fills,
     )
 
 

@@ -71,6 +71,7 @@ def assemble(fitter: Fitter, alphas: Floats, fits: list[CertifiedFit]) -> PathRe
         intercept -= intercept.mean(axis=-1, keepdims=True)
     loss, objective, gap, error = np.array([(fit.loss, fit.objective, fit.gap, fit.error) for fit in fits]).T.copy()
     to_explain, rounding = fitter.intercepts_loss(), regression.null_loss - regression.start_loss
+    designs = regression.blocks[:: data.n_outputs]
     return PathResult(
         alphas=alphas,
         coef=coef,
@@ -96,5 +97,6 @@ def assemble(fitter: Fitter, alphas: Floats, fits: list[CertifiedFit]) -> PathRe
         max_iter=fitter.max_iter,
         deviance_explained=1 - loss / to_explain if to_explain > rounding else np.full(len(loss), np.nan),
         codings=data.codings if any(data.codings) else None,
-        spreads=[design.spread for design in regression.blocks[:: data.n_outputs]],
+        spreads=[design.spread for design in designs],
+        fills=[design.fill for design in designs] if any(design.fill is not None for design in designs) else None,
     )

@@ -1,6 +1,7 @@
 """One data set and one penalty, made ready to be solved at any alphas."""
 
 import itertools
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -114,10 +115,11 @@ class Fitter:
             return top, min(bottom / top, grid.SHORTEST_RIDGE_SPAN)
         return self.alpha_max or 1.0, grid.default_ratio(self.regression.data)
 
-    def solve(self, alphas: Floats) -> list[CertifiedFit]:
+    def solve(self, alphas: Floats, until: Callable[[CertifiedFit], bool] | None = None) -> list[CertifiedFit]:
         """The fits at these alphas, in their order. A later call starts from the last of them.
 
-        The largest alpha whose fit is over `max_size` is left out, and so are all below it.
+        The largest alpha whose fit is over `max_size` is left out, and so are all below it. So are those
+        soon after a fit of which `until` is true.
         """
         falling = sorted(set(alphas.tolist()), reverse=True)
         polish = self._polish
@@ -134,7 +136,7 @@ class Fitter:
         if empty:
             found.update(zip(empty, self._empty_fits(np.array(empty)), strict=True))
         if inner:
-            found.update(zip(inner, self._walk_down(np.array(inner), aim), strict=False))
+            found.update(zip(inner, self._walk_down(np.array(inner), aim, until), strict=False))
         if len(found) == len(falling) - 1 and falling[-1] == 0 and not any(map(self._too_large, found.values())):
             start = found[inner[-1]].coefficients if inner else self._start or self.null.coefficients
             found[0] = self._fit_unpenalised(start, aim)
@@ -186,7 +188,9 @@ class Fitter:
         coef, set_norms = found.on(working)
         return evaluate(self.regression.response, working.margin(coef))[0] + working.term.value(coef, set_norms, alpha)
 
-    def _walk_down(self, alphas: Floats, aim: float) -> list[CertifiedFit]:
+    def _walk_down(
+        self, alphas: Floats, aim: float, until: Callable[[CertifiedFit], bool] | None
+    ) -> list[CertifiedFit]:
         if self._walk is None:
             self._walk = self._walk_from(self._useful_start(alphas[0]))
         regression, walk = self.regression, self._walk
@@ -198,6 +202,8 @@ class Fitter:
         if len(steps.alphas) == 1:
             return walk.solve(steps, aim)
         with progress("Fitting", len(steps.alphas)) as advance:
+            if until is not None:
+                return walk.solve(steps, aim, advance, lambda fit: self._too_large(fit) or until(fit))
             return walk.solve(steps, aim, advance, None if self.max_size is None else self._too_large)
 
     def _fit_unpenalised(self, start: Coefficients, aim: float) -> CertifiedFit:

@@ -1,6 +1,7 @@
 """`path`: the function that every estimator and workflow fits through."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -42,10 +43,13 @@ def grid_of(data: Dataset, penalty: Penalty | str | None, *, warn: bool = True, 
     return _prepare(data, penalty, fitting=False, **options)[1]
 
 
-def path_of(data: Dataset, penalty: Penalty | str | None, *, warn: bool = True, **options: Any) -> PathResult:
-    """`path`, on a dataset's training view."""
+def path_of(
+    data: Dataset, penalty: Penalty | str | None, *,
+    warn: bool = True, until: Callable[[PathResult], bool] | None = None, **options: Any,
+) -> PathResult:  # fmt: skip
+    """`path`, on a dataset's training view. `until` is shown fits in turn, without their alphas, and can end it."""
     fitter, alphas = _prepare(data, penalty, **options)
-    fits = fitter.solve(alphas)
+    fits = fitter.solve(alphas, until and (lambda fit: until(assemble(fitter, np.full(1, np.nan), [fit]))))
     stopped_early = len(fits) < len(alphas)
     fit = assemble(fitter, alphas[alphas >= np.sort(alphas)[-len(fits)]] if stopped_early else alphas, fits)
     fit.stopped_early = stopped_early

@@ -69,6 +69,8 @@ class PathResult:
     feature_names, codings, spreads : list or None
         For each task: its features' names, how they came from categorical columns, and their standard
         deviations (about zero, if there is no intercept).
+    fills : list or None
+        For each task of `Genotypes`: what a missing call counts as, which is each variant's training mean.
     set_norms : scipy.sparse.csr_array or None
         The norm of each set's share of the (standardised and weighted) coefficients.
     history : list of arrays or None
@@ -101,6 +103,7 @@ class PathResult:
     stopped_early: bool = False
     codings: list[Coding | None] | None = None
     spreads: list[Floats] | None = None
+    fills: list[Floats | None] | None = None
 
     def __post_init__(self) -> None:
         self.fitted_loss = self.fitted_loss or get_loss(self.loss)
@@ -229,6 +232,7 @@ class PathResult:
             suffix = f" of task {task}" if self.multi_task else ""
             coding = self.codings[task] if self.codings else None
             storage = as_fitted(Xs[task], f"X{suffix}", p, self._names(task), coding, least_rows=0)
+            storage = storage.filled_with(self.fills[task] if self.fills else None)
             storage.refuse_non_finite(f"X{suffix}")
             shift = read_offset(offsets[task], f"offset{suffix}", storage.shape[0], self.n_outputs)
             margin = predictor.margins(task, storage, shift)

@@ -13,6 +13,7 @@ import scipy.linalg  # noqa: F401  Loads the BLAS that kernels call, so that the
 from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
+from soslasso.data.convoy import in_convoy
 from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece, Tick
 from soslasso.runtime.progress import progress
 
@@ -60,13 +61,20 @@ def _on_threads(function: Callable[[Item], Result], items: Sequence[Item], worke
 
 
 def _finishing(
-    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, prefer: str = "threads"
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_jobs: int | None,
+    prefer: str = "threads",
+    data: Any = None,
 ) -> Iterator[tuple[int, Result]]:
     """Each item's index and result, as they finish. An error is raised as soon as it happens."""
     backend, configured = get_active_backend(prefer=prefer)
     if not isinstance(backend, ThreadingBackend):
         parallel = joblib.Parallel(n_jobs, prefer=prefer, return_as="generator")
         return enumerate(parallel(joblib.delayed(_on_one_blas_thread)(function, item) for item in items))
+    cores = max((storage.convoy_cores for storage in getattr(data, "storages", ())), default=0)
+    if cores and len(items) > 1:
+        return in_convoy(functools.partial(_on_one_blas_thread, function), items, cores)
     workers = min(backend.effective_n_jobs(configured if n_jobs is None else n_jobs), len(items))
     if workers > 1:
         return _on_threads(function, items, workers)
@@ -80,16 +88,18 @@ def parallel_map(
     *,
     description: str = "Fitting",
     processes: bool = False,
+    data: Any = None,
 ) -> list[Result]:
     """Return `[function(item) for item in items]`, with a progress bar. Results do not depend on `n_jobs`.
 
     Workers are threads, which share the data and start at once. Choose `processes` for long work that
     spends its time in Python. `n_jobs` is as in scikit-learn, and `joblib.parallel_config` is obeyed.
+    Fits of one `Dataset`, given as `data`, share their passes over any file that it reads.
     """
     items = list(items)
     results: list[Any] = [None] * len(items)
     with progress(description, len(items)) as advance, one_blas_thread():
-        for index, result in _finishing(function, items, n_jobs, "processes" if processes else "threads"):
+        for index, result in _finishing(function, items, n_jobs, "processes" if processes else "threads", data):
             results[index] = result
             advance()
     return results
@@ -118,7 +128,7 @@ class Threads(Executor):
         in_this_process = isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
         compute = functools.partial(_compute, self.work, tick if in_this_process else lambda: None)
         try:
-            for index, arrays in _finishing(compute, pieces, self._n_jobs):
+            for index, arrays in _finishing(compute, pieces, self._n_jobs, data=getattr(self.work, "problem", None)):
                 if not in_this_process:
                     advance(pieces[index].n_fits)
                 yield pieces[index], arrays

@@ -1,0 +1,1 @@
+"""Fits straight from PLINK files, against bigstatsr and adelie. Run it as `python -m benchmarks.genotypes`."""
