@@ -25,6 +25,7 @@ nav:
       - Python API: api.md
       - Tables, fit and predict: tables-reference.md
       - Sets: sets.md
+      - From fMRIPrep to a report: fmriprep.md
       - The study file: study-file.md
       - A study's input: study-input.md
       - What a study writes: study-outputs.md

@@ -7,7 +7,9 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
+from matplotlib.path import Path
 
 from soslasso.report import new_figure
 from soslasso.study.drawing.colours import add_colour_bar, colour_scale
@@ -24,11 +26,20 @@ def mni_template() -> Any:
     return load_mni152_template(1)
 
 
-def draw_outline(ax: Axes) -> None:
-    """The MNI brain from above, in mm."""
+@functools.cache
+def _outline() -> tuple[list[Path], tuple[float, ...]]:
+    """The lines of nilearn's glass brain from above and their bounds, in mm. It takes long to add them one by one."""
     from nilearn.plotting.glass_brain import plot_brain_schematics
 
-    left, right, back, front = plot_brain_schematics(ax, "z", alpha=0.35, linewidth=0.5)
+    ax = new_figure().add_subplot()
+    bounds = plot_brain_schematics(ax, "z")
+    return [(line.get_transform() - ax.transData).transform_path(line.get_path()) for line in ax.patches], bounds
+
+
+def draw_outline(ax: Axes) -> None:
+    """The MNI brain from above."""
+    lines, (left, right, back, front) = _outline()
+    ax.add_collection(PathCollection(lines, facecolors="none", edgecolors="black", linewidths=0.4, alpha=0.3))
     ax.set(xlim=(left, right), ylim=(back, front))
 
 
