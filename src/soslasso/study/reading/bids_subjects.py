@@ -1,11 +1,11 @@
 """What [bids] stands for: an entry under [[subjects]] for each subject, with its paths found."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from soslasso.formats.labels import listing
-from soslasso.study.reading.bids import entities
 from soslasso.study.reading.derivatives import BidsFile, Dataset, applicable, choose_space, distinct, generator, plain
 from soslasso.study.schema import BidsSection
 
@@ -46,31 +46,21 @@ class BidsStudy:
             raise ValueError("No run is left by task, sessions and exclude under [bids].")
         self.space = choose_space(section.space, distinct(run.space for run in runs))
         self.subjects = [name for name in subjects if any(map(self._is_wanted, dataset.derived(name)["bold"]))]
-        lacking = [
-            name for name in (subjects if section.subjects else dataset.raw_subjects) if name not in self.subjects
-        ]
-        if section.subjects and lacking:
-            raise ValueError(
-                f"Subject sub-{lacking[0]}: {dataset.subjects[lacking[0]]} has none of the runs that [bids] asks for."
-            )
-        lacking = [name for name in lacking if self._raw_runs(name)]
-        self._notes = [f"Subjects left out for having no preprocessed run: {listing(lacking)}."] * bool(lacking)
+        if section.subjects and (absent := [name for name in subjects if name not in self.subjects]):
+            folder = dataset.subjects[absent[0]]
+            raise ValueError(f"Subject {folder.name}: {folder} has none of the runs that [bids] asks for.")
+        unasked = () if section.subjects else dataset.raw_subjects
+        self._left_out = [name for name in unasked if name not in self.subjects and self._raw_runs(name)]
         self.source = generator(dataset.derivatives)
 
     def _check_exclusions(self, runs: list[BidsFile]) -> None:
         """Refuse a pattern that names nothing, since the run that it meant would stay in."""
-        everyone = {plain(name) for name in (*self.dataset.subjects, *self.dataset.raw_subjects)}
-        others = everyone - {plain(run.fields.get("subject")) for run in runs}
+        dataset = self.dataset
         for pattern in self._section.exclude or ():
-            if entities(pattern).get("sub") not in others and not any(run.is_named(pattern) for run in runs):
-                raw = (
-                    file
-                    for name in self.dataset.raw_subjects
-                    for files in self.dataset.raw(name).values()
-                    for file in files
-                )
-                if not any(file.is_named(pattern) for file in raw):
-                    raise ValueError(f"exclude under [bids] has {pattern!r}, which names no run.")
+            prepared = (run for name in dataset.subjects for run in dataset.derived(name)["bold"])
+            raw = (file for name in dataset.raw_subjects for files in dataset.raw(name).values() for file in files)
+            if not any(file.is_named(pattern) for file in itertools.chain(runs, prepared, raw)):
+                raise ValueError(f"exclude under [bids] has {pattern!r}, which names no run.")
 
     def _is_wanted(self, file: BidsFile) -> bool:
         return (
@@ -86,49 +76,50 @@ class BidsStudy:
 
     def entry(self, subject: str) -> dict[str, Any]:
         """The fields of a subject's `SubjectFiles`."""
-        derived, events = self.dataset.derived(subject), self.dataset.raw(subject)["events"]
+        derived = self.dataset.derived(subject)
         versions = list(filter(self._is_wanted, derived["bold"]))
         images = [file for file in versions if file.space == self.space]
-        runs = {file.run: file for file in reversed(images)}
-        if elsewhere := [file for file in versions if file.run not in runs]:
+        by_run = {file.run: file for file in reversed(images)}
+        runs = [file for file in images if by_run[file.run] is file]
+        if elsewhere := [file for file in versions if file.run not in by_run]:
             raise ValueError(f"{elsewhere[0].path} has no version in the space {self.space}. {_EXCLUDE}")
-        ordered = [file for file in images if runs[file.run] is file]
-        if twins := [file for file in images if "hemi" not in file.fields and runs[file.run] is not file]:
-            raise ValueError(f"{twins[0].path} and {runs[twins[0].run].path} are the same run. Remove one.")
-
-        def each(files: list[BidsFile], kind: str, place: Callable[[BidsFile], Path]) -> list[Path]:
-            found = [applicable(run, files, kind) for run in ordered]
-            if None in found:
-                run = ordered[found.index(None)]
-                raise FileNotFoundError(f"{run.path} has no {kind} file in {place(run)}. {_EXCLUDE}")
-            return list(dict.fromkeys(file.path for file in found if file))
-
-        entry: dict[str, Any] = {"events": each(events, "events", lambda _: self.dataset.root)}
+        if twins := [file for file in images if file not in runs and "hemi" not in file.fields]:
+            raise ValueError(f"{twins[0].path} and {by_run[twins[0].run].path} are the same run. Remove one.")
         # A run's confounds and mask are its own, and never inherited.
-        beside = {kind: [file for file in derived[kind] if file.run in runs] for kind in ("confounds", "mask")}
-        entry["confounds"] = each(beside["confounds"], "confounds", lambda run: run.path.parent)
-        if "hemi" in ordered[0].fields:
-            for side, mark in (("left", "L"), ("right", "R")):
-                entry[side] = each(
-                    [file for file in images if file.fields.get("hemi") == mark],
-                    f"hemi-{mark}",
-                    lambda run: run.path.parent,
-                )
-        else:
-            entry["images"] = [run.path for run in ordered]
-            if ordered[0].is_volume:
-                masks = [file for file in beside["mask"] if _grid(file) == _grid(ordered[0])]
-                entry["masks"] = each(masks, "brain mask", lambda run: run.path.parent) if masks else []
-        lost = {
-            file.run: file.path.name
-            for file in self._raw_runs(subject)
-            if not any(file.run <= run or run <= file.run for run in runs)
+        confounds, masks = ([file for file in derived[kind] if file.run in by_run] for kind in ("confounds", "mask"))
+        masks = [file for file in masks if runs[0].is_volume and _grid(file) == _grid(runs[0])]
+        entry: dict[str, Any] = {
+            "events": _of_each(runs, self.dataset.raw(subject)["events"], "events", self.dataset.root),
+            "confounds": _of_each(runs, confounds, "confounds"),
+            "masks": masks and _of_each(runs, masks, "brain mask"),
+            "notes": self._notes(subject, runs),
         }
-        entry["notes"] = [f"Runs left out for having no preprocessed image: {listing(list(lost.values()))}."] * bool(
-            lost
-        )
-        entry["notes"] += self._notes
+        if "hemi" not in runs[0].fields:
+            return entry | {"images": [run.path for run in runs]}
+        for side, mark in (("left", "L"), ("right", "R")):
+            entry[side] = _of_each(runs, [file for file in images if file.fields.get("hemi") == mark], f"hemi-{mark}")
         return entry
+
+    def _notes(self, subject: str, runs: list[BidsFile]) -> list[str]:
+        notes, lost = [], {}
+        for file in self._raw_runs(subject):
+            if not any(file.run <= own.run or own.run <= file.run for own in runs):
+                lost[file.run] = file.path.name
+        if lost:
+            notes.append(f"Runs left out for having no preprocessed image: {listing(list(lost.values()))}.")
+        if self._left_out:
+            notes.append(f"Subjects left out for having no preprocessed run: {listing(self._left_out)}.")
+        return notes
+
+
+def _of_each(runs: list[BidsFile], files: list[BidsFile], kind: str, folder: Path | None = None) -> list[Path]:
+    """The runs' files of one kind, which should be in `folder` or else beside them."""
+    found = {}
+    for run in runs:
+        if not (file := applicable(run, files, kind)):
+            raise FileNotFoundError(f"{run.path} has no {kind} file in {folder or run.path.parent}. {_EXCLUDE}")
+        found[file.path] = file
+    return list(found)
 
 
 def _grid(file: BidsFile) -> list[str]:

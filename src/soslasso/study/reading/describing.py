@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from nibabel.affines import voxel_sizes
 
 from soslasso.study.reading.bids import entities
+from soslasso.study.reading.files import SubjectFiles
 from soslasso.study.reading.images import MNI, Mask
 from soslasso.study.reading.meshes import MeshMask
 from soslasso.study.reading.subjects import Subject
@@ -67,24 +70,24 @@ def _source(subjects: Sequence[Subject]) -> str:
 
 
 def _features(subjects: Sequence[Subject]) -> str:
-    kinds = []
-    for mask in (subject.mask for subject in subjects):
-        if isinstance(mask, Mask):
-            kinds.append(
-                f"voxels of {' x '.join(f'{size:.3g}' for size in np.linalg.norm(mask.data.affine[:3, :3], axis=0))} mm"
-            )
-        elif isinstance(mask, MeshMask):
-            meshes = _each(mesh.name.rpartition("/")[2] for mesh in mask.meshes.values())
-            kinds.append(f"vertices (on {meshes})" + " and subcortical voxels" * (not mask.structures[-1].is_surface))
-    chosen = _each(
-        "those that held data"
-        if not subject.files.masks
-        else "those within the brain masks of all of a subject's runs" + " and a given mask" * bool(subject.files.mask)
-        if subject.files.masks[0] != subject.files.mask
-        else "those within a given mask"
-        for subject in subjects
-    )
-    return f"The features were {_range(subject.X.shape[1] for subject in subjects)} {_each(kinds)}, {chosen}."
+    counts = _range(subject.X.shape[1] for subject in subjects)
+    kinds = _each(_kind(subject.mask) for subject in subjects if subject.mask)
+    return f"The features were {counts} {kinds}, {_each(_selection(subject.files) for subject in subjects)}."
+
+
+def _kind(mask: Mask | MeshMask) -> str:
+    if isinstance(mask, Mask):
+        return f"voxels of {' x '.join(f'{size:.4g}' for size in voxel_sizes(mask.data.affine))} mm"
+    meshes = _each(Path(mesh.name).name for mesh in mask.meshes.values())
+    return f"vertices (on {meshes})" + " and subcortical voxels" * (not mask.structures[-1].is_surface)
+
+
+def _selection(files: SubjectFiles) -> str:
+    if not files.masks:
+        return "those that held data"
+    if files.masks[0] == files.mask:
+        return "those within a given mask"
+    return "those within the brain masks of all of a subject's runs" + " and a given mask" * bool(files.mask)
 
 
 def _estimation(subjects: Sequence[Subject], glm: GlmSection) -> list[str]:
@@ -146,7 +149,10 @@ def input_figures(subjects: Sequence[Subject], settings: StudyFile) -> dict[str,
         caption = f"{whose} mask, in red, on its first volume: from the right, from behind and from above."
         figures["mask_check"] = inputs.masks_figure(panels), caption
     elif surfaces:
-        figures["mask_check"] = _coverage(surfaces), "How many subjects have data at each vertex. Dark grey is none."
+        figures["mask_check"] = (
+            _coverage(surfaces),
+            "Vertices that some subjects lack are coloured, and those that all lack are dark.",
+        )
     return figures
 
 
@@ -162,4 +168,5 @@ def _coverage(masks: Sequence[MeshMask]) -> Figure:
     for name, mesh in meshes.items():
         vertices, side = np.arange(len(mesh.points)), name.rpartition("_")[2].lower()
         pictures.add_hemisphere(mesh.name, side, mesh.points, mesh.faces, vertices, starts[name] + vertices)
-    return pictures.figure(counts, counts > 0, np.zeros(len(counts), bool), "subjects")
+    lacking = np.where(counts > 0, 1 - counts / len(masks), 0)
+    return pictures.figure(lacking, counts > 0, np.zeros(len(counts), bool), "share of subjects without data")

@@ -1,5 +1,6 @@
 """Values on the cortical surface, in GIFTI, CIFTI and FreeSurfer's overlays: reading them, and writing maps."""
 
+import functools
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -113,7 +114,9 @@ class Hemispheres(Scan):
                 check_side(file, side, [])
                 overlay = Image(file)
                 n_vertices, n_volumes = math.prod(overlay.shape), overlay.n_volumes
-            self.structures.append(Structure(CORTEX[side], Frame((n_vertices,)), _every(file, n_vertices)))
+            if n_vertices > MAX_VERTICES:
+                raise ValueError(f"{file} has {n_vertices:,} vertices; the limit is {MAX_VERTICES:,}")
+            self.structures.append(Structure(CORTEX[side], Frame((n_vertices,)), _every(n_vertices)))
             counts.append(n_volumes)
         if counts[0] != counts[-1]:
             raise ValueError(f"{self.file} has {counts[0]} volumes, but {self.stored[-1]} has {counts[-1]}")
@@ -130,9 +133,9 @@ class Hemispheres(Scan):
             return np.hstack([array.data.reshape(len(array.data), -1) for array in nib.load(file).darrays])  # type: ignore[attr-defined]
 
 
-def _every(file: Path, n_vertices: int) -> np.ndarray:
-    if n_vertices > MAX_VERTICES:
-        raise ValueError(f"{file} has {n_vertices:,} vertices; the limit is {MAX_VERTICES:,}")
+@functools.cache
+def _every(n_vertices: int) -> np.ndarray:
+    """One array for all the files of a cohort."""
     return np.arange(n_vertices, dtype=np.int32)
 
 
