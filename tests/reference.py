@@ -111,14 +111,24 @@ class Case:
         omega = sum(c[g] * cp.norm(share) for g, share in enumerate(shares))
         return r * d @ cp.abs(u) + (1 - r) * omega, [joined == cp.multiply(d, u)]
 
-    def _sorted_norm(self, u, d):
+    def rankings(self, d):
+        """Under OWL: the features that are ranked together, each as its coefficients' places, with their sequence."""
         edges = np.cumsum([0] + [X.shape[1] * self.n_outputs for X in self.Xs])
-        rows = np.vstack([np.arange(lo, hi).reshape(self.n_outputs, -1).T for lo, hi in itertools.pairwise(edges)])
-        rows = rows[d[rows].any(axis=1)]
-        if not len(rows):
-            return cp.Constant(0)
-        lengths = cp.norm(cp.reshape(u[rows.ravel()], rows.shape, order="C"), axis=1)
-        return cp.dotsort(lengths, self.penalty.sequence_for(len(rows))[::-1])
+        tasks = [np.arange(lo, hi).reshape(self.n_outputs, -1).T for lo, hi in itertools.pairwise(edges)]
+        tasks = [rows[d[rows].any(axis=1)] for rows in tasks]
+        if isinstance(self.penalty.sequence, list):
+            return [
+                (rows, own[: len(rows)]) for rows, own in zip(tasks, self.penalty.sequence, strict=True) if len(rows)
+            ]
+        rows = np.vstack(tasks)
+        return [(rows, self.penalty.sequence_for(len(rows)))] if len(rows) else []
+
+    def _sorted_norm(self, u, d):
+        total = cp.Constant(0)
+        for rows, sequence in self.rankings(d):
+            lengths = cp.norm(cp.reshape(u[rows.ravel()], rows.shape, order="C"), axis=1)
+            total += cp.dotsort(lengths, sequence[::-1])
+        return total
 
     def optimum(self, alpha):
         return self.solution(alpha)[0]

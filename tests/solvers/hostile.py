@@ -2,11 +2,13 @@
 
 python -m tests.solvers.hostile FIRST STOP    # the long run, which prints a tally and any seed at fault
 python -m tests.solvers.hostile FIRST STOP outcomes    # the same for Cox, Gamma and the other losses
+python -m tests.solvers.hostile FIRST STOP owl    # either, under SLOPE and GrOWL
 
 Once a fault is fixed, `keep("tests/solvers/once_at_fault/NAME.npz", *draw(seed))` makes its problem a test.
 """
 
 import collections
+import functools
 import json
 import sys
 import time
@@ -17,7 +19,7 @@ import numpy as np
 from scipy import special
 
 import soslasso as sl
-from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Group, Lq
+from soslasso.penalties import L1, L1L2, MCP, OWL, SCAD, SOS, Group, Lq
 from soslasso.sets import Sets
 from tests.outcomes import OUTCOMES, OutcomeCase, outcome
 from tests.reference import LOSSES, STORAGES, Case, correlated, response
@@ -119,6 +121,35 @@ def draw_outcome(seed):
     return OutcomeCase(case.Xs, ys, loss, case.penalty, case.options), storage, grid
 
 
+def _sequence(rng, size):
+    shapes = [
+        np.ones(size), np.geomspace(1, 1e-6, size), np.sort(rng.choice([0, 1, 1, 2.5], size))[::-1],
+        np.eye(size)[0], np.sort(rng.random(size))[::-1], np.linspace(1 + 1e-9, 1, size),
+    ]  # fmt: skip
+    sequence = shapes[rng.integers(len(shapes))].copy()
+    sequence[0] = sequence[0] or 1
+    return sequence
+
+
+def draw_owl(seed, draw=draw):
+    """One of those under OWL, with tied, zero or tiny weights for the ranks, and perhaps with several responses."""
+    case, storage, grid = draw(seed)
+    rng = np.random.default_rng([seed, 2])
+    if case.loss == "squared" and rng.random() < 0.6:
+        mixing = rng.normal(size=(2, 2)) * rng.choice([1, 1, 1e-3, 0], 2)
+        case.ys = [np.column_stack([y, np.column_stack([y, rng.permutation(y)]) @ mixing]) for y in case.ys]
+        if "offset" in case.options:
+            case.options["offset"] = [np.outer(own, [1, 0, -1]) for own in case.options["offset"]]
+    if "bounds" in case.options:
+        case.options["bounds"] = (0, np.inf)
+    sizes = [X.shape[1] for X in case.Xs]
+    weights = _penalty(rng, "l1", sum(sizes) * case.n_outputs).weights
+    names = ["bh", "linear", "inf"] + ["exponential"] * (weights is None and sum(sizes) > 1)
+    sequence = [_sequence(rng, size) for size in sizes] if rng.random() < 0.5 else str(rng.choice(names))
+    case.penalty = OWL(sequence, rng.choice([0.01, 0.9]), rng.choice([0, 0.1, 3, 1000]), weights)
+    return case, storage, grid
+
+
 def keep(file, case, storage, grid):
     """Store a drawn problem, so that it outlives any change to `draw`."""
     arrays = {}
@@ -164,6 +195,8 @@ def rival(case, judge, alpha):
             return np.inf
         w = np.clip(w, *case.options.get("bounds", (-np.inf, np.inf)))
         intercepts = np.zeros(len(case.Xs) * case.n_outputs) if intercepts is None else intercepts
+        if isinstance(case.penalty, OWL):
+            return judge.objective(Point(alpha, w, intercepts, None))
         return judge.loss(w, intercepts) + case.penalty.value(w * judge.scales, alpha)
 
 
@@ -237,4 +270,5 @@ def main(first, stop, draw):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:3]), draw_outcome if "outcomes" in sys.argv else draw)
+    chosen = draw_outcome if "outcomes" in sys.argv else draw
+    main(*map(int, sys.argv[1:3]), functools.partial(draw_owl, draw=chosen) if "owl" in sys.argv else chosen)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
-from soslasso.penalties import L1, L1L2, MCP, SCAD, SOS, Group, Lq
+from soslasso.penalties import L1, L1L2, MCP, OWL, SCAD, SOS, Group, Lq
 
 # The most that each loss curves along one margin.
 CURVATURE = {"squared": 1, "logistic": 1 / 4, "multinomial": 1 / 2}
@@ -30,7 +30,7 @@ class Rows:
             if "offset" in case.options:
                 offsets.append(case.options["offset"][task].reshape(len(kept), -1)[kept])
         y = np.concatenate(ys)
-        self.y = np.eye(3)[y] if case.loss == "multinomial" else y[:, None].astype(float)
+        self.y = np.eye(3)[y] if case.loss == "multinomial" else y.reshape(len(y), -1).astype(float)
         self.weight = np.concatenate(weights)[:, None]
         self.offset = np.concatenate(offsets) if offsets else 0
         self.task = np.repeat(np.arange(len(ys)), [len(own) for own in ys])
@@ -108,6 +108,7 @@ class Judge:
         self.d = np.ones(len(self.scales)) if penalty.weights is None else penalty.weights
         self.ratio = 0 if isinstance(penalty, Group) else getattr(penalty, "l1_ratio", 1)
         self.members = None
+        self.rankings = case.rankings(self.d) if isinstance(penalty, OWL) else None
         if isinstance(penalty, SOS | Group) and self.ratio < 1:
             sets = penalty.resolve_sets([X.shape[1] for X in case.Xs], case.n_outputs)
             self.members = sparse.csr_array((np.ones(len(sets.indices)), sets.indices, sets.indptr), copy=True)
@@ -150,9 +151,28 @@ class Judge:
         norms = np.sqrt(shares.power(2) @ self.d**2)
         return alpha * (self.ratio * abs(shares) @ self.d + (1 - self.ratio) * self.c * norms)
 
+    def _ranked(self, values):
+        """Under OWL, for each ranking: its rows, their lengths from the longest down, and their weights."""
+        for rows, sequence in self.rankings:
+            lengths = np.linalg.norm(values[rows], axis=1)
+            order = np.argsort(-lengths)
+            yield rows[order], lengths[order], sequence
+
+    def _clusters(self, u, alpha):
+        """Under OWL, u's part in each cluster of equal lengths, and what that part pays."""
+        parts, costs = [], []
+        for rows, lengths, sequence in self._ranked(self.d * u):
+            cluster = np.cumsum(np.diff(lengths, prepend=lengths[0]) < -1e-9 * lengths)
+            for own in (cluster == number for number in np.unique(cluster[lengths > 0])):
+                parts.append(u * (self.d > 0) * np.isin(np.arange(len(u)), rows[own]))
+                costs.append(alpha * sequence[own] @ lengths[own])
+        return sparse.csr_array(np.reshape(parts, (-1, len(u)))), np.array(costs)
+
     def objective(self, point):
         """Above the saturated model's. Sets are charged for one split, which costs at least what the best does."""
         u, loss = point.w * self.scales, self.loss(point.w, point.intercepts)
+        if self.rankings is not None:
+            return loss + self._clusters(u, point.alpha)[1].sum()
         if self.members is None:
             return loss + self.each_penalty(u, point.alpha).sum()
         return loss + self._costs(self._split(u, point.set_norms), point.alpha).sum()
@@ -160,6 +180,10 @@ class Judge:
     def _conjugate(self, z, alpha):
         """The most that z.u - penalty(u) can be within the bounds."""
         reach = np.where(z > 0, self.upper, -self.lower)
+        if self.rankings is not None:
+            ranked = self._ranked(z * (reach > 0) / np.where(self.d > 0, self.d, np.inf))
+            is_inside = all(np.cumsum(lengths - alpha * sequence).max() <= 0 for _, lengths, sequence in ranked)
+            return 0 if is_inside and not z[(self.d == 0) & (reach > 0)].any() else np.inf
         excess = np.maximum(np.abs(z) - alpha * self.ratio * self.d, 0) * (reach > 0)
         if self.members is not None:
             norms = np.sqrt(self.members @ (excess / np.where(self.d > 0, self.d, 1)) ** 2)
@@ -174,6 +198,9 @@ class Judge:
         """Families of directions in u along which the penalty is smooth, each with its slopes."""
         u, each = point.w * self.scales, sparse.eye_array(len(point.w), format="csr")
         yield each[:0], np.zeros(0)
+        if self.rankings is not None:
+            yield self._clusters(u, point.alpha)
+            return
         smooth = u
         if self.members is not None:
             shares = self._split(u, point.set_norms)

@@ -26,6 +26,12 @@ def test_hostile_problems_with_other_outcomes_are_certified(seed):
     assert "unconverged" not in hostile.fit_and_audit(*hostile.draw_outcome(seed))
 
 
+@pytest.mark.parametrize("seed", range(100_000, 100_040))
+def test_hostile_problems_under_owl_are_certified(seed):
+    problem = hostile.draw_owl(seed, hostile.draw if seed % 4 else hostile.draw_outcome)
+    assert "unconverged" not in hostile.fit_and_audit(*problem)
+
+
 @pytest.mark.parametrize("name", OUTCOMES)
 def test_the_audit_catches_a_wrong_answer_with_other_outcomes(name, monkeypatch):
     monkeypatch.setattr(hostile, "rival", lambda *_: np.inf)
@@ -54,7 +60,7 @@ def planted(case, fit, factor):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("kind", [kind for kind in CONVEX if kind != "owl"])
+@pytest.mark.parametrize("kind", CONVEX)
 def test_the_audit_catches_a_wrong_answer_though_cvxpy_fails(loss, kind, monkeypatch):
     monkeypatch.setattr(hostile, "rival", lambda *_: np.inf)
     case = random_case(0, loss, kind, n_tasks=2, weighted=True)
@@ -68,7 +74,7 @@ def test_the_audit_catches_a_wrong_answer_though_cvxpy_fails(loss, kind, monkeyp
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("kind", [kind for kind in CONVEX if kind != "owl"])
+@pytest.mark.parametrize("kind", CONVEX)
 def test_the_dual_bound_is_below_cvxpys_optimum_wherever_it_is_taken(loss, kind):
     case = random_case(1, loss, kind, weighted=True, standardize=True, bounds=(0, np.inf))
     point = Point.of(case.fit(fractions=[0.2]), 0)

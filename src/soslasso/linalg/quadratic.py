@@ -61,7 +61,7 @@ def refactor(qp: Quadratic, count: int) -> int:
 
 
 @kernel
-def _settle(qp: Quadratic, k: int, moved: Floats) -> int:
+def settle(qp: Quadratic, k: int, moved: Floats) -> int:
     """Minimise over the free variables, holding each that reaches the end of its piece."""
     R, order, sign, w = qp.R, qp.order, qp.sign, qp.w
     rows, step, room, end = np.empty((1, k)), np.empty(k), np.empty(k), np.empty(k)
@@ -106,7 +106,7 @@ def minimise(qp: Quadratic, count: int, k: int, max_rounds: int) -> tuple[int, i
     moved, score, wanting = np.zeros(count), np.empty(count), np.empty(count, np.int64)
     rounds = 0
     while True:
-        k = _settle(qp, k, moved)
+        k = settle(qp, k, moved)
         n_wanting, stuck = 0, rounds > 0
         for c in range(count):
             stuck &= moved[c] == 0

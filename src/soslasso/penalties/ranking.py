@@ -10,7 +10,9 @@ import numpy as np
 
 from soslasso.penalties import latent
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inner_kernel, kernel, unsigned
+from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned
+
+_CROWDED = 24  # rows in a bin, up to which sorting by insertion is quicker
 
 
 class Ranking(NamedTuple):
@@ -47,6 +49,11 @@ def row_lengths(ranking: Ranking, w: Floats) -> Floats:
     return lengths
 
 
+@inline_kernel
+def _bin(most: float, length: float, scale: float) -> int:
+    return int((most - length) * scale) if scale else 0
+
+
 @inner_kernel
 def _merge(lengths: Floats, rows: Ints, width: int, out: Ints) -> None:
     """One pass of a merge sort, whose runs have this width. numba's own sorts take far longer to compile."""
@@ -62,6 +69,37 @@ def _merge(lengths: Floats, rows: Ints, width: int, out: Ints) -> None:
             out[at + rest] = rows[(a if a < middle else b) + rest]
 
 
+@inner_kernel
+def _sort(lengths: Floats, rows: Ints, spare: Ints, ends: Ints) -> None:
+    """Longest first. Dealing the rows into as many equal bins leaves few to be sorted in each. `ends` is zeros."""
+    most, least = -np.inf, np.inf
+    for g in rows:
+        most, least = max(most, lengths[unsigned(g)]), min(least, lengths[unsigned(g)])
+    scale = (len(rows) - 1) / (most - least)
+    scale = scale if 0 < scale < np.inf else 0.0
+    for g in rows:
+        ends[_bin(most, lengths[unsigned(g)], scale) + 1] += 1
+    for at in range(len(rows)):
+        ends[at + 1] += ends[at]
+    for g in rows:
+        own = _bin(most, lengths[unsigned(g)], scale)
+        spare[unsigned(ends[own])] = g
+        ends[own] += 1
+    start = 0
+    for stop in ends[:-1]:
+        source, target, width = spare[start:stop], rows[start:stop], 1
+        while _CROWDED < stop - start > width:
+            _merge(lengths, source, width, target)
+            _merge(lengths, target, 2 * width, source)
+            width *= 4
+        start = stop
+    for at, g in enumerate(spare):
+        while at and lengths[unsigned(rows[at - 1])] < lengths[unsigned(g)]:
+            rows[at] = rows[at - 1]
+            at -= 1
+        rows[at] = g
+
+
 @kernel
 def contenders(ranking: Ranking, segment: int, lengths: Floats, floor: float) -> Ints:
     """One segment's rows, longest first, less a tail that falls short of `floor` times its weights."""
@@ -72,10 +110,7 @@ def contenders(ranking: Ranking, segment: int, lengths: Floats, floor: float) ->
         for at in range(before):
             rows[count] = rows[at]
             count += lengths[rows[at]] > least
-    spare, width = np.empty(count, np.int64), 1
-    while width < count:
-        _merge(lengths, rows[:count], width, spare)
-        rows, spare, width = spare, rows, 2 * width
+    _sort(lengths, rows[:count], np.empty(count, np.int64), np.zeros(count + 1, np.int64))
     return rows[:count]
 
 

@@ -105,8 +105,14 @@ CHEAP_ROUNDS, CHEAP_ACCURACY = 8, 3e-4  # where so many rounds cost less than a 
 MOVES_PER_GAP = 1e-2  # sweeps stop at squared moves of this times the objective, times the squared relative gap
 
 # Sorted norms
-SWEEPS_PER_SPLIT, MOST_SPLITS = 3, 8  # sweeps after each proximal gradient step, and such steps before Newton's
-PATTERN_REDUCTION = 1e-8  # of the squared gradient, at which conjugate gradients stop
+SWEEPS_PER_SPLIT, SPLITS = 2, 2  # sweeps after each proximal gradient step, and such steps before Newton's
+MOST_PATTERN_STEPS = 30  # on one surrogate
+ERROR_REDUCTION = 1e-2  # that is asked of a surrogate which is not the loss itself
+FEW_ROWS, MOST_GAPS = 400, 800  # up to so many rows and clusters, SLOPE is solved by active sets
+SPARE_GAPS, MOST_GAP_ROUNDS = 40, 200  # in one call of that method
+GAP_GAIN = 0.25  # of the error allowed, for a gap to be opened
+# Of the squared gradient, at which conjugate gradients stop: on a surrogate, where steps are cheap, and on the loss.
+SURROGATE_REDUCTION, PATTERN_REDUCTION = 1e-2, 1e-8
 PATTERN_OVERSHOOT = 0.05  # or sooner, if clusters would meet within this share of the step
 
 # Proximal gradient

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soslasso.linalg.columns import Columns, add_combination, add_weighted, clear, dot, fill_dots
+from soslasso.linalg.columns import Columns, add, add_combination, add_weighted, fill_dots
 from soslasso.penalties.ranking import Ranking, contenders, row_lengths, shrink
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel
@@ -78,11 +78,10 @@ def _best_length(clusters: Clusters, lineup: Lineup, c: int, curve: float, pull:
 
 
 @inline_kernel
-def _move(columns: Columns, surrogate: Surrogate, j: int, amount: float, w: Floats) -> None:
-    if amount != 0:
-        add_weighted(columns, j, -amount, surrogate.diagonal, surrogate.residual)
-        follow(surrogate, j, amount)
-        w[j] += amount
+def _move(surrogate: Surrogate, j: int, amount: float, w: Floats) -> None:
+    """All but the residual."""
+    follow(surrogate, j, amount)
+    w[j] += amount
 
 
 @inline_kernel
@@ -103,23 +102,36 @@ def _aim(columns: Columns, surrogate: Surrogate, rule: Rule, own: Ints, w: Float
 @inner_kernel
 def _along_cluster(
     columns: Columns, surrogate: Surrogate, ranking: Ranking, rows: Ints, w: Floats, image: Floats, mass: Floats
-) -> tuple[float, float]:
-    """The surrogate's curvature and gradient along these rows of w. `image` and `mass` are zeros, and stay so."""
+) -> tuple[float, float, bool]:
+    """The surrogate's curvature and gradient along these rows of w, and whether they fill `image`.
+
+    `image` and `mass` are zeros at first. `mass` stays so, and so does an image that would be mostly zeros.
+    """
     curve = slope = 0.0
+    entries = 0
     for g in rows:
         for j in ranking.members[ranking.indptr[g] : ranking.indptr[g + 1]]:
-            slope += w[j] * gradient(columns, surrogate, j)
-            add_weighted(columns, j, w[j], surrogate.diagonal, image)
+            add(columns, j, w[j], image)
             mass[surrogate.block[j]] += w[j] * surrogate.mass[j]
+            entries += columns.size[j]
+    for block in range(len(mass)):
+        curve -= mass[block] ** 2 * surrogate.inverse_total[block]
+        slope += mass[block] * surrogate.fall[block]
+        mass[block] = 0.0
+    if entries >= len(image):
+        for i in range(len(image)):
+            curve += image[i] ** 2 * surrogate.diagonal[i]
+            slope += image[i] * surrogate.residual[i]
+        return curve, slope, True
     for g in rows:
         for j in ranking.members[ranking.indptr[g] : ranking.indptr[g + 1]]:
-            block = surrogate.block[j]
-            curve += w[j] * dot(columns, j, image) - mass[block] ** 2 * surrogate.inverse_total[block]
-            mass[block] = 0.0
-    for g in rows:
-        for j in ranking.members[ranking.indptr[g] : ranking.indptr[g + 1]]:
-            clear(columns, j, image)
-    return curve, slope
+            start, top, dense = columns.start[j], columns.top[j], columns.size[j] >= columns.height[j]
+            for at in range(min(columns.size[j], columns.height[j])):
+                i = top + (at if dense else np.int64(columns.rows[start + at]))
+                curve += image[i] ** 2 * surrogate.diagonal[i]
+                slope += image[i] * surrogate.residual[i]
+                image[i] = 0.0
+    return curve, slope, False
 
 
 @inner_kernel
@@ -140,16 +152,55 @@ def _sweep_clusters(
                 for j in own[: len(own) if pull > 0 or len(rows) == 1 else 0]:
                     amount = clusters.length[c] * aim[j] - w[j]
                     change += curve * amount**2
-                    _move(columns, surrogate, j, amount, w)
+                    add_weighted(columns, j, -amount, surrogate.diagonal, surrogate.residual)
+                    _move(surrogate, j, amount, w)
         if len(rows) > 1:
-            curve, slope = _along_cluster(columns, surrogate, ranking, rows, w, image, mass)
+            curve, slope, is_filled = _along_cluster(columns, surrogate, ranking, rows, w, image, mass)
             curve = max(curve, 1e-300) / old**2
             new = clusters.length[c] = _best_length(clusters, lineup, c, curve, curve * old + slope / old)
             change += curve * (new - old) ** 2
             for g in rows:
                 for j in ranking.members[ranking.indptr[g] : ranking.indptr[g + 1]]:
-                    _move(columns, surrogate, j, w[j] * (new / old - 1), w)
+                    if not is_filled:
+                        add_weighted(columns, j, w[j] * (1 - new / old), surrogate.diagonal, surrogate.residual)
+                    _move(surrogate, j, w[j] * (new / old - 1), w)
+            for i in range(len(image) * is_filled):
+                surrogate.residual[i] -= (new / old - 1) * image[i] * surrogate.diagonal[i]
+                image[i] = 0.0
     return change
+
+
+@kernel
+def gradients(columns: Columns, surrogate: Surrogate) -> Floats:
+    z = np.empty(len(surrogate.curve))
+    fill_dots(columns, np.arange(len(z)), surrogate.residual, z)
+    for j in range(len(z)):
+        z[j] += surrogate.fall[surrogate.block[j]] * surrogate.mass[j]
+    return z
+
+
+@kernel
+def image_of(columns: Columns, surrogate: Surrogate, move: Floats) -> tuple[Floats, float]:
+    """X move, and the surrogate's curvature along it."""
+    image, mass, curve = np.zeros(len(surrogate.residual)), np.zeros(len(surrogate.fall)), 0.0
+    add_combination(columns, np.arange(len(move)), move, image)
+    for j in range(len(move)):
+        mass[surrogate.block[j]] += move[j] * surrogate.mass[j]
+    for i in range(len(image)):
+        curve += image[i] ** 2 * surrogate.diagonal[i]
+    for block in range(len(mass)):
+        curve -= mass[block] ** 2 * surrogate.inverse_total[block]
+    return image, curve
+
+
+@inner_kernel
+def go_to(surrogate: Surrogate, target: Floats, image: Floats, w: Floats) -> None:
+    """Replace w by `target`. `image` is that of the move."""
+    for i in range(len(image)):
+        surrogate.residual[i] -= image[i] * surrogate.diagonal[i]
+    for j in range(len(w)):
+        follow(surrogate, j, target[j] - w[j])
+        w[j] = target[j]
 
 
 @kernel
@@ -157,33 +208,20 @@ def _split(
     columns: Columns, surrogate: Surrogate, rule: Rule, ranking: Ranking, alpha: float, w: Floats, step: float
 ) -> tuple[float, float]:
     """A proximal gradient step, no longer than `step`. Return its squared length, and the step that was safe."""
-    every, z, move = np.arange(len(w)), np.empty(len(w)), np.empty(len(w))
-    fill_dots(columns, every, surrogate.residual, z)
+    z, target, move = gradients(columns, surrogate), np.empty(len(w)), np.empty(len(w))
     while True:
         for j in range(len(w)):
-            pull = z[j] + surrogate.fall[surrogate.block[j]] * surrogate.mass[j]
-            move[j] = within_bounds(rule.traits, j, w[j] + step * pull * (surrogate.curve[j] * rule.a[j] > 0))
-        shrink(ranking, move, alpha * step)
-        image, mass = np.zeros(len(surrogate.residual)), np.zeros(len(surrogate.fall))
-        square = curve = 0.0
+            target[j] = within_bounds(rule.traits, j, w[j] + step * z[j] * (surrogate.curve[j] * rule.a[j] > 0))
+        shrink(ranking, target, alpha * step)
+        square = 0.0
         for j in range(len(w)):
-            move[j] -= w[j]
+            move[j] = target[j] - w[j]
             square += move[j] ** 2
-            mass[surrogate.block[j]] += move[j] * surrogate.mass[j]
-        add_combination(columns, every, move, image)
-        for i in range(len(image)):
-            curve += image[i] ** 2 * surrogate.diagonal[i]
-        for block in range(len(mass)):
-            curve -= mass[block] ** 2 * surrogate.inverse_total[block]
+        image, curve = image_of(columns, surrogate, move)
         if not step * curve > square:
-            break
+            go_to(surrogate, target, image, w)
+            return square / step, step
         step = min(0.5 * step, 0.9 * square / curve)
-    for i in range(len(image)):
-        surrogate.residual[i] -= image[i] * surrogate.diagonal[i]
-    for j in range(len(w)):
-        follow(surrogate, j, move[j])
-        w[j] += move[j]
-    return square / step, step
 
 
 @kernel

@@ -66,6 +66,7 @@ class Descent(ABC, Generic[AnyTerm]):
         self.working, self.alpha, self.goal = working, alpha, goal
         self.regression, self.term = working.regression, working.term
         self.swept_alone = True  # whether no Newton step has been needed
+        self.sweeps_certify = not self.term.has_gap  # whether, under least squares, they test the goal themselves
         stack, loss = self.regression.stack, self.regression.loss
         self._blocks = stack.block_of(working.ids)
         self._intercepts = working.ids.searchsorted(stack.intercepts)
@@ -109,8 +110,8 @@ class Descent(ABC, Generic[AnyTerm]):
         best, stalls, resweeps = np.inf, 0, 0
         for n_iter in range(1, budget + 1):
             error, dual, z = np.inf, now.local.residual, None
-            if now.settled and self.regression.loss.quadratic and not self.term.has_gap:
-                break  # the sweeps have just tested stationarity
+            if now.settled and self.regression.loss.quadratic and self.sweeps_certify:
+                break
             if now.settled or n_iter > 1 or budget == 1:
                 error, dual, z = self._measure(now, predicted)
                 if error <= 1 or n_iter == budget or stalls > heuristics.MOST_STALLS:
