@@ -13,9 +13,12 @@ def matrix_study(folder: Path, subjects: dict[str, tuple], **settings) -> Study:
     """`subjects` maps each id to its matrix, its coordinates and the columns of its samples table."""
     for name, (X, xyz, samples) in subjects.items():
         np.save(folder / f"{name}_X.npy", X)
-        np.save(folder / f"{name}_xyz.npy", xyz)
+        if xyz is not None:
+            np.save(folder / f"{name}_xyz.npy", xyz)
         write_table(folder / f"{name}.tsv", samples)
     files = {"matrix": "{subject}_X.npy", "coordinates": "{subject}_xyz.npy", "samples": "{subject}.tsv"}
+    if xyz is None:
+        del files["coordinates"]
     return Study({"target": "label", **settings, "subjects": [{"id": list(subjects), **files}]}, folder)
 
 

@@ -19,11 +19,11 @@ PERMUTATIONS, LEVEL, SIDE = 19, 0.05, 6
 XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 6.0
 
 
-def noise(rng, runs, autocorrelation, side=SIDE):
+def noise(rng, runs, autocorrelation, side=SIDE, offsets=1.0):
     """Smooth in space, AR(1) in time, and with an offset for each run."""
     white = ndimage.gaussian_filter(rng.standard_normal((len(runs), side, side)), 0.6, axes=(1, 2))
     series = signal.lfilter([1], [1, -autocorrelation], white.reshape(len(runs), -1), axis=0)
-    return series / series.std() + rng.standard_normal((runs.max() + 1, side * side))[runs]
+    return series / series.std() + offsets * rng.standard_normal((runs.max() + 1, side * side))[runs]
 
 
 def shuffled_within(rng, groups):
@@ -34,36 +34,36 @@ def shuffled_within(rng, groups):
     return labels
 
 
-def trials(rng):
-    """4 subjects, independent trials, and runs as folds."""
+def trials(rng, n_subjects=4):
+    """Independent trials, and runs as folds."""
     runs = np.repeat(np.arange(3), 16)
-    return [(noise(rng, runs, 0), {"label": shuffled_within(rng, runs), "run": runs}) for _ in range(4)], {}
+    return [(noise(rng, runs, 0), {"label": shuffled_within(rng, runs), "run": runs}) for _ in range(n_subjects)], {}
 
 
-def blocks(rng):
-    """4 subjects, blocks of 5 that the study file does not name, and autocorrelation 0.8."""
+def blocks(rng, n_subjects=4):
+    """Blocks of 5 that the study file does not name, and autocorrelation 0.8."""
     block_runs = np.repeat(np.arange(3), 4)
     runs = np.repeat(block_runs, 5)
     return [
         (noise(rng, runs, 0.8), {"label": np.repeat(shuffled_within(rng, block_runs), 5), "run": runs})
-        for _ in range(4)
+        for _ in range(n_subjects)
     ], {}
 
 
-def crossing(rng):
-    """27 subjects, balanced folds that cross 6 runs, and autocorrelation 0.4."""
+def crossing(rng, n_subjects=27):
+    """Balanced folds that cross 6 runs, and autocorrelation 0.4."""
     runs, subjects = np.repeat(np.arange(6), 5), []
-    for _ in range(27):
+    for _ in range(n_subjects):
         folds = rng.permutation(len(runs)) % 3
         samples = {"label": shuffled_within(rng, folds), "run": runs, "fold": folds}
         subjects.append((noise(rng, runs, 0.4), samples))
     return subjects, {"folds": "fold"}
 
 
-def shared_items(rng, runs_differ):
+def shared_items(rng, n_subjects, runs_differ):
     labels, likeness = shuffled_within(rng, np.repeat(np.arange(3), 12)), rng.standard_normal((36, 5))
     runs, subjects = np.repeat(np.arange(3), 12), []
-    for _ in range(6):
+    for _ in range(n_subjects):
         items = np.arange(36)
         if runs_differ:  # each run still has as many of each class
             for label in (0, 1):
@@ -74,14 +74,14 @@ def shared_items(rng, runs_differ):
     return subjects
 
 
-def same_design(rng):
-    """6 subjects who saw the same items in the same order, which the study file does not say."""
-    return shared_items(rng, runs_differ=False), {}
+def same_design(rng, n_subjects=6):
+    """The same items in the same order, which the study file does not say."""
+    return shared_items(rng, n_subjects, runs_differ=False), {}
 
 
-def same_items(rng):
-    """6 subjects who saw the same items in different runs, with `items`."""
-    return shared_items(rng, runs_differ=True), {"items": "item"}
+def same_items(rng, n_subjects=6):
+    """The same items in different runs, with `items`."""
+    return shared_items(rng, n_subjects, runs_differ=True), {"items": "item"}
 
 
 DESIGNS = {"separate": (trials, blocks, crossing), "shared": (same_design, same_items)}

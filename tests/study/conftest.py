@@ -11,4 +11,6 @@ def lab(tmp_path):
 @pytest.fixture
 def no_pictures(monkeypatch):
     """For tests of the other outputs, since drawing takes longer than these studies' fitting."""
-    monkeypatch.setattr("soslasso.study.outputs.render_report", lambda result: "")
+    monkeypatch.setattr(
+        "soslasso.study.outputs.write_report", lambda result, folder: (folder / "report.html").write_text("")
+    )

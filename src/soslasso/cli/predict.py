@@ -12,7 +12,7 @@ from soslasso.tabular.settings import Missing
 
 
 def predict(
-    model: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote, or a saved model.")],
+    model: Annotated[Path, Argument(metavar="DIR", help="The folder that fit or run wrote, or a saved model.")],
     table: shared.TableFile,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this .tsv or .csv file.")] = None,
     missing: Annotated[
@@ -34,9 +34,12 @@ def predict(
 ) -> None:
     """Predict each row of a table from a fitted model.
 
+    For a study's results, TABLE is a study file that lists the new sessions, or a cohort's new table.
+
     Columns are matched by name. Prints a tab-separated table, and any scores on standard error.
     """
     options = dict(locals())
+    from soslasso.formats.atomic import read_summary
     from soslasso.formats.tsv import write_table
     from soslasso.tabular import TableModel
     from soslasso.tabular.folder import fit_files
@@ -49,6 +52,10 @@ def predict(
         raise ValueError(f"--out would overwrite the input {out}.")
     if out is not None and out.name in fit_files(out.parent):
         raise ValueError(f"--out would overwrite {out}, which is one of a fit's results. Choose another name.")
+    if "contrasts" in read_summary(model if model.is_dir() else model.parent) or table.suffix.lower() == ".toml":
+        from soslasso.cli.predict_study import predict_study
+
+        return predict_study(model, table, out, score)
     fitted = TableModel.load(model)
     predicted = fitted.apply(
         table, samples=samples, reading=reading, missing=missing, features_in_rows=features_in_rows

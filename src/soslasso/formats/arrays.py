@@ -29,7 +29,9 @@ def _read_numpy(path: Path, variable: str | None) -> np.ndarray:
         raise ValueError(f"{path} is damaged or unreadable ({error}).") from None
 
 
-def read_matrix(path: str | PathLike[str], variable: str | None = None, **options: Any) -> np.ndarray:
+def read_matrix(
+    path: str | PathLike[str], variable: str | None = None, *, timed: bool = False, **options: Any
+) -> np.ndarray:
     """Read a matrix of numbers, with its stored type. A vector becomes one column.
 
     Parameters
@@ -38,6 +40,8 @@ def read_matrix(path: str | PathLike[str], variable: str | None = None, **option
         A .npy file, which is mapped read-only and never unpickled; a .npz or .mat file; or a table.
     variable : str, optional
         Which variable of a .npz or .mat file, if it holds several.
+    timed : bool
+        Whether it may have a third axis.
     **options
         How to read a table: the fields of `ReadOptions`.
     """
@@ -58,6 +62,6 @@ def read_matrix(path: str | PathLike[str], variable: str | None = None, **option
         raise ValueError(f"{place} must be an array of real numbers.")
     if array.size == 0:
         raise ValueError(f"{place} is empty.")
-    if array.ndim not in (1, 2):
+    if not 1 <= array.ndim <= 2 + timed:
         raise ValueError(f"{path} must hold a matrix, but its array has shape {array.shape}.")
     return array[:, None] if array.ndim == 1 else array

@@ -35,6 +35,8 @@ _RECORDS = {
     "TableModel": "soslasso.tabular",
     "Column": "soslasso.tabular",
     "Outcome": "soslasso.tabular",
+    "StudyModel": "soslasso.study",
+    "Decoder": "soslasso.study",
 }
 
 
@@ -209,7 +211,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Parameters
     ----------
     path : path-like
-        The file, or the folder that `soslasso fit` wrote.
+        The file, or the folder that `soslasso fit` or `soslasso run` wrote.
     """
     path = Path(path)
     path = path / MODEL_FILE if path.is_dir() else path

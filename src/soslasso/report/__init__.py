@@ -1,5 +1,5 @@
 """The parts that every report shares."""
 
-from .page import cell, new_figure, render_page, versions
+from .page import cell, new_figure, render_page, save_vector, versions
 
-__all__ = ["cell", "new_figure", "render_page", "versions"]
+__all__ = ["cell", "new_figure", "render_page", "save_vector", "versions"]

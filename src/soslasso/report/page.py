@@ -9,6 +9,7 @@ import math
 import numbers
 import platform
 from importlib import metadata
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -17,6 +18,9 @@ import soslasso
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOST_SHAPES = 2000  # a mesh's triangles would make a file that no editor opens
+_PRINT_DPI = 200
 
 
 def new_figure(width: float = 7, height: float = 4) -> Figure:
@@ -31,6 +35,19 @@ def data_uri(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=110)
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode("ascii")
+
+
+def save_vector(figure: Figure, file: Path) -> None:
+    """Save a figure that has been drawn already, as SVG. Its text stays text, and equal figures are equal files."""
+    import matplotlib
+
+    figure.set_layout_engine("none")
+    for ax in figure.axes:
+        for collection in ax.collections:
+            if len(collection.get_paths()) > _MOST_SHAPES:
+                collection.set_rasterized(True)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "soslasso"}):
+        figure.savefig(file, format="svg", dpi=_PRINT_DPI, metadata={"Date": None})
 
 
 def cell(value: object) -> str:

@@ -147,7 +147,7 @@ class Driver:
 
     def permuted(self, labellings: Sequence[Hashable]) -> Iterator[list[Floats]]:
         """The held-out margins of `nested`, and nothing else, for each of many labellings."""
-        chosen = zip(labellings, self._tune(labellings, _BATCH), strict=True)
+        chosen = zip(labellings, self._tune(labellings, _BATCH if len(labellings) > 1 else 1), strict=True)
         pieces = [Fitting(labelling, tuple(enumerate(choices)), with_coef=False) for labelling, choices in chosen]
         for piece, arrays in zip(pieces, self.results(pieces), strict=True):
             yield self.pooled(list(piece.unpack(arrays, self.work.problem.n_coefficients)))

@@ -15,6 +15,7 @@ from soslasso.solvers.pilot import with_fitted_loss
 
 # With balanced classes the empty model's margin is zero, give or take rounding.
 UNDECIDED = 1e-9
+_ROUNDING = 1e-11
 
 
 def task_losses(training: Dataset, fit: Any, rows: Rows, weights: Sequence[Floats]) -> Floats:
@@ -78,6 +79,22 @@ def deviance_explained(
         return np.nan
     null = _null_loss(loss, y, np.zeros(margins.shape) if offset is None else offset, weights)
     return 1 - float(_summed_loss(loss, y, margins[:, None], weights)[0]) / null if null > 0 else np.nan
+
+
+def fold_correlations(y: Floats, predicted: Floats, folds: Ints) -> Floats:
+    """For each column, Pearson's r within each fold, averaged over the folds in which y varies.
+
+    Pooled over folds, the predictions would carry the training rows' means, which run against the test rows'.
+    Constant predictions count as 0.
+    """
+    members = (folds == np.unique(folds)[:, None]).astype(float)
+    centring = members / members.sum(axis=1, keepdims=True)
+    true, guess = (values - members.T @ (centring @ values) for values in (y, predicted))
+    true_size, guess_size = np.sqrt(members @ true**2), np.sqrt(members @ guess**2)
+    varies = true_size > _ROUNDING * np.abs(y).max(axis=0)
+    is_live = varies & (guess_size > _ROUNDING * np.abs(predicted).max(axis=0))
+    each = np.divide(members @ (true * guess), true_size * guess_size, np.zeros(varies.shape), where=is_live)
+    return np.divide(each.sum(axis=0), varies.sum(axis=0), np.full(y.shape[1], np.nan), where=varies.any(axis=0))
 
 
 def class_margins(margins: Floats) -> Floats:

@@ -1,34 +1,71 @@
 """The models that tuning chooses among: each penalty, and the alphas that it is fitted at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from soslasso.penalties import L1, L1L2, SOS
+from soslasso.penalties import L1, L1L2, OWL, SOS, Group
 from soslasso.resampling.candidates import Candidate
 from soslasso.resampling.grids import Grid, given_grid, relative_grid
 from soslasso.resampling.problem import Problem
 from soslasso.sets import Sets
-from soslasso.study.schema import ModelSection
+from soslasso.study.reading.subjects import Subject
+from soslasso.study.schema import ModelSection, StudyFile
+from soslasso.study.spaces.sets import make_sets
+from soslasso.study.windows import Windows
 
 
 @dataclass(frozen=True, eq=False)
 class NamedCandidate(Candidate):
-    """A penalty and its alphas, with what sets it apart from the others."""
+    """A penalty and its alphas. `mix` is the value of its `l1_ratio`, or for GrOWL of its `spread`."""
 
-    l1_ratio: float
+    mix: float
+    mix_name: str = "l1_ratio"
     sets_name: str | None = None
+
+    def describe(self) -> dict[str, Any]:
+        return {self.mix_name: self.mix} | ({"sets": self.sets_name} if self.sets_name else {})
+
+
+def study_sets(subjects: Sequence[Subject], settings: StudyFile, windows: Windows, folder: Path) -> dict[str, Sets]:
+    """Every kind of sets that the model is tuned over, by the words that describe them."""
+    made: dict[str, Sets] = {}
+    for entry in settings.model.sets if settings.model.penalty == "sos" else ():
+        is_unplaced = len(subjects) == 1 and subjects[0].n_times > 1 and subjects[0].xyz is None
+        if is_unplaced and entry.model_fields_set <= {"duration"}:
+            in_space = {"single channels": Sets.from_labels(np.arange(subjects[0].n_places))}
+        else:
+            in_space = make_sets(entry, subjects, folder, settings)
+        for duration in entry.duration or [windows.width]:
+            lasting = f", lasting {min(duration, windows.width)} samples" * (windows.width > 1)
+            made |= {name + lasting: windows.through_time(sets, duration) for name, sets in in_space.items()}
+    return made
 
 
 def make_candidates(model: ModelSection, sets: dict[str, Sets], problem: Problem) -> list[NamedCandidate]:
-    """Every `l1_ratio` with every kind of sets, all on one grid."""
-    grid = _grid(model, problem)
-    ratios = [0.0] if model.penalty == "ridge" else sorted(set(model.l1_ratio))
+    """Every `l1_ratio` with every kind of sets, or every `spread`, all on one grid."""
+    grid, ratios = _grid(model, problem), model.ratios
     if model.penalty == "lasso":
         return [NamedCandidate(L1(), grid, 1.0)]
+    if model.penalty == "group":
+        count = sum(problem.n_features)
+        return [NamedCandidate(Group(Sets.from_labels(np.arange(count)), set_weights=np.ones(count)), grid, 0.0)]
+    if model.penalty == "growl":
+        return [
+            NamedCandidate(_growl(model, spread, problem), grid, spread, "spread")
+            for spread in sorted(set(model.spread))
+        ]
     if model.penalty != "sos":
         return [NamedCandidate(L1L2(ratio), grid, ratio) for ratio in ratios]
-    return [NamedCandidate(SOS(own, ratio), grid, ratio, name) for name, own in sets.items() for ratio in ratios]
+    return [NamedCandidate(SOS(own, r), grid, r, sets_name=name) for name, own in sets.items() for r in ratios]
+
+
+def _growl(model: ModelSection, spread: float, problem: Problem) -> OWL:
+    """Each subject's features are ranked on their own."""
+    return OWL([OWL(model.sequence, spread=spread).sequence_for(count) for count in problem.n_features])
 
 
 def _grid(model: ModelSection, problem: Problem) -> Grid:

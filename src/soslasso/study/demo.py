@@ -29,6 +29,7 @@ class Recovery:
         (weights,) = result.weights.values()
         volumes = [own.mask.image(weights[own.id]) for own in result.plan.subjects if isinstance(own.mask, Mask)]
         self.weights = np.array([volume.get_fdata()[simulated.mask] for volume in volumes])
+        self.n_clusters = 0 if result.evidence is None else len(result.evidence)
         self.accuracy = result.summary["test_score"]
         informative, selected = np.array(simulated.truth) != 0, self.weights != 0
         self.found = selected[informative].mean()
@@ -43,9 +44,13 @@ def run_demo(out: Path, jobs: int | None = None) -> dict[str, Recovery]:
     if not (data / "study.toml").exists():
         check_folder(out)
         with atomic_folder(data) as partial:
-            simulated.write(partial, model={"n_alphas": _N_ALPHAS}, permutations={"maps": _MAP_PERMUTATIONS})
+            simulated.write(
+                partial,
+                model={"n_alphas": _N_ALPHAS, "compare": ["lasso", "ridge"]},
+                permutations={"maps": _MAP_PERMUTATIONS},
+            )
     settings = read_settings(data / "study.toml").model_dump(exclude_unset=True)
-    lasso = settings | {"model": settings.get("model", {}) | {"penalty": "lasso"}}
+    lasso = settings | {"model": settings.get("model", {}) | {"penalty": "lasso", "compare": None}}
     recoveries = {
         name: Recovery(Study(own, data).run(folder, jobs=jobs, overwrite=True), simulated)
         for name, own, folder in [("SOS Lasso", settings, out), ("Lasso per subject", lasso, out / "lasso")]
@@ -62,6 +67,7 @@ def describe(recoveries: dict[str, Recovery]) -> str:
             "Held-out accuracy": f"{own.accuracy:.3f}",
             "True voxels found": f"{own.found:.0%}",
             "True voxels among the largest weights": f"{own.on_top:.0%}",
+            "Clusters of evidence, of 3 true": own.n_clusters,
             "Voxels with a weight, per subject": f"{np.count_nonzero(own.weights) / len(own.weights):.0f}",
         }
         for name, own in recoveries.items()

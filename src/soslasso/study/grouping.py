@@ -52,6 +52,12 @@ def first_rows(groups: np.ndarray) -> np.ndarray:
     return np.unique(groups, return_index=True)[1]
 
 
+def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The mean of each group's rows."""
+    shares = 1 / np.bincount(groups)[groups]
+    return sparse.csr_array((shares, (groups, np.arange(len(groups))))) @ values
+
+
 def is_split(groups: np.ndarray, by: np.ndarray) -> np.ndarray:
     """For each row, whether its group holds more than one value of `by`."""
     return np.bincount(groups[first_rows(codes(groups, by))])[groups] > 1

@@ -1,16 +1,18 @@
 """A study that has been read and checked, and is ready to fit."""
 
 import functools
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 
 import soslasso
-from soslasso.formats.labels import listing
 from soslasso.resampling.driver import count_fits
+from soslasso.study.claims.group_evidence import FEWEST_SUBJECTS, tested_across
+from soslasso.study.grouping import codes, is_split
+from soslasso.study.notes import Caution, by_subject
 from soslasso.study.reading.files import naming
 from soslasso.study.reading.recordings import read_subjects
 from soslasso.study.reading.subjects import Subject
@@ -19,8 +21,9 @@ from soslasso.study.spaces import find_space
 from soslasso.study.spaces.base import NoSharedSpace, Space
 from soslasso.study.statistics.blocks import BlockDecision, assign_blocks
 from soslasso.study.statistics.folds import assign_folds
-from soslasso.study.statistics.items import named_items
+from soslasso.study.statistics.items import Items, named_items
 from soslasso.study.statistics.scheme import Scheme, choose_scheme
+from soslasso.study.statistics.units import FEWEST_UNITS
 from soslasso.study.target import find_target
 from soslasso.study.work import StudyWork
 
@@ -35,6 +38,7 @@ class Plan:
     """Everything that is known before fitting. Print it for the sizes and the work ahead."""
 
     work: StudyWork
+    rivals: dict[str, StudyWork]  # by the penalties in `compare`
     subjects: list[Subject]
     fold_names: list[str]
     fold_origin: str
@@ -51,16 +55,29 @@ class Plan:
     def fits_digest(self) -> str:
         """Changes with anything that a fit on the real labels depends on."""
         work, settings = self.work, self.work.settings
-        data = [[own.digest or own.X, own.y, own.rows, own.fold, own.block, own.xyz] for own in self.subjects]
+        data: list[Any] = [
+            [own.digest or own.X, own.y, own.rows, own.fold, own.block, own.xyz] for own in self.subjects
+        ]
+        data += [
+            [own.tested, own.covariates, clean and clean.runs]
+            for own, clean in zip(self.subjects, work.cleanings, strict=True)
+        ]
         sets = [[own.indptr, own.indices] for own in work.sets.values()]
-        choices = [settings.model.model_dump(exclude={"sets"}), settings.glm, settings.seed, work.target.positives]
+        choices = [
+            settings.model.model_dump(exclude={"sets", "compare"}),
+            settings.glm,
+            settings.seed,
+            work.target.positives,
+        ]
+        choices += [settings.within_runs, work.windows]
+        responses = work.target.responses.table.astype("f4") if work.target.responses else None
         return joblib.hash(
-            [FORMAT_VERSION, soslasso.__version__, repr(choices), work.grid.values.astype("f4"), sets, data]
+            [FORMAT_VERSION, soslasso.__version__, repr(choices), work.grid.values.astype("f4"), sets, data, responses]
         )
 
     @property
     def fingerprint(self) -> str:
-        """Changes with anything that the results depend on, except the numbers of permutations."""
+        """Changes with anything that the results depend on, except the numbers of permutations and `compare`."""
         work = self.work
         names = [[subject.id for subject in self.subjects], self.fold_names, work.target.describe()]
         return joblib.hash(repr([self.fits_digest, self.orders_digest, work.settings.maps, names]))
@@ -78,14 +95,17 @@ class Plan:
     def n_fits(self) -> dict[str, int]:
         """How many paths or single fits each stage takes."""
         work, settings = self.work, self.work.settings
+        n_refitted = 0 if settings.generalize else settings.permutations.accuracy
+        n_analyses = len(work.target.contrasts) * len(work.windows.starts)
         per_contrast = {
             "nested cross-validation": count_fits(work),
-            "the final models": 1 + bool(work.space),
+            "the final models": 1 + work.maps_weights,
             "map permutations": settings.permutations.maps,
-            "accuracy permutations": settings.permutations.accuracy * count_fits(work, permuted=True),
+            "accuracy permutations": n_refitted * count_fits(work, permuted=True),
+            "comparisons": sum(count_fits(rival, permuted=True) for rival in self.rivals.values()),
             "stability selection": settings.maps.stability * 2 * settings.maps.stability_pairs,
         }
-        return {stage: count * len(work.target.contrasts) for stage, count in per_contrast.items() if count}
+        return {stage: count * n_analyses for stage, count in per_contrast.items() if count}
 
     def __str__(self) -> str:
         work, width = self.work, max(7, *(len(subject.id) for subject in self.subjects))
@@ -94,6 +114,8 @@ class Plan:
             rows, features = subject.X.shape
             lines.append(f"{subject.id:<{width}} {rows:>6,} {features:>10,} {len(set(subject.fold)):>6}")
         lines.append(f"Data in memory: {self.n_bytes / 1e6:,.1f} MB")
+        if work.settings.windows:
+            lines.append(f"Windows: {len(work.windows.starts)}, each of {work.windows.width} samples")
         lines.append(f"Folds: {len(self.fold_names)}, from {self.fold_origin}")
         lines.append(f"Blocks: {self.blocks.statement}")
         if self.scheme.statement not in self.notes:
@@ -109,23 +131,26 @@ class Plan:
 def make_plan(settings: StudyFile, folder: Path, cache: Path | None = None) -> Plan:
     """Read every file and check everything that can be checked without fitting."""
     subjects, notes = read_subjects(settings, folder, cache), list[str]()
-    target = find_target(subjects, settings, notes)
+    target = find_target(subjects, settings, folder, notes)
     for subject in subjects:
         with naming(subject.id):
-            subject.select(target.values(subject), bool(target.classes), settings)
+            subject.select(target.values(subject), bool(target.classes or target.responses), settings)
     blocks = assign_blocks(subjects, target, settings)
     items = named_items(subjects, settings)
     fold_names, fold_origin = assign_folds(subjects, target, settings, blocks, items)
     space = _mapped_space(subjects, settings, notes)
     scheme = choose_scheme(subjects, target, settings, blocks, items, folder)
     work = StudyWork(subjects, target, settings, scheme.permutations, space, folder)
-    notes += _test_notes(settings, blocks, scheme) + _subjects_notes(subjects)
-    return Plan(work, subjects, fold_names, fold_origin, blocks, scheme, notes)
+    rivals: dict[str, StudyWork] = {name: work.rival(name, subjects, folder) for name in settings.model.compare or ()}
+    notes += _test_notes(settings, blocks, scheme) + _evidence_notes(work, items) + _covariate_notes(subjects)
+    notes += by_subject({subject.id: subject.notes for subject in subjects})
+    return Plan(work, rivals, subjects, fold_names, fold_origin, blocks, scheme, notes)
 
 
 def _mapped_space(subjects: list[Subject], settings: StudyFile, notes: list[str]) -> Space | None:
     try:
         space = find_space(subjects, settings.maps, "group maps")
+        _check_millimetres(subjects, settings)
         space.check_overlap(max(2 * settings.maps.fwhm, _LEAST_REACH))
     except NoSharedSpace as error:
         if settings.permutations.maps:
@@ -135,6 +160,12 @@ def _mapped_space(subjects: list[Subject], settings: StudyFile, notes: list[str]
     return space
 
 
+def _check_millimetres(subjects: list[Subject], settings: StudyFile) -> None:
+    span = np.ptp(np.vstack([np.asarray(subject.xyz) for subject in subjects]), axis=0).max()
+    if 0 < span < min(1, settings.maps.fwhm / 10):
+        raise NoSharedSpace(f"The coordinates, as in {subjects[0].xyz_file}, span only {span:.2g}. Give them in mm.")
+
+
 def _test_notes(settings: StudyFile, blocks: BlockDecision, scheme: Scheme) -> list[str]:
     asked, notes = settings.permutations, []
     if blocks.kind == "labels":
@@ -142,16 +173,30 @@ def _test_notes(settings: StudyFile, blocks: BlockDecision, scheme: Scheme) -> l
     if asked.count and scheme.items_fixed:
         notes.append(scheme.statement)
     if asked.maps and settings.maps.parameters == "tuned":
-        notes.append("The map test keeps parameters tuned on the real labels, so its p-values run too small.")
+        notes.append(Caution("The map test keeps parameters tuned on the real labels, so its p-values run too small."))
     for test, count in (("map", asked.maps), ("accuracy", asked.accuracy)):
         if count and 1 / (count + 1) > settings.maps.level:
-            notes.append(f"With {count} {test} permutations, no p-value can be below {1 / (count + 1):.2g}.")
+            notes.append(Caution(f"With {count} {test} permutations, no p-value can be below {1 / (count + 1):.2g}."))
     return notes
 
 
-def _subjects_notes(subjects: list[Subject]) -> list[str]:
-    ids = defaultdict(list)
-    for subject in subjects:
-        for note in dict.fromkeys(subject.notes):
-            ids[note].append(subject.id)
-    return [note if len(who) == len(subjects) else f"For {listing(who)}: {note}" for note, who in ids.items()]
+def _evidence_notes(work: StudyWork, items: Items | None) -> list[str]:
+    notes = []
+    if len(work.y) == 1 and not tested_across(work):
+        notes.append(f"The evidence is not tested, since that takes {FEWEST_UNITS} {work.units.kind}.")
+    elif work.space and not tested_across(work):
+        notes.append(f"The evidence is not tested across subjects, since that takes {FEWEST_SUBJECTS} of them.")
+    if items:
+        owner = np.repeat(np.arange(len(work.y)), list(map(len, work.y)))
+        if is_split(codes(owner, items.numbers), np.concatenate(work.folds)).mean() > 0.5:
+            notes.append(
+                "Items recur from fold to fold, so the scores and the evidence are of new presentations of these "
+                "items, and not of new items."
+            )
+    return notes
+
+
+def _covariate_notes(subjects: list[Subject]) -> list[str]:
+    varying = {name for subject in subjects for name, column in subject.covariates.items() if np.ptp(column)}
+    constant = dict.fromkeys(name for subject in subjects for name in subject.covariates if name not in varying)
+    return [Caution(f"The covariate {name} varies within no subject, so it removes nothing.") for name in constant]

@@ -1,131 +1,113 @@
-"""A study's report.html, and its pictures."""
+"""A study's report.html, and its figures as files."""
 
-import math
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from soslasso.plots import literal
-from soslasso.report import new_figure, render_page, versions
-from soslasso.study.analysis import ContrastFindings
-from soslasso.study.reading.trials import AUTOCORRELATION
+from soslasso.report import render_page, save_vector, versions
+from soslasso.study import figures
+from soslasso.study.claims.group_evidence import N_FLIPS
+from soslasso.study.notes import Caution
+from soslasso.study.reading.describing import input_figures, input_methods
 from soslasso.study.result import METRIC_NAMES, StudyResult
-from soslasso.study.spaces.base import Space
-from soslasso.study.work import StudyWork
 
-_PENALTY_NAMES = {"sos": "SOS Lasso", "lasso": "lasso", "elastic-net": "elastic net", "ridge": "ridge"}
-_BLUE, _RED, _GREY = "#2b6cb0", "#c53030", "#a9b1c0"
-_SUBJECTS_PER_ROW, _SUBJECTS_SHOWN = 5, 40
+FIGURES = "figures"
 
 
-def render_report(result: StudyResult) -> str:
-    """One page that needs no other file."""
+def write_report(result: StudyResult, folder: Path) -> None:
+    """One page that needs no other file, and each of its figures for a paper."""
     plan, work, summary = result.plan, result.plan.work, result.summary
-    ids, metric = list(summary["subjects"]), METRIC_NAMES[work.target.metric]
-    subjects = pd.DataFrame(summary["subjects"].values()).dropna(axis=1)
-    subjects.insert(0, "subject", ids)
-    scores = result.findings.scores[:, 0]
-    null = scores[1:].mean(axis=1)
-    penalty = _PENALTY_NAMES[work.settings.model.penalty]
-    return render_page(
+    of_input, drawn = input_figures(plan.subjects, work.settings), _of_the_study(result)
+    contrasts = [_contrast(result, index) for index in range(len(work.target.contrasts))]
+    penalty = figures.PENALTY_NAMES[work.settings.model.penalty]
+    page = render_page(
         "soslasso.study",
         "report.html",
         title=f"{penalty[0].upper()}{penalty[1:]}: {work.target.describe()}",
         plan=plan,
-        subjects_shown=_SUBJECTS_SHOWN,
         work=work,
         settings=work.settings,
         summary=summary,
-        metric=metric,
+        metric=METRIC_NAMES[work.target.metric],
         penalty=penalty,
-        subjects=subjects.rename(columns=lambda name: name.replace("_", " ")),
-        scores_figure=_scores_figure(ids, scores[0], work.target.chance, metric),
-        null_figure=_null_figure(null, summary["test_score"], f"mean test {metric}") if len(null) else None,
-        contrasts=[
-            _contrast(result, ids, found) | {"name": name, "summary": summary["contrasts"][name]}
-            for name, found in result.contrasts.items()
-        ],
+        penalty_names=figures.PENALTY_NAMES,
+        cautions=[note for note in result.notes if isinstance(note, Caution)],
+        remarks=[note for note in result.notes if not isinstance(note, Caution)],
+        subjects=_subjects_table(summary),
+        comparisons=_comparisons_table(summary),
+        drawn=drawn,
+        of_input=of_input,
+        contrasts=contrasts,
+        input_methods=input_methods(plan.subjects, work.settings),
+        subjects_shown=figures.SUBJECTS_SHOWN,
         has_blocks=any(subject.has_blocks for subject in plan.subjects),
-        has_events=any(entry.events for entry in work.settings.subjects),
-        autocorrelation=AUTOCORRELATION,
+        n_flips=N_FLIPS,
         versions=versions("nibabel", "nilearn"),
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    drawn |= {f"input_{stem}": figure for stem, (figure, _) in of_input.items()}
+    for number, contrast in enumerate(contrasts, start=1):
+        drawn |= {f"{number}-" * (len(contrasts) > 1) + stem: figure for stem, figure in contrast["drawn"].items()}
+    (folder / FIGURES).mkdir()
+    for stem, figure in drawn.items():
+        save_vector(figure, folder / FIGURES / f"{stem}.svg")
+
+
+def _titled(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns=lambda name: name.replace("_", " "))
+
+
+def _subjects_table(summary: dict[str, Any]) -> pd.DataFrame:
+    rows = [{"subject": name} | own | own.get("dimension_scores", {}) for name, own in summary["subjects"].items()]
+    table = pd.DataFrame(rows).drop(columns="dimension_scores", errors="ignore").dropna(axis=1, how="all")
+    return _titled(table.drop(columns=[name for name in table if name.startswith("dropped") and not table[name].any()]))
+
+
+def _comparisons_table(summary: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"penalty": figures.PENALTY_NAMES[name], "test score": own["test_score"], "our lead": own["difference"]}
+        | dict(zip(("95% from", "to"), own["interval"] or (), strict=False))
+        | {"p": own["p_value"]}
+        for name, own in summary["compare"].items()
     )
 
 
-def _contrast(result: StudyResult, ids: list[str], found: ContrastFindings) -> dict[str, Any]:
-    work, maps = result.plan.work, found.maps
-    parts: dict[str, Any] = dict.fromkeys(("group_figure", "subjects_figure", "null_figure", "clusters"))
-    if work.space and maps:
-        parts["group_figure"] = work.space.draw_group(maps.volumes["weight"], maps.covered, maps.significant, "weight")
-        parts["subjects_figure"] = _subjects_figure(work.space, ids, work.as_fitted(found.final))
-        if len(maps.null_maxima):
-            peak = maps.volumes["weight"].max()
-            parts["null_figure"] = _null_figure(maps.null_maxima, peak, "largest weight in the group map")
-            parts["clusters"] = maps.clusters.rename(columns=lambda name: name.replace("_", " "))
-    return parts | {"tuning_figure": _tuning_figure(work, found)}
+def _of_the_study(result: StudyResult) -> dict[str, Figure]:
+    work, drawn = result.plan.work, {"scores": figures.scores_figure(result)}
+    if work.target.classes:
+        drawn["confusion"] = figures.confusion_figure(result)
+    if work.settings.similarity:
+        drawn["similarity"] = figures.similarity_figure(result)
+    if work.settings.windows:
+        drawn["time_course"] = figures.time_course_figure(result)
+    if len(work.windows.starts) > 1:
+        drawn["generalization"] = figures.generalization_figure(result)
+    if len(null := result.findings.scores[1:, 0].mean(axis=1)):
+        label = f"mean test {METRIC_NAMES[work.target.metric]}"
+        drawn["null_scores"] = figures.null_figure(null, result.summary["test_score"], label)
+    return drawn
 
 
-def _subjects_figure(space: Space, ids: Sequence[str], weights: Sequence[np.ndarray]) -> Figure:
-    """Each subject's signed weights, smoothed."""
-    count = min(len(ids), _SUBJECTS_SHOWN)
-    columns = min(count, _SUBJECTS_PER_ROW)
-    rows = math.ceil(count / columns)
-    figure = new_figure(1.75 * columns, space.panel_height * rows)
-    axes = figure.subplots(rows, columns, squeeze=False).ravel()
-    for subject, ax in enumerate(axes[:count]):
-        smooth, _ = space.smooth(subject, weights[subject])
-        _, covered = space.smooth(subject, np.ones_like(weights[subject]))
-        space.draw_subject(ax, smooth, covered)
-        ax.set_title(literal(ids[subject]), fontsize=10)
-    for ax in axes:
-        ax.set_axis_off()
-    return figure
-
-
-def _scores_figure(ids: Sequence[str], scores: np.ndarray, chance: float, metric: str) -> Figure:
-    """Each subject's test score, as a bar from chance."""
-    figure = new_figure(min(8.8, 3.5 + 0.45 * len(ids)), 3.2)
-    ax = figure.subplots()
-    ax.bar(range(len(ids)), scores - chance, bottom=chance, color=_BLUE, width=0.65)
-    ax.axhline(chance, color="black", linewidth=1, label="chance")
-    ax.axhline(scores.mean(), color=_RED, linestyle="--", linewidth=1, label="mean")
-    ax.set_xticks(range(len(ids)), [literal(name[:20]) for name in ids], rotation=90 * (len(ids) > 12))
-    ax.set(ylabel=f"test {metric}", ylim=(min(scores.min(), chance) - 0.1, 1.02), xlim=(-0.8, len(ids) - 0.2))
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    ax.spines[["top", "right"]].set_visible(False)
-    return figure
-
-
-def _null_figure(null: np.ndarray, observed: float, label: str) -> Figure:
-    """The permutations' values, against the real labels'."""
-    figure = new_figure(6, 2.6)
-    ax = figure.subplots()
-    low, high = min(null.min(), observed), max(null.max(), observed)
-    ax.hist(null, 40, range=(low - 1e-9, high + 1e-9), color=_GREY, label="permuted labels")
-    ax.axvline(observed, color=_RED, label="real labels")
-    ax.set(xlabel=label, ylabel="permutations")
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    ax.spines[["top", "right"]].set_visible(False)
-    return figure
-
-
-def _tuning_figure(work: StudyWork, found: ContrastFindings) -> Figure:
-    """The held-out loss of every model, with the final choice and the outer folds' choices."""
-    n_candidates, values = len(work.candidates), work.grid.values
-    figure = new_figure(8.5, min(12, 1.7 + 0.3 * n_candidates))
-    ax = figure.subplots()
-    figure.colorbar(ax.imshow(found.tuning_loss, aspect="auto", cmap="viridis_r"), label="tuning loss", aspect=10)
-    outer, final = found.nested.choices, found.choice
-    ax.plot(*np.array(outer).T[::-1], "o", color="white", markeredgecolor="black", label="chosen in an outer fold")
-    ax.plot(*final[::-1], "*", color=_RED, markeredgecolor="white", markersize=16, label="final model")
-    several_sets = len({candidate.sets_name for candidate in work.candidates}) > 1
-    names = [f"{each.sets_name}: " * several_sets + f"{each.l1_ratio:g}" for each in work.candidates]
-    ticks = np.unique(np.linspace(0, len(values) - 1, 7).round().astype(int))
-    ax.set_yticks(range(n_candidates), [literal(name) for name in names])
-    ax.set_xticks(ticks, [f"{value:.2g}" for value in values[ticks]])
-    ax.set(ylabel="l1_ratio", xlabel="alpha" + ", as a fraction of the largest" * (work.grid.kind == "fractions"))
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return figure
+def _contrast(result: StudyResult, index: int) -> dict[str, Any]:
+    work, findings, name = result.plan.work, result.findings, result.plan.work.target.contrasts[index]
+    found, evidence, space = findings.contrasts[index], findings.evidence[index], work.space
+    drawn, tables = {"tuning": figures.tuning_figure(work, found)}, {}
+    if (clusters := result.evidence) is not None:
+        tables["evidence"] = _titled(clusters[clusters.contrast == name].drop(columns="contrast"))
+    if len(work.windows.starts) > 1:
+        drawn["channels"] = figures.channels_figure(result, index)
+    if space and evidence:
+        window, level = findings.best_window, work.settings.maps.level
+        significant = evidence.as_map(False if evidence.p is None else evidence.p[window] <= level)
+        mean = evidence.as_map(evidence.mean[window].clip(0))
+        drawn["evidence"] = space.draw_group(mean, evidence.as_map(True), significant, "evidence")
+        of_subjects = [own.of_units() for own in found.evidence]
+        drawn["subjects"] = figures.subjects_figure(work, space, list(result.summary["subjects"]), of_subjects)
+    if space and (maps := found.maps) and len(maps.null_maxima):
+        weight = maps.volumes["weight"]
+        drawn["weights"] = space.draw_group(weight, maps.covered, maps.significant, "weight")
+        drawn["null_weights"] = figures.null_figure(maps.null_maxima, weight.max(), "largest weight in the group map")
+        tables["weights"] = _titled(maps.clusters)
+    return {"name": name, "summary": result.summary["contrasts"][name], "drawn": drawn, "tables": tables}

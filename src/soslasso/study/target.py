@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from soslasso.study.grouping import Vocabulary
+from soslasso.study.notes import Caution
 from soslasso.study.reading.subjects import Subject
+from soslasso.study.responses import Responses, column_responses, embedded_responses
 from soslasso.study.schema import StudyFile
 
 MAX_CLASSES = 100
@@ -15,15 +18,29 @@ _FEW_VALUES = 12
 
 @dataclass(frozen=True)
 class Target:
-    """`positives` holds the class of each contrast. A numeric target has no classes, and one contrast."""
+    """`positives` holds the class of each contrast. A numeric target has no classes, and one contrast.
+
+    With several `responses`, a subject's y numbers their rows, as it does classes.
+    """
 
     column: str
     classes: Vocabulary | None
     positives: tuple[int, ...] = ()
+    responses: Responses | None = None
+
+    @property
+    def is_nominal(self) -> bool:
+        """Whether a row's y says which class or item it is, and is no quantity."""
+        return bool(self.classes or (self.responses and self.responses.matrix is not None))
 
     @property
     def contrasts(self) -> list[str]:
         return [self.classes.names[index] for index in self.positives] if self.classes else [self.column]
+
+    @property
+    def outputs(self) -> list[str]:
+        """What the columns of its decisions are."""
+        return self.responses.names if self.responses else self.contrasts
 
     @property
     def outcomes(self) -> list[str]:
@@ -37,13 +54,18 @@ class Target:
 
     @property
     def metric(self) -> str:
-        return "balanced_accuracy" if self.classes else "r2"
+        return "balanced_accuracy" if self.classes else "correlation" if self.responses else "r2"
 
     @property
     def chance(self) -> float:
         return 1 / len(self.outcomes) if self.classes else 0.0
 
     def describe(self) -> str:
+        if self.responses and self.is_nominal:
+            n_items, rank = self.responses.table.shape
+            return f"the similarity of {n_items:,} items, in {rank} dimension{'s' * (rank > 1)}"
+        if self.responses:
+            return f"{self.column}, as numbers"
         if not self.classes:
             return f"{self.column}, as a number"
         if len(self.positives) > 1:
@@ -52,16 +74,25 @@ class Target:
 
     def response(self, y: np.ndarray, contrast: int) -> np.ndarray:
         """What one contrast's model is fitted to."""
+        if self.responses:
+            return self.responses.table[y]
         return (y == self.positives[contrast]).astype(np.int64) if self.classes else y
+
+    def as_columns(self, y: np.ndarray) -> np.ndarray:
+        """An indicator for each class or item, or else the standardised numbers."""
+        if self.is_nominal:
+            return (y[:, None] == np.unique(y)).astype(float)
+        values = self.response(y, 0).reshape(len(y), -1)
+        return values / np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
 
     def outcome_codes(self, y: np.ndarray) -> np.ndarray:
         """Each row's place in `outcomes`."""
-        return y if len(self.positives) > 1 else self.response(y, 0)
+        return y if len(self.positives) > 1 or self.responses else self.response(y, 0)
 
     def values(self, subject: Subject) -> np.ndarray:
         """The class index or number of each row of the tables, and NaN where it has neither."""
-        if self.classes:
-            codes = self.classes.codes(subject.labels["target"])
+        if vocabulary := self.responses.labels if self.responses else self.classes:
+            codes = vocabulary.codes(subject.labels["target"])
             return np.where(codes < 0, np.nan, codes)
         return np.concatenate([table.numbers(self.column, allow_missing=True) for table in subject.tables])
 
@@ -79,25 +110,42 @@ def _check_shared(classes: Vocabulary, subjects: Sequence[Subject], labels: list
             )
 
 
-def find_target(subjects: Sequence[Subject], settings: StudyFile, notes: list[str]) -> Target:
+def _where(column: str, subjects: Sequence[Subject]) -> str:
+    return f"column '{column}' of {subjects[0].table_file}" + " and the like" * (len(subjects) > 1)
+
+
+def _check_named(named: list[str], found: Vocabulary, where: str) -> None:
+    if absent := [name for name in named if found.codes([name])[0] < 0]:
+        raise ValueError(f"There is no class '{absent[0]}' in {where}, which has {', '.join(found.names[:20])}.")
+
+
+def find_target(subjects: Sequence[Subject], settings: StudyFile, folder: Path, notes: list[str]) -> Target:
     """Tell classes from numbers, and check the classes that the study names."""
     column, keep_case = settings.target, settings.tables.keep_case
+    if column is None:
+        return Target("similarity", None, responses=embedded_responses(subjects, settings, folder, notes))
+    if isinstance(column, list):
+        return Target(", ".join(column), None, responses=column_responses(subjects, settings, notes))
+    if isinstance(settings.classes, dict):
+        members = [label for own in settings.classes.values() for label in own]
+        unmerged = np.concatenate([subject.labels["unmerged"] for subject in subjects])
+        _check_named(members, Vocabulary(unmerged, keep_case), _where(column, subjects))
     labels = [subject.labels["target"][subject.included] for subject in subjects]
     classes = found = Vocabulary(np.concatenate(labels), keep_case)
     named = [*(settings.classes or ()), *filter(None, [settings.positive])]
     numeric = any(column in table and table.is_numeric(column) for subject in subjects for table in subject.tables)
     if settings.kind == "numbers" or (not (settings.kind or named) and numeric and len(found.names) > 2):
         if not settings.kind and len(found.names) <= _FEW_VALUES:
-            notes.append(
+            caution = (
                 f"'{column}' holds numbers, so this is regression. If its {len(found.names)} values "
                 'stand for classes, set kind = "classes".'
             )
+            notes.append(Caution(caution))
         return Target(column, None)
-    where = f"column '{column}' of {subjects[0].table_file}" + " and the like" * (len(subjects) > 1)
-    if absent := [name for name in named if found.codes([name])[0] < 0]:
-        raise ValueError(f"There is no class '{absent[0]}' in {where}, which has {', '.join(found.names[:20])}.")
+    where = _where(column, subjects)
+    _check_named(named, found, where)
     if settings.classes:
-        classes = Vocabulary([found.names[index] for index in found.codes(settings.classes)], keep_case)
+        classes = Vocabulary([found.names[index] for index in found.codes(list(settings.classes))], keep_case)
     if not 2 <= len(classes.names) <= MAX_CLASSES:
         raise ValueError(f"A study takes 2 to {MAX_CLASSES} classes, but {where} gives {len(classes.names)}.")
     if settings.positive is None:

@@ -3,22 +3,24 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 
 from soslasso.resampling.driver import Driver
 from soslasso.resampling.executors.base import Executor
 from soslasso.resampling.executors.checkpointed import Checkpointed
 from soslasso.resampling.executors.processes import local_executor
 from soslasso.runtime.progress import progress
-from soslasso.study.analysis import analyse
+from soslasso.study.analysis import analyse, held_out_decisions
 from soslasso.study.outputs import CHECKPOINTS, claim, publish
 from soslasso.study.plan import Plan, make_plan
 from soslasso.study.result import StudyResult
 from soslasso.study.schema import StudyFile, parse_settings, read_settings
+from soslasso.study.work import StudyWork
 
 
 class Study:
@@ -82,14 +84,25 @@ def run_plan(plan: Plan, out: Path | None, jobs: int | None, scheduler: str | No
         raise ValueError("jobs must be at least 1, or left out to use every core.")
     with contextlib.ExitStack() as stack:
         folder = None if out is None else stack.enter_context(claim(out, plan, overwrite))
-        executor = _executor(plan, jobs, scheduler, folder)
-        if folder:
-            executor = Checkpointed(executor, folder, plan.identify)
-        with executor, progress("Fitting", sum(plan.n_fits.values())) as advance:
-            driver = Driver(executor, advance)
+        advance = stack.enter_context(progress("Fitting", sum(plan.n_fits.values())))
+        counts = np.zeros(3, int)
+
+        @contextlib.contextmanager
+        def driving(work: StudyWork, name: str) -> Iterator[Driver]:
+            executor = _executor(plan, work, jobs, scheduler, folder)
+            if folder:
+                executor = Checkpointed(executor, folder, lambda piece: name + plan.identify(piece))
+            with executor:
+                yield (driver := Driver(executor, advance))
+            counts[:] += driver.n_fits, driver.n_unconverged, getattr(executor, "n_reused", 0)
+
+        with driving(plan.work, "") as driver:
             findings = analyse(plan.work, driver)
-        n_reused = executor.n_reused if isinstance(executor, Checkpointed) else 0
-        result = StudyResult(plan, findings, driver.n_fits, driver.n_unconverged, n_reused)
+        rivals = {}
+        for name, rival in plan.rivals.items():
+            with driving(rival, name) as driver:
+                (rivals[name],) = held_out_decisions(rival, driver, [None])
+        result = StudyResult(plan, findings, rivals, *counts.tolist())
         if out is not None:
             publish(result, out)
     if result.n_unconverged:
@@ -104,10 +117,13 @@ def run_plan(plan: Plan, out: Path | None, jobs: int | None, scheduler: str | No
     return result
 
 
-def _executor(plan: Plan, jobs: int | None, scheduler: str | None, checkpoints: Path | None) -> Executor:
+def _executor(
+    plan: Plan, work: StudyWork, jobs: int | None, scheduler: str | None, checkpoints: Path | None
+) -> Executor:
     if not scheduler:
-        return local_executor(plan.work, jobs or -1, n_bytes=plan.n_bytes, n_fits=sum(plan.n_fits.values()))
+        n_fits = sum(count for stage, count in plan.n_fits.items() if (stage == "comparisons") != (work is plan.work))
+        return local_executor(work, jobs or -1, n_bytes=plan.n_bytes, n_fits=n_fits)
     from soslasso.resampling.executors.cluster import Dask
 
     # A resumed run takes the same name, and so replaces what a killed one left on the workers.
-    return Dask(plan.work, scheduler, joblib.hash(str(checkpoints.resolve())) if checkpoints else None)
+    return Dask(work, scheduler, joblib.hash(str(checkpoints.resolve())) if checkpoints else None)

@@ -114,7 +114,7 @@ def test_a_flat_voxel_stays_flat_and_an_incomplete_one_is_left_out(scanner):
     save(scanner.file(1, "bold.nii"), series, 2)
     subject = scanner.subject()
     assert not subject.X[:16, 0].any()
-    assert subject.dropped_features == 1
+    assert len(subject.incomplete) == 1
 
 
 def test_blocks_and_conditions_get_one_estimate_each(scanner):

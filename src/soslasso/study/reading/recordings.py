@@ -1,25 +1,26 @@
 """Reading the subjects' files, with every row they hold."""
 
-import functools
 from pathlib import Path
 
 import numpy as np
 
 from soslasso.formats.labels import label_key
-from soslasso.formats.tables import Table
 from soslasso.runtime.progress import progress
-from soslasso.study.reading.columns import read_column, run_numbers
+from soslasso.study.notes import Caution
 from soslasso.study.reading.confounds import check_patterns
+from soslasso.study.reading.covariates import read_covariates
+from soslasso.study.reading.epochs import Epochs, are_epochs, read_epochs
 from soslasso.study.reading.files import SubjectFiles, naming, subject_files
 from soslasso.study.reading.images import front_of_brain
+from soslasso.study.reading.labels import read_labels
 from soslasso.study.reading.pairing import pair_with_runs
 from soslasso.study.reading.scans import read_images
-from soslasso.study.reading.subjects import ROLES, Subject
+from soslasso.study.reading.subjects import Subject
 from soslasso.study.reading.tables import read_numbers, read_per_column, read_samples, read_with_points
 from soslasso.study.schema import StudyFile, TablesSection
 
-# BIDS's columns for a person and a stimulus, and two names that data sets use for the latter.
-_USUAL_COLUMNS = {"participant_id": "people", "stim_file": "stimuli", "identifier": "stimuli", "stimulus": "stimuli"}
+# No head, or grid of electrodes, is under a millimetre across.
+_LEAST_SPAN_MM = 1
 
 
 def read_subjects(settings: StudyFile, folder: Path, cache: Path | None = None) -> list[Subject]:
@@ -29,46 +30,39 @@ def read_subjects(settings: StudyFile, folder: Path, cache: Path | None = None) 
     with progress("Reading", len(entries)) as advance:
         for entry in entries:
             with naming(entry.id[0]):
-                subjects.append(_read_subject(entry, settings, cache))
+                subjects.append(_read_subject(entry, settings, cache, alone=len(entries) == 1))
             advance()
     return subjects
 
 
-def _read_subject(files: SubjectFiles, settings: StudyFile, cache: Path | None) -> Subject:
+def _read_subject(files: SubjectFiles, settings: StudyFile, cache: Path | None, alone: bool) -> Subject:
+    epochs = read_epochs(files.matrix) if files.matrix and are_epochs(files.matrix) else None
     if files.samples:
         tables = [read_samples(files.samples, settings.tables)]
+    elif epochs:
+        tables = [epochs.table]
     else:
         events = pair_with_runs(files.data, files.events or (), "events")
         tables = [read_with_points(file, settings.tables) for file in events]
-    subject = Subject(files, tables, _read_labels(tables, files, settings), settings)
+    subject = Subject(files, tables, read_labels(tables, files, settings, alone), settings)
     if files.images:
         read_images(subject, settings, cache)
     else:
-        _read_matrix(subject, settings.matrices)
+        _read_matrix(subject, settings.matrices, epochs)
+    subject.covariates = read_covariates(subject, settings)
     if "runs" not in subject.labels and "run" in tables[0]:
-        subject.notes.append('The samples have a column "run", but the study does not say runs = "run".')
+        subject.notes.append(Caution('The samples have a column "run", but the study does not say runs = "run".'))
     return subject
 
 
-def _read_labels(tables: list[Table], files: SubjectFiles, settings: StudyFile) -> dict[str, np.ndarray]:
-    read = functools.partial(read_column, tables, files)
-    labels = {role: read(column) for role in ROLES if (column := getattr(settings, role))}
-    if files.events:
-        labels.setdefault("runs", read("run") if settings.bids else run_numbers(tables))
-    for column, role in _USUAL_COLUMNS.items():
-        if role not in labels and all(column in table for table in tables) and any(values := read(column)):
-            labels[role] = values
-    return labels
-
-
-def _read_matrix(subject: Subject, options: TablesSection) -> None:
-    files = subject.files
-    X = read_numbers(subject.file, options, files.matrix_variable)
-    n_samples, n_columns = len(subject.rows), X.shape[1]
+def _read_matrix(subject: Subject, options: TablesSection, epochs: Epochs | None) -> None:
+    files, n_samples = subject.files, len(subject.rows)
+    X = epochs.rows_for(n_samples) if epochs else read_numbers(subject.file, options, files.matrix_variable, timed=True)
+    n_columns, layout = X.shape[1], "rows by features" if X.ndim == 2 else "rows x channels x times"
     if len(X) != n_samples:
-        hint = ". It should be rows by features, so transpose it." if n_columns == n_samples else ""
+        hint = f". It should be {layout}, so transpose it." if n_samples in X.shape else ""
         raise ValueError(f"{files.samples} has {n_samples} rows, but {subject.file} has {len(X)}{hint}")
-    if subject.file.suffix.lower() not in (".npy", ".npz", ".mat"):
+    if not epochs and subject.file.suffix.lower() not in (".npy", ".npz", ".mat"):
         X = X[_rows_by_name(subject, options)]
     columns = np.arange(n_columns)
     if files.mask:
@@ -76,19 +70,27 @@ def _read_matrix(subject: Subject, options: TablesSection) -> None:
         if mask.shape[1] != 1 or not len(columns := np.flatnonzero(np.nan_to_num(mask))):
             raise ValueError(f"the mask {files.mask} must be one vector, with at least one value that is not 0")
     subject.X, subject.columns = X if len(columns) == n_columns else X[:, columns], columns
+    subject.n_columns = n_columns
+    if X.ndim == 3:
+        subject.X, subject.n_times = subject.X.reshape(n_samples, -1), X.shape[2]
+    if epochs:
+        subject.xyz, subject.seconds = None if epochs.xyz is None else epochs.xyz[columns], epochs.seconds
     if files.coordinates:
         subject.xyz = xyz = read_per_column(files.coordinates, n_columns, options, files.coordinates_variable)[columns]
         if xyz.shape[1] > 3:
             raise ValueError(f"{files.coordinates} has {xyz.shape[1]} coordinates for each feature, not 1, 2 or 3")
         if len(unknown := np.flatnonzero(~np.isfinite(xyz).all(axis=1))):
             raise ValueError(f"{files.coordinates} gives no place for feature {columns[unknown[0]]} (counting from 0)")
+        if X.ndim == 3 and 0 < (span := np.ptp(xyz, axis=0).max()) < _LEAST_SPAN_MM:
+            raise ValueError(f"{files.coordinates} spans only {span:.2g}, so it is likely in metres. Give it in mm.")
         if files.afni_axes:
             xyz[:, :2] = 0 - xyz[:, :2]  # unlike negation, this leaves no -0 to print
         if front_of_brain(xyz) < 0:
-            subject.notes.append(
+            caution = (
                 "The coordinates reach further forward than a brain does, so the maps may be mirrored left to "
                 f"right and front to back. If so, set afni_axes = {str(not files.afni_axes).lower()}."
             )
+            subject.notes.append(Caution(caution))
 
 
 def _rows_by_name(subject: Subject, options: TablesSection) -> np.ndarray | slice:

@@ -60,7 +60,9 @@ class RawRun:
         group[compared] = -1
         if estimates == "block" and "blocks" not in labels:
             group[compared] = -self._find_blocks(labels["target"][compared], compared)
-        group = codes(group, *(labels[role] for role in ("target", "runs", "folds", "blocks") if role in labels))
+        group = codes(
+            group, *(labels[role] for role in ("target", "runs", "folds", "blocks", "side") if role in labels)
+        )
         return first_rows(group)[group]
 
     def _find_blocks(self, classes: np.ndarray, members: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from soslasso.study.notes import Caution
 from soslasso.study.reading.atlases import values_on
 from soslasso.study.reading.checkpoints import file_digests, remembered
 from soslasso.study.reading.files import SubjectFiles, find_one
@@ -64,7 +65,7 @@ def _voxels(subject: Subject, first: Image, images: Sequence[Scan], settings: St
         raise ValueError(f"{first.file} is a volume, so 'mesh' cannot apply")
     if not first.space:
         lack = "no sform or qform" if first.format == "NIfTI" else "no orientation in Analyze's format"
-        subject.notes.append(f"The images have {lack}, so left, right and the origin are guesses.")
+        subject.notes.append(Caution(f"The images have {lack}, so left, right and the origin are guesses."))
     if subject.files.masks:
         return Mask.from_files(subject.files.masks, first)
 

@@ -40,12 +40,12 @@ def read_with_points(file: Path, options: TablesSection) -> Table:
     return read_samples(file, options) if marks.count(",") > marks.count(".") else table
 
 
-def read_numbers(file: Path, options: TablesSection, variable: str | None = None) -> np.ndarray:
+def read_numbers(file: Path, options: TablesSection, variable: str | None = None, timed: bool = False) -> np.ndarray:
     """A matrix, or something with an entry for each of its columns."""
     if image_format(file):
         raise ValueError(f"{file} is a brain image, where a .npy, .npz or .mat file or a table is needed")
     with advising_keys("matrices"):
-        return np.asarray(read_matrix(file, variable, **options.model_dump()))
+        return np.asarray(read_matrix(file, variable, timed=timed, **options.model_dump()))
 
 
 def read_per_column(file: Path, n_columns: int, options: TablesSection, variable: str | None = None) -> np.ndarray:

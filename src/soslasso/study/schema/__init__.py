@@ -3,7 +3,15 @@
 from soslasso.study.schema.base import Several, Size, listed
 from soslasso.study.schema.glm import GlmSection
 from soslasso.study.schema.inputs import BidsSection, MapsSection, MeshSection, SubjectSection, TablesSection
-from soslasso.study.schema.study import MAX_FOLDS, ModelSection, SetsSection, StudyFile, parse_settings, read_settings
+from soslasso.study.schema.study import (
+    MAX_FOLDS,
+    ModelSection,
+    SetsSection,
+    StudyFile,
+    parse_settings,
+    read_keys,
+    read_settings,
+)
 
 __all__ = [
     "MAX_FOLDS",
@@ -20,5 +28,6 @@ __all__ = [
     "TablesSection",
     "listed",
     "parse_settings",
+    "read_keys",
     "read_settings",
 ]

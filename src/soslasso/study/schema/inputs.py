@@ -12,7 +12,22 @@ from soslasso.study.schema.base import Label, Positive, Section, Several, Subjec
 from soslasso.study.schema.glm import GlmSection
 
 _TEXT = (".tsv", ".csv", ".txt", ".gz", ".par", ".1d")
-_ARRAYS = (".npy", ".npz", ".mat", ".nii", ".nii.gz", ".img", ".hdr", ".mgh", ".mgz", ".gii", ".annot", ".head")
+EPOCHS = (".fif", ".fif.gz")
+_ARRAYS = (
+    *EPOCHS,
+    ".npy",
+    ".npz",
+    ".mat",
+    ".nii",
+    ".nii.gz",
+    ".img",
+    ".hdr",
+    ".mgh",
+    ".mgz",
+    ".gii",
+    ".annot",
+    ".head",
+)
 _ENTITIES = re.compile(r"[a-z]+-[a-zA-Z0-9+]+(_[a-z]+-[a-zA-Z0-9+]+)*")
 
 
@@ -116,7 +131,8 @@ class SubjectSection(Section):
             raise ValueError("'coordinates' goes with 'matrix'; those of images come from their affine")
         if self.afni_axes and self.coordinates is None:
             raise ValueError("'afni_axes' goes with 'coordinates'")
-        if (self.samples is None) == (self.events is None):
+        has_own_table = self.matrix and self.matrix.name.lower().endswith(EPOCHS)
+        if (self.samples is None) == (self.events is None) and not has_own_table:
             raise ValueError("give either 'samples' (one row per volume or matrix row) or 'events' (raw runs)")
         if self.events is not None and self.matrix is not None:
             raise ValueError("'events' goes with 'images', one file of each per run")
@@ -160,7 +176,9 @@ class InputKeys(Section):
         ids = Counter(name.casefold() for entry in self.subjects for name in entry.id)
         if repeated := [name for name, count in ids.items() if count > 1]:
             raise ValueError(f"subject '{repeated[0]}' is listed twice")
-        if any(entry.matrix and not entry.coordinates for entry in self.subjects):
+        if any(
+            entry.matrix and not (entry.coordinates or entry.matrix.name.endswith(EPOCHS)) for entry in self.subjects
+        ):
             self.maps.refuse(
                 "group maps need every subject's 'coordinates'", "fwhm", "voxel_size", "parameters", "anatomy", "atlas"
             )

@@ -25,7 +25,7 @@ _SIDES = {"CORTEX_LEFT": 1, "CORTEX_RIGHT": 2}
 def make_sets(entry: SetsSection, subjects: Sequence[Subject], folder: Path, settings: StudyFile) -> dict[str, Sets]:
     """The sets of one entry under [model], by the words that describe them."""
     if entry.file:
-        sizes = [subject.X.shape[1] for subject in subjects]
+        sizes = [subject.n_places for subject in subjects]
         return {f"the sets of {entry.file}": read_set_file(find_one(folder, entry.file), sizes)}
     if entry.atlas:
         labels = []
@@ -66,7 +66,7 @@ def _regions(atlas: Path, subject: Subject, options: TablesSection) -> np.ndarra
         labels = whole_labels(values_at(atlas, subject.xyz), atlas)
         check_same_space(atlas, "atlas", subject)
     else:
-        labels = whole_labels(np.nan_to_num(read_per_column(atlas, subject.X.shape[1], options)[:, 0]), atlas)
+        labels = whole_labels(np.nan_to_num(read_per_column(atlas, subject.n_places, options)[:, 0]), atlas)
     if not labels.any():
         raise ValueError(f"no feature of {subject.xyz_file} lies in a region of the atlas {atlas}")
     if outside := np.count_nonzero(labels == 0):

@@ -42,10 +42,12 @@ def assign_blocks(subjects: Sequence[Subject], target: Target, settings: StudyFi
     # The rows of a cohort are in no order of time, but those of one person are alike.
     is_cohort = all(len(set(subject.labels.get("people", ()))) > 1 for subject in subjects)
     if settings.blocks or (is_cohort and settings.blocks is None and not settings.average):
-        role, column = ("blocks", settings.blocks) if settings.blocks else ("people", "participant_id")
+        role, whose = ("blocks", f"where '{settings.blocks}' is") if settings.blocks else ("people", "of")
         for subject in subjects:
-            subject.block = _named_blocks(subject, subject.labels[role], column)
-        return BlockDecision("named", f"The column '{column}' names blocks, which stay whole.")
+            subject.block = _named_blocks(subject, subject.labels[role], whose)
+        if not settings.blocks:
+            return BlockDecision("named", "Each person's rows are a block, which stays whole.")
+        return BlockDecision("named", f"The column '{settings.blocks}' names blocks, which stay whole.")
     if settings.blocks is False:
         return BlockDecision("none", "Rows count as separate trials, as the study file says.")
     in_time = [subject for subject in subjects if _shows_time(subject, target)]
@@ -58,14 +60,14 @@ def assign_blocks(subjects: Sequence[Subject], target: Target, settings: StudyFi
     return decision
 
 
-def _named_blocks(subject: Subject, names: np.ndarray, column: str) -> np.ndarray:
+def _named_blocks(subject: Subject, names: np.ndarray, whose: str) -> np.ndarray:
     blocks = codes(names)
     folds = subject.labels.get("folds", subject.runs)
     if is_split(blocks, folds).any():  # blocks are often numbered afresh in each run
         blocks = codes(subject.runs, blocks)
     if (split := is_split(blocks, folds)).any():
         raise ValueError(
-            f"Subject {subject.id}: {subject.table_file}: the rows where '{column}' is '{names[split][0]}' are in "
+            f"Subject {subject.id}: {subject.table_file}: the rows {whose} '{names[split][0]}' are in "
             "more than one fold, but a block must stay in one. If the rows are independent trials, set blocks = false."
         )
     return blocks
@@ -77,11 +79,11 @@ def _shows_time(subject: Subject, target: Target) -> bool:
         return False
     if subject.onsets is not None:
         return True
-    steps = np.diff(subject.y)
-    if target.classes:
-        n_stretches = 1 + np.count_nonzero(steps)
+    if target.is_nominal:
+        n_stretches = 1 + np.count_nonzero(np.diff(subject.y))
         return bool(n_stretches >= 2 * len(np.unique(subject.y)))
-    return bool((steps < 0).any() and (steps > 0).any())
+    steps = np.diff(target.as_columns(subject.y), axis=0)
+    return bool(((steps < 0).any(axis=0) & (steps > 0).any(axis=0)).all())
 
 
 def _find_blocks(subjects: Sequence[Subject], target: Target) -> BlockDecision:
@@ -92,7 +94,7 @@ def _find_blocks(subjects: Sequence[Subject], target: Target) -> BlockDecision:
     for subject in subjects:
         subject.block = _stretches(subject, subject.y, subject.cells)
     block_starts = [subject.in_time[first_rows(subject.block[subject.in_time])] for subject in subjects]
-    if target.classes or _change(subjects, block_starts, target) > _MOST_CHANGE:
+    if target.is_nominal or _change(subjects, block_starts, target) > _MOST_CHANGE:
         return BlockDecision("labels", f"{measured} So the labels come in blocks, which stay whole.")
     memory = 1 / max(change, 1e-9)  # in rows, since `change` is 1 less the autocorrelation
     for subject in subjects:
@@ -104,9 +106,8 @@ def _change(subjects: Sequence[Subject], rows: Sequence[np.ndarray], target: Tar
     """Von Neumann's ratio: the squared steps between these rows, over their mean in shuffles within runs."""
     observed, expected, n_steps = 0.0, 0.0, 0
     for subject, in_time in zip(subjects, rows, strict=True):
-        y = subject.y[in_time]
         # With a column for each class, every change of class is a step of one size.
-        values = (y[:, None] == np.unique(y)).astype(float) if target.classes else y / (y.std() or 1)
+        values = target.as_columns(subject.y[in_time])
         runs = subject.runs[in_time]
         for run in np.split(values, np.flatnonzero(runs[1:] != runs[:-1]) + 1):
             observed += np.sum(np.diff(run, axis=0) ** 2)

@@ -8,7 +8,7 @@ from soslasso.data import Dataset
 from soslasso.losses import get_loss
 from soslasso.resampling.folds import UntrainableFoldError, deal_folds
 from soslasso.resampling.splits import LabelledFolds
-from soslasso.study.grouping import Vocabulary, first_rows, linked, split_like
+from soslasso.study.grouping import Vocabulary, codes, first_rows, is_split, linked, split_like
 from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import MAX_FOLDS, StudyFile
 from soslasso.study.statistics.blocks import BlockDecision, stretches_of_time
@@ -18,6 +18,7 @@ from soslasso.study.target import Target
 # One is tested, one tunes, and one trains.
 FEWEST_FOLDS = 3
 _FEWEST_TRIALS_TOGETHER = 8
+_FEWEST_ITEMS_CORRELATED = 4  # in a fold
 
 
 def assign_folds(
@@ -26,7 +27,11 @@ def assign_folds(
     """Set each subject's `fold`. Returns the folds' names, and words that say where they came from."""
     with_runs = all("runs" in subject.labels for subject in subjects)
     n_runs = len({run for subject in subjects for run in subject.runs}) if with_runs else 0
-    if settings.folds or n_runs >= FEWEST_FOLDS or (settings.runs and n_runs > 1):
+    has_run_folds = n_runs >= FEWEST_FOLDS or (settings.runs and n_runs > 1)
+    by_item = None
+    if target.responses and items and not settings.folds and blocks.kind != "time":
+        by_item = _item_folds(subjects, settings, items, bool(has_run_folds))
+    if settings.folds or (has_run_folds and not by_item):
         role = "folds" if settings.folds else "runs"
         vocabulary = Vocabulary(
             np.concatenate([subject.labels[role] for subject in subjects]), settings.tables.keep_case
@@ -38,10 +43,12 @@ def assign_folds(
         settings.refuse(f"the folds come from {origin}", "n_folds")
         _refuse_seed(settings, origin)
     else:
-        folds, origin = _make_folds(subjects, target, settings, blocks, items)
+        folds, origin = by_item or _make_folds(subjects, target, settings, blocks, items)
         for subject, own in zip(subjects, folds, strict=True):
             subject.fold = own
         names = [str(number + 1) for number in range(max(FEWEST_FOLDS, 1 + max(map(np.max, folds))))]
+    if settings.generalize:
+        names = _join_untrained_folds(subjects, names)
     if not FEWEST_FOLDS <= len(names) <= MAX_FOLDS:
         raise ValueError(
             f"Nested cross-validation takes {FEWEST_FOLDS} to {MAX_FOLDS} folds, but there are {len(names)} "
@@ -54,6 +61,36 @@ def assign_folds(
 def _refuse_seed(settings: StudyFile, origin: str) -> None:
     if not settings.maps.stability:
         settings.refuse(f"the folds come from {origin}; that of the permutations goes under [permutations]", "seed")
+
+
+def _item_folds(
+    subjects: Sequence[Subject], settings: StudyFile, items: Items, has_run_folds: bool
+) -> tuple[list[np.ndarray], str] | None:
+    """Folds of whole items, alike in every subject; or None if the runs are such, or the items are too few."""
+    blocks = [subject.block for subject in subjects]
+    numbers = split_like(items.numbers, blocks)
+    if has_run_folds and not any(
+        is_split(own, subject.runs).any() for own, subject in zip(numbers, subjects, strict=True)
+    ):
+        return None
+    owner = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
+    groups = linked(items.numbers, codes(owner, np.concatenate(blocks)))
+    count = min(settings.n_folds, (groups.max() + 1) // _FEWEST_ITEMS_CORRELATED)
+    if count < FEWEST_FOLDS:
+        return None
+    folds = deal_folds(count, np.zeros(groups.max() + 1), None, np.random.RandomState(settings.seed))[groups]
+    return split_like(folds, blocks), f"a shuffle with seed {settings.seed} that keeps each item in one fold"
+
+
+def _join_untrained_folds(subjects: Sequence[Subject], names: list[str]) -> list[str]:
+    """Folds that hold only rows to test would all get the same model, so they become one."""
+    trained = np.unique(np.concatenate([subject.fold[subject.trains] for subject in subjects]))
+    renumbered = np.full(len(names), len(trained))
+    renumbered[trained] = np.arange(len(trained))
+    for subject in subjects:
+        subject.fold = renumbered[subject.fold]
+    others = np.delete(names, trained).tolist()
+    return [names[fold] for fold in trained] + (["+".join(others)] if others else [])
 
 
 def _make_folds(
@@ -102,18 +139,26 @@ def _check_training_rows(subjects: Sequence[Subject], target: Target, names: lis
     if target.classes:
         y = [np.array(target.outcomes)[target.outcome_codes(own)] for own in y]
     for subject, own in zip(subjects, y, strict=True):
-        if target.classes and (absent := np.setdiff1d(target.outcomes, own).tolist()):
-            raise ValueError(f"Subject {subject.id}: {subject.table_file} has no rows of class {absent[0]!r}")
-        if np.ptp(subject.y) == 0:
-            raise ValueError(f"Subject {subject.id}: {subject.table_file}: '{target.column}' has only one value")
-    data = Dataset([subject.X for subject in subjects], y, None if target.classes else get_loss())
+        sides = {" to train on": subject.trains, " to test": subject.tested}
+        for side, rows in sides.items() if "side" in subject.labels else [("", subject.trains)]:
+            place = f"Subject {subject.id}: {subject.table_file}"
+            if target.classes and (absent := np.setdiff1d(target.outcomes, own[rows]).tolist()):
+                raise ValueError(f"{place} has no rows of class {absent[0]!r}{side}")
+            if len(np.unique(subject.y[rows])) < 2:
+                raise ValueError(f"{place}: '{target.column}' has only one value{side}")
+        if target.responses and not is_split(codes(subject.fold[subject.tested]), own[subject.tested]).any():
+            raise ValueError(f"{place}: the score is a correlation within each fold, but no fold has two targets")
+    weights = [subject.trains.astype(float) for subject in subjects]
+    data = Dataset(
+        [subject.X for subject in subjects], y, None if target.classes else get_loss(), sample_weight=weights
+    )
     try:
         LabelledFolds([subject.fold for subject in subjects]).check(data, names)
     except UntrainableFoldError as error:
         subject, what = subjects[error.task], "rows"
-        folds = subject.fold
+        folds = subject.fold[subject.trains]
         if error.label is not None:
-            folds, what = folds[y[error.task] == error.label], f"rows of class {error.label!r}"
+            folds, what = folds[y[error.task][subject.trains] == error.label], f"rows of class {error.label!r}"
         raise ValueError(
             f"Subject {subject.id}: {subject.table_file} has {what} only in fold "
             f"{' and '.join(names[fold] for fold in np.unique(folds))}. Nested cross-validation holds out a test "

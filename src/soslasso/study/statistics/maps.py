@@ -1,6 +1,6 @@
 """Group maps: where the subjects' weights gather, and how surely."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,9 +35,13 @@ class GroupMaps:
 
 
 def group_maps(
-    space: Space, weights: Sequence[np.ndarray], null_maxima: np.ndarray, null_counts: np.ndarray, level: float
-) -> GroupMaps:
-    """Compare the subjects' weights with the permutations' maxima, and with the sum of their counts."""
+    space: Space, weights: Sequence[np.ndarray], null_maxima: np.ndarray, null_counts: np.ndarray, level: float,
+    with_evidence: Callable[[np.ndarray], np.ndarray],
+) -> GroupMaps:  # fmt: skip
+    """Compare the subjects' weights with the permutations' maxima, and with the sum of their counts.
+
+    `with_evidence` counts, for each of a map's numbered clusters, the subjects who have evidence of their own there.
+    """
     total, counts = add_subjects(space, weights)
     votes, present = np.zeros(space.shape), np.zeros(space.shape, np.int32)
     for subject, own in enumerate(weights):
@@ -56,21 +60,30 @@ def group_maps(
             volumes[f"count_{name}_approximate"] = np.ones(space.shape)
             volumes[f"count_{name}_approximate"][covered] = values
         covered = covered | significant
-    return GroupMaps(volumes, covered, significant, null_maxima, _clusters(space, volumes, significant))
+    return GroupMaps(volumes, covered, significant, null_maxima, _clusters(space, volumes, significant, with_evidence))
 
 
-def _clusters(space: Space, volumes: dict[str, np.ndarray], significant: np.ndarray) -> pd.DataFrame:
-    labels = space.clusters(significant)
-    cells = np.flatnonzero(significant)
-    cells = cells[np.argsort(-volumes["weight"].flat[cells], kind="stable")]
-    peaks = cells[np.sort(first_rows(labels.flat[cells]))]
+def cluster_peaks(space: Space, significant: np.ndarray, *heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbered clusters, and each one's highest cell, highest first. Later `heights` break ties."""
+    labels, cells = space.clusters(significant), np.flatnonzero(significant)
+    cells = cells[np.lexsort([-height.flat[cells] for height in reversed(heights)])]
+    return labels, cells[np.sort(first_rows(labels.flat[cells]))]
+
+
+def _clusters(
+    space: Space,
+    volumes: dict[str, np.ndarray],
+    significant: np.ndarray,
+    with_evidence: Callable[[np.ndarray], np.ndarray],
+) -> pd.DataFrame:
+    labels, peaks = cluster_peaks(space, significant, volumes["weight"])
     return pd.DataFrame(
         {
             "cluster": np.arange(len(peaks)) + 1,
             **space.describe_clusters(labels, peaks),
             "peak_weight": volumes["weight"].flat[peaks],
             "p_corrected": volumes["p_corrected"].flat[peaks] if len(peaks) else np.empty(0),
-            "subjects": volumes["subject_count"].flat[peaks],
+            "subjects": with_evidence(labels)[labels.flat[peaks]],
             "sign_agreement": volumes["sign_agreement"].flat[peaks],
         }
     )

@@ -109,7 +109,7 @@ class Permutations:
         """The logarithm of the number of distinct arrangements of one contrast's labels."""
         sequences = defaultdict(list)
         for y, units, rows in zip(self._y, self.units, self._rows_by_unit, strict=True):
-            response = self._target.response(y, contrast)
+            response = self._target.response(y, contrast) if self._target.classes else y
             for unit, label in zip(units[rows].tolist(), response[rows].tolist(), strict=True):
                 sequences[unit].append(label)
         alike = Counter(
@@ -121,7 +121,7 @@ class Permutations:
 
 def _trading_cells(subject: Subject, match_sizes: bool) -> np.ndarray:
     """Number the rows by their block's fold and runs, and by its size if it must hand over a whole sequence."""
-    columns = [subject.fold, joined(subject.block, subject.labels.get("spanned runs", subject.runs))]
+    columns = [subject.fold, subject.tested, joined(subject.block, subject.labels.get("spanned runs", subject.runs))]
     if match_sizes and is_split(subject.block, subject.y).any():
         columns.append(np.bincount(subject.block)[subject.block])
     return codes(*columns)

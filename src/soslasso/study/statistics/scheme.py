@@ -110,9 +110,9 @@ def _between_cells(labels: Sequence[np.ndarray], cells: Sequence[np.ndarray], ta
     total = 0.0
     for y, cell in zip(labels, cells, strict=True):
         for contrast in range(len(target.contrasts)):
-            response = target.response(y, contrast)
-            scaled = (response - response.mean()) / (response.std() or 1)
-            total += np.sum(np.bincount(cell, scaled) ** 2 / np.bincount(cell))
+            for response in target.response(y, contrast).reshape(len(y), -1).T:
+                scaled = (response - response.mean()) / (response.std() or 1)
+                total += np.sum(np.bincount(cell, scaled) ** 2 / np.bincount(cell))
     return total ** (1 / 3)
 
 

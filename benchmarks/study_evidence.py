@@ -1,0 +1,130 @@
+"""Error rates and power of the evidence test, through the whole workflow with tuning.
+
+    python -m benchmarks.study_evidence null|signal [--studies N] [--seed 0] [--keep FILE]
+
+"null" has no signal, in designs of 6 to 27 subjects and of one. "signal" sets the evidence map beside the permutation
+map of weights.
+"""
+
+import numpy as np
+from scipy import stats
+
+from benchmarks import study_null
+from benchmarks.study_files import matrix_study
+from benchmarks.study_null import LEVEL, PERMUTATIONS, noise, rate, shuffled_within
+from benchmarks.study_runs import run_numbered, study_arguments
+
+MODEL = {"l1_ratio": [0.1, 0.9], "n_alphas": 6, "alpha_min_ratio": 0.05}
+SIDE = 14
+XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 4.0
+REGION, ELSEWHERE = np.array([12.0, 12.0]), np.array([40.0, 40.0])
+NEAR_MM = 12
+
+
+def lone_subject(rng, _):
+    """One subject, 12 runs of blocks, and autocorrelation 0.8."""
+    block_runs = np.repeat(np.arange(12), 2)
+    runs = np.repeat(block_runs, 4)
+    samples = {"label": np.repeat(shuffled_within(rng, block_runs), 4), "run": runs, "fold": runs % 4}
+    return [(noise(rng, runs, 0.8), samples)], {"folds": "fold"}
+
+
+def cohort(rng, _):
+    """A cohort of 60 at 3 sites, whose age predicts both the label and the images, with age as a covariate."""
+    sites, age = np.repeat(np.arange(3), 20), rng.standard_normal(60)
+    X = noise(rng, sites, 0) + np.outer(age, rng.standard_normal(study_null.SIDE**2))
+    samples = {"label": np.argsort(np.argsort(age + rng.standard_normal(60))) // 30, "site": sites, "age": age}
+    settings = {"runs": None, "n_folds": 5, "covariates": ["age"], "blocks": False}
+    return [(X, samples | {"participant_id": np.arange(60)})], settings
+
+
+def on_a_mesh(rng, n_subjects):
+    """Independent trials on a folded mesh."""
+
+
+NULL_DESIGNS = (*study_null.DESIGNS["separate"], *study_null.DESIGNS["shared"], lone_subject, cohort)
+
+
+def null_study(folder, seed, number):
+    rng = np.random.default_rng([seed, number])
+    design = NULL_DESIGNS[number % len(NULL_DESIGNS)]
+    subjects, settings = design(rng, int(rng.choice([6, 8, 12, 18, 27])))
+    named = {f"s{index}": (X, study_null.XYZ, samples) for index, (X, samples) in enumerate(subjects)}
+    summary = matrix_study(folder, named, **{"runs": "run", "model": MODEL} | settings).run(jobs=1).summary
+    (contrast,) = summary["contrasts"].values()
+    low, high = summary["interval"]
+    return {
+        "design": design.__doc__[:-1],
+        "p": contrast["evidence_p_value"],
+        "own": np.mean([own["evidence_p"] <= LEVEL for own in summary["subjects"].values()]),
+        "covered": low <= 0.5 <= high,
+        "group": len(subjects) > 1,
+    }
+
+
+def null_table(rows):
+    print("| design | studies | evidence test rejects | a subject's own test | interval holds chance |")
+    print("|---" * 5 + "|")
+    groups = {name: [row for row in rows if row["design"] == name] for name in dict.fromkeys(r["design"] for r in rows)}
+    for name, own in (groups | {"all with several subjects": [row for row in rows if row["group"]]}).items():
+        shares = " | ".join(f"{np.mean([row[key] for row in own]):.1%}" for key in ("own", "covered"))
+        print(f"| {name} | {len(own):,} | {rate([row['p'] for row in own])} | {shares} |")
+
+
+# How many of 12 subjects have signal, its size, and how much noise the other region shares with it.
+SIGNALS = {
+    "signal in one subject of 12": (1, 2.0, 0.0),
+    "signal in everyone, and a region that only shares its noise": (12, 2.0, 1.2),
+    "weak signal in everyone": (12, 0.45, 0.0),
+    "signal in everyone": (12, 0.7, 0.0),
+}
+
+
+def signal_subjects(rng, n_with_signal, effect, shared):
+    """Each has four informative features in the one region, with signs of its own."""
+    runs, subjects = np.repeat(np.arange(4), 16), {}
+    region, other = (np.flatnonzero(np.linalg.norm(XYZ - at, axis=1) <= 7) for at in (REGION, ELSEWHERE))
+    for index in range(12):
+        X, labels = noise(rng, runs, 0, SIDE, offsets=0.3), shuffled_within(rng, runs)
+        informative, signs = rng.choice(region, 4, replace=False), rng.choice([-1, 1], 4)
+        common = shared * rng.standard_normal((len(runs), 1))
+        X[:, informative] += (common + effect * (index < n_with_signal) * (labels[:, None] - 0.5)) * signs
+        X[:, rng.choice(other, 4, replace=False)] += common
+        subjects[f"s{index}"] = X, XYZ, {"label": labels, "run": runs}
+    return subjects
+
+
+def signal_study(folder, seed, number):
+    name, truth = list(SIGNALS.items())[number % len(SIGNALS)]
+    subjects = signal_subjects(np.random.default_rng([seed, number]), *truth)
+    result = matrix_study(folder, subjects, runs="run", model=MODEL, permutations={"maps": PERMUTATIONS}).run(jobs=1)
+    row = {"design": name}
+    for kind, clusters in (("evidence", result.evidence), ("weights", result.clusters)):
+        for place, centre in (("region", REGION), ("elsewhere", ELSEWHERE)):
+            near = np.linalg.norm(clusters[["x", "y"]].to_numpy() - centre, axis=1) <= NEAR_MM
+            row[f"{kind} {place}"] = int(near.any())
+        row[f"{kind} anywhere"] = int(len(clusters) > 0)
+    return row | {"subjects": int(np.max(result.clusters.subjects.to_numpy(), initial=0))}
+
+
+def signal_table(rows):
+    print("| truth | a cluster | studies | evidence map | map of weights |\n" + "|---" * 5 + "|")
+    places = {"anywhere": "anywhere", "region": "in the region", "elsewhere": "in the other region"}
+    for name, (n_with_signal, _, shared) in SIGNALS.items():
+        own = [row for row in rows if row["design"] == name]
+        for place in ["anywhere"] if n_with_signal == 1 else ["region", "elsewhere"][: 1 + bool(shared)]:
+            shares = [rate([1 - row[f"{kind} {place}"] for row in own]) for kind in ("evidence", "weights")]
+            print(f"| {name} | {places[place]} | {len(own)} | {' | '.join(shares)} |")
+    counts = [row["subjects"] for row in rows if row["design"] == next(iter(SIGNALS)) and row["subjects"]]
+    print(f"With signal in one subject, a cluster of weights counts {np.mean(counts):.1f} ± {stats.sem(counts):.1f}.")
+
+
+def main():
+    kinds = {"null": (null_study, null_table), "signal": (signal_study, signal_table)}
+    arguments = study_arguments(__doc__, kinds)
+    study, table = kinds[arguments.kind]
+    table(run_numbered(study, arguments))
+
+
+if __name__ == "__main__":
+    main()
