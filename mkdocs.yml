@@ -15,6 +15,8 @@ nav:
   - Tutorials:
       - A table: tables.md
       - An imaging study: study.md
+      - Designs of studies: study-designs.md
+      - Similarity and time: similarity.md
       - The methods in Python: methods.md
       - Survival, costs, counts and outliers: outcomes.md
       - Tuning: tuning.md

@@ -14,7 +14,7 @@ from benchmarks.study_files import matrix_study
 from benchmarks.study_null import LEVEL, PERMUTATIONS, noise, rate, shuffled_within
 from benchmarks.study_runs import run_numbered, study_arguments
 
-MODEL = {"l1_ratio": [0.1, 0.9], "n_alphas": 6, "alpha_min_ratio": 0.05}
+MODEL = {"l1_ratio": [0.1, 0.9], "n_alphas": 5, "alpha_min_ratio": 0.08, "tol": 1e-3}
 SIDE = 14
 XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 4.0
 REGION, ELSEWHERE = np.array([12.0, 12.0]), np.array([40.0, 40.0])
