@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks import study_null
-from benchmarks.study_files import matrix_study
+from benchmarks.study_files import folded_sheet, matrix_study, mesh_study
 from benchmarks.study_null import LEVEL, PERMUTATIONS, noise, rate, shuffled_within
 from benchmarks.study_runs import run_numbered, study_arguments
 
@@ -19,6 +19,7 @@ SIDE = 14
 XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 4.0
 REGION, ELSEWHERE = np.array([12.0, 12.0]), np.array([40.0, 40.0])
 NEAR_MM = 12
+MESH = folded_sheet()
 
 
 def lone_subject(rng, _):
@@ -40,17 +41,25 @@ def cohort(rng, _):
 
 def on_a_mesh(rng, n_subjects):
     """Independent trials on a folded mesh."""
+    runs, side = np.repeat(np.arange(3), 16), int(np.ceil(np.sqrt(len(MESH[0]))))
+    each = [noise(rng, runs, 0, side)[:, : len(MESH[0])] for _ in range(n_subjects)]
+    return [(X, {"label": shuffled_within(rng, runs), "run": runs}) for X in each], {}
 
 
-NULL_DESIGNS = (*study_null.DESIGNS["separate"], *study_null.DESIGNS["shared"], lone_subject, cohort)
+NULL_DESIGNS = (*study_null.DESIGNS["separate"], *study_null.DESIGNS["shared"], on_a_mesh, lone_subject, cohort)
 
 
 def null_study(folder, seed, number):
     rng = np.random.default_rng([seed, number])
     design = NULL_DESIGNS[number % len(NULL_DESIGNS)]
     subjects, settings = design(rng, int(rng.choice([6, 8, 12, 18, 27])))
-    named = {f"s{index}": (X, study_null.XYZ, samples) for index, (X, samples) in enumerate(subjects)}
-    summary = matrix_study(folder, named, **{"runs": "run", "model": MODEL} | settings).run(jobs=1).summary
+    settings = {"runs": "run", "model": MODEL} | settings
+    if design is on_a_mesh:
+        study = mesh_study(folder, MESH, {f"s{index}": own for index, own in enumerate(subjects)}, **settings)
+    else:
+        named = {f"s{index}": (X, study_null.XYZ, samples) for index, (X, samples) in enumerate(subjects)}
+        study = matrix_study(folder, named, **settings)
+    summary = study.run(jobs=1).summary
     (contrast,) = summary["contrasts"].values()
     low, high = summary["interval"]
     return {
@@ -58,6 +67,7 @@ def null_study(folder, seed, number):
         "p": contrast["evidence_p_value"],
         "own": np.mean([own["evidence_p"] <= LEVEL for own in summary["subjects"].values()]),
         "covered": low <= 0.5 <= high,
+        "empty": all(own["evidence_p"] == 1 for own in summary["subjects"].values()),
         "group": len(subjects) > 1,
     }
 
@@ -69,6 +79,8 @@ def null_table(rows):
     for name, own in (groups | {"all with several subjects": [row for row in rows if row["group"]]}).items():
         shares = " | ".join(f"{np.mean([row[key] for row in own]):.1%}" for key in ("own", "covered"))
         print(f"| {name} | {len(own):,} | {rate([row['p'] for row in own])} | {shares} |")
+    fitted = [row["p"] for row in rows if row["group"] and not row["empty"]]
+    print(f"Of the {len(fitted)} with several subjects in which some fold's model is not empty, {rate(fitted)}.")
 
 
 # How many of 12 subjects have signal, its size, and how much noise the other region shares with it.

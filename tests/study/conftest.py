@@ -1,6 +1,6 @@
 import pytest
 
-from tests.study.lab import Lab
+from tests.study.lab import Lab, leave_out_pictures
 
 
 @pytest.fixture
@@ -11,6 +11,4 @@ def lab(tmp_path):
 @pytest.fixture
 def no_pictures(monkeypatch):
     """For tests of the other outputs, since drawing takes longer than these studies' fitting."""
-    monkeypatch.setattr(
-        "soslasso.study.outputs.write_report", lambda result, folder: (folder / "report.html").write_text("")
-    )
+    leave_out_pictures(monkeypatch)

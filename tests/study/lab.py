@@ -62,6 +62,10 @@ def _given(table):
     return {key: value for key, value in table.items() if value is not None}
 
 
+def leave_out_pictures(patch):
+    patch.setattr("soslasso.study.outputs.write_report", lambda result, folder: (folder / "report.html").write_text(""))
+
+
 def draws(plan, count, subject=0):
     """One subject's labels in the first permutations."""
     return np.array([plan.work.labels(number)[subject] for number in range(count)])

@@ -51,7 +51,9 @@ def test_a_region_that_only_shares_noise_has_weight_but_no_evidence(tmp_path, no
     assert result.evidence.subjects.max() >= 10
     assert result.clusters.subjects[distances(result.clusters, ELSEWHERE) < 10].max() <= 2
     pd.testing.assert_frame_equal(
-        pd.read_csv(tmp_path / "out/evidence.tsv", sep="\t"), result.evidence, check_dtype=False
+        pd.read_csv(tmp_path / "out/evidence.tsv", sep="\t", dtype={"contrast": str}),
+        result.evidence,
+        check_dtype=False,
     )
     assert result.summary["prevalence"]["lower_bound"] > 0.5
     scores = [own["test_score"] for own in result.summary["subjects"].values()]

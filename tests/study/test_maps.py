@@ -48,11 +48,11 @@ def test_clusters_signs_and_the_count_test():
     grid = space_around(xyz)
     peak = add_subjects(grid, weights)[0].max()
     null = np.r_[np.full(38, 0.1 * peak), 0.7 * peak]
-    maps = group_maps(grid, weights, null, np.full(grid.shape, 15), 0.05)
+    maps = group_maps(grid, weights, null, np.full(grid.shape, 15), 0.05, lambda clusters: np.array([0, 4, 3]))
     columns = ["x", "y", "z", "p_corrected", "subjects", "sign_agreement"]
     assert maps.clusters[columns].to_numpy().tolist() == [
         [-30, 6, 0, 1 / 40, 4, 1],
-        [30, -9, 3, 2 / 40, 4, -0.5],
+        [30, -9, 3, 2 / 40, 3, -0.5],
     ]
     assert maps.clusters.size_mm3.sum() == 27 * np.count_nonzero(maps.volumes["weight"] > 0.1 * peak)
     lone = tuple(((xyz[0][2] - grid.origin) / 3).astype(int))

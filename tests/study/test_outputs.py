@@ -12,6 +12,7 @@ def test_the_files_hold_what_the_result_does(lab):
     out = lab.folder / "out"
     result = lab.run(IMAGES, out=out, permutations={"maps": 19, "accuracy": 2})
     group = [
+        "evidence",
         "weight",
         "p_corrected",
         "sign_agreement",
@@ -19,9 +20,13 @@ def test_the_files_hold_what_the_result_does(lab):
         "count_p_approximate",
         "count_q_approximate",
     ]
-    maps = [f"maps/{name}.nii.gz" for name in ["s1_weights", "s2_weights", *(f"group_{each}" for each in group)]]
+    own = [f"{subject}_{name}" for subject in lab.X for name in ("weights", "pattern", "evidence")]
+    maps = [f"maps/{name}.nii.gz" for name in [*own, *(f"group_{each}" for each in group)]]
     tables = [f"{name}.tsv" for name in ("predictions", "tuning", "clusters", "permutations")]
-    assert set(results(out)) == {"summary.json", "report.html", *maps, *tables}
+    drawn = ("scores", "confusion", "null_scores", "evidence", "subjects", "weights", "null_weights", "tuning")
+    figures = {name for name in results(out) if name.startswith("figures/")}
+    assert figures > {f"figures/{name}.svg" for name in drawn}
+    assert set(results(out)) == {"summary.json", "report.html", "model", *maps, *tables, *figures}
     assert json.loads((out / "summary.json").read_text()) == result.summary
     predictions = pd.read_csv(out / "predictions.tsv", sep="\t")
     assert list(predictions) == ["subject", "row", "fold", "truth", "prediction", "decision"]
@@ -29,9 +34,12 @@ def test_the_files_hold_what_the_result_does(lab):
     assert predictions.truth.tolist() == [*lab.samples["s1"].label, *lab.samples["s2"].label]
     page = (out / "report.html").read_text(encoding="utf-8")
     assert {source[:22] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:image/png;base64,"}
-    assert page.count("<img") == 6
+    assert page.count("<img") == len(figures)
     assert f"{result.summary['test_score']:.3f}" in page
     assert "the best alpha is the smallest, on the grid&#39;s edge" in page
+    first = results(out)
+    lab.run(IMAGES, out=out, permutations={"maps": 19, "accuracy": 2})
+    assert results(out) == first
 
 
 def test_hostile_labels_stay_text(tmp_path):

@@ -18,7 +18,7 @@ import pytest
 from soslasso import Study
 from soslasso.resampling.executors import processes
 from soslasso.study import outputs
-from tests.study.lab import MODEL, Lab, results
+from tests.study.lab import MODEL, Lab, leave_out_pictures, results
 
 PERMUTATIONS = {"maps": 20, "accuracy": 12}
 pytestmark = pytest.mark.usefixtures("no_pictures")
@@ -29,8 +29,10 @@ def reference(tmp_path_factory):
     """A study file, and its results from one job."""
     lab = Lab(tmp_path_factory.mktemp("reference"), effect=2)
     file = lab.write(permutations=PERMUTATIONS)
-    Study.from_toml(file).run(lab.folder / "out", jobs=1)
-    return file, results(lab.folder / "out") | {"report.html": b""}
+    with pytest.MonkeyPatch.context() as patch:
+        leave_out_pictures(patch)
+        Study.from_toml(file).run(lab.folder / "out", jobs=1)
+    return file, results(lab.folder / "out")
 
 
 def pieces_in(out):

@@ -54,7 +54,7 @@ RAW = {"id": "s1", "images": "*_bold.nii", "events": "*_events.tsv", "mask": "ma
         ("seed", {"permutations": {"file": "orders.mat", "maps": 20, "seed": 1}}),
         ("variable", {"permutations": {"maps": 20, "variable": "P"}}),
         ("permutation_id", {"subjects": [{"id": "s1", "permutation_id": 3, **MATRIX}]}),
-        ("level", {"maps": {"level": 0.01}}),
+        ("spread", {"model": {"spread": 2}}),
         ("stability_pairs", {"maps": {"stability_pairs": 10}}),
         ("fwhm", {"maps": {"fwhm": 6}, "subjects": [{"id": "s1", "matrix": "X.npy", "samples": "a.tsv"}]}),
         ("matrix_variable", {"subjects": [{"id": "s1", "matrix_variable": "X", **IMAGES}]}),
@@ -95,7 +95,9 @@ def test_the_starter_shows_valid_settings_and_the_true_defaults(tmp_path, kind):
     assert (plain.target, plain.subjects[0].id) == ('odd "name"', ["a", "b"])
     file.write_text(re.sub(r"^# (\w+ = )", r"\1", file.read_text(), flags=re.MULTILINE))
     shown = read_settings(file)
-    assert shown.model.model_dump(exclude={"sets"}) == ModelSection().model_dump(exclude={"sets"})
+    examples = {"sets", "compare", "l1_ratio"}
+    assert shown.model.model_dump(exclude=examples) == ModelSection().model_dump(exclude=examples)
+    assert shown.model.ratios == ModelSection().ratios
     assert shown.maps.model_dump() == plain.maps.model_dump()
     assert shown.average == "stimulus"
     with pytest.raises(FileExistsError):

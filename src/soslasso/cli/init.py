@@ -24,12 +24,15 @@ target = {target}   # a column of the samples table: classes, or numbers for reg
 # average = "stimulus"          # repeats of one value are averaged into one row
 # items = "stimulus"            # rows with one value show the same item, in every subject
 # include = "good"              # rows where this column is 0 are left out
+# covariates = ["rt"]           # regressed out of the features, inside each fold
+# within_runs = "center"        # or "standardize"
 
 [model]
 # penalty = "sos"               # or "lasso", "elastic-net", "ridge"
-# l1_ratio = [0.1, 0.3, 0.5, 0.7, 0.9]   # for "sos" and "elastic-net"
+# l1_ratio = [0, 0.1, 0.3, 0.5, 0.9]
+# compare = ["lasso", "ridge"]  # a paired test against each, on the same folds
 # n_alphas = 30
-# alpha_min_ratio = 0.03
+# alpha_min_ratio = 0.01
 # sets = {{ shape = "sphere", diameter = 18, overlap = 9 }}   # mm; or "cube"; or {{ atlas = "atlas.nii.gz" }}
 
 [permutations]
