@@ -19,7 +19,7 @@ SIDE = 14
 XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 4.0
 REGION, ELSEWHERE = np.array([12.0, 12.0]), np.array([40.0, 40.0])
 NEAR_MM = 12
-MESH = folded_sheet()
+MESH = folded_sheet(8, 6, 5.0)
 
 
 def lone_subject(rng, _):

@@ -18,7 +18,7 @@ from benchmarks.study_null import PERMUTATIONS, XYZ, noise, rate, shuffled_withi
 from benchmarks.study_runs import run_numbered, study_arguments
 
 PENALTIES = ("sos", "growl", "group")
-SHORT_GRID = {"n_alphas": 5, "alpha_min_ratio": 0.1}
+SHORT_GRID = {"n_alphas": 4, "alpha_min_ratio": 0.15, "tol": 1e-3}
 
 
 def write_similarity(folder, places, **more):
