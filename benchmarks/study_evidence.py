@@ -1,9 +1,9 @@
 """Error rates and power of the evidence test, through the whole workflow with tuning.
 
-    python -m benchmarks.study_evidence null|signal [--studies N] [--seed 0] [--keep FILE]
+    python -m benchmarks.study_evidence null|signal|covariates [--studies N] [--seed 0] [--keep FILE]
 
 "null" has no signal, in designs of 6 to 27 subjects and of one. "signal" sets the evidence map beside the permutation
-map of weights.
+map of weights. In "covariates", the only signal is reaction time.
 """
 
 import numpy as np
@@ -131,8 +131,31 @@ def signal_table(rows):
     print(f"With signal in one subject, a cluster of weights counts {np.mean(counts):.1f} ± {stats.sem(counts):.1f}.")
 
 
+def covariate_study(folder, seed, number):
+    """Four subjects whose only signal is that one class takes longer to answer."""
+    rng, runs, subjects = np.random.default_rng([seed, number]), np.repeat(np.arange(3), 16), {}
+    for index in range(4):
+        labels = shuffled_within(rng, runs)
+        delay = 2 * labels + rng.standard_normal(len(runs))
+        X = noise(rng, runs, 0) + np.outer(delay, rng.standard_normal(study_null.SIDE**2))
+        subjects[f"s{index}"] = X, study_null.XYZ, {"label": labels, "run": runs, "rt": delay}
+    row = {}
+    for name, model in (("tuned", MODEL), ("fixed", {"l1_ratio": 0.5, "alphas": 0.03})):
+        for covariates in (None, "rt"):
+            study = matrix_study(folder, subjects, runs="run", model=model, covariates=covariates)
+            row[f"{name} alpha, covariates = {covariates}"] = study.run(jobs=1).summary["test_score"]
+    return row
+
+
+def covariate_table(rows):
+    for name in rows[0]:
+        scores = [row[name] for row in rows]
+        print(f"{name}: {np.mean(scores):.3f} ± {stats.sem(scores):.3f} in {len(rows)} studies")
+
+
 def main():
     kinds = {"null": (null_study, null_table), "signal": (signal_study, signal_table)}
+    kinds["covariates"] = covariate_study, covariate_table
     arguments = study_arguments(__doc__, kinds)
     study, table = kinds[arguments.kind]
     table(run_numbered(study, arguments))

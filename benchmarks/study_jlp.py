@@ -1,24 +1,21 @@
 """The whole workflow on nine real subjects: faces against the rest, default model, 10 x 9 nested.
 
-    python -m benchmarks.study_jlp [--maps 500] [--jobs 2] [--out DIR] [--prototype FILE]
+    python -m benchmarks.study_jlp [--maps 500] [--jobs 2] [--out DIR]
 
-Prints the test accuracy, the time and the peak memory. With --maps it lists the corrected clusters, and
-says whether they reach both fusiform gyri. With --prototype it also times that solver's paths, on one thread.
+Prints the test accuracy, the time and the peak memory. It lists the clusters of evidence, and with --maps those of
+the weights, and counts their cells in each fusiform gyrus.
 Needs SOSLASSO_DATA.
 """
 
 import argparse
 import os
 import resource
-import runpy
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from benchmarks.study_files import matrix_study
 
@@ -27,7 +24,6 @@ TO_RAS = np.array([-1, -1, 1])
 CLASSES = np.array(["", "face", "place", "object"])
 # A box around the middle fusiform gyrus, in Talairach mm: |x|, y, z.
 FUSIFORM = np.array([[28, -65, -26], [48, -35, -6]])
-PROTOTYPE_PATHS = 60
 
 
 def jlp_study(folder, maps=0):
@@ -47,29 +43,14 @@ def jlp_study(folder, maps=0):
     return matrix_study(folder, subjects, positive="face", runs="run", folds="fold", permutations={"maps": maps})
 
 
-def prototype_seconds(file, work):
-    """The mean time of a 30-alpha path, over the default values of l1_ratio."""
-    prototype, sets = runpy.run_path(str(file)), work.candidates[0].penalty.sets
-    members = sparse.csr_array((np.ones(len(sets.indices)), sets.indices, sets.indptr))
-    X = [(own - own.mean(axis=0)) / own.std(axis=0) for own in (own.astype(float) for own in work.problem.X)]
-    y = [work.target.response(own, 0).astype(float) for own in work.y]
-    started = time.perf_counter()
-    with threadpool_limits(1):
-        for candidate in work.candidates:
-            alphas = prototype["alpha_max"](X, y, members, candidate.l1_ratio) * work.grid.values
-            list(prototype["sos_path"](X, y, members, alphas, candidate.l1_ratio))
-    return (time.perf_counter() - started) / len(work.candidates)
-
-
 def peak_bytes(jobs):
     """This process's peak, plus the largest worker's for each job."""
     own, worker = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return (own + jobs * worker * (jobs > 1)) * (1 if sys.platform == "darwin" else 1024)
 
 
-def report_fusiform(result):
-    print(result.clusters.to_string(index=False))
-    significant = result.contrasts["face"].maps.volumes["p_corrected"] <= 0.05
+def report_fusiform(result, clusters, significant):
+    print(clusters.to_string(index=False))
     places = result.plan.work.space.places(np.flatnonzero(significant))
     for side, sign in (("left", -1), ("right", 1)):
         mirrored = places * [sign, 1, 1]
@@ -82,7 +63,6 @@ def main():
     parser.add_argument("--maps", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--out", type=Path, help="keep the results here; a second run then resumes")
-    parser.add_argument("--prototype", type=Path, help="a file that defines sos_path and alpha_max")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         study = jlp_study(Path(folder), arguments.maps)
@@ -95,13 +75,10 @@ def main():
         print(result)
         print(f"{result.n_fits} fits, {result.n_reused} reused, {result.n_unconverged} unconverged")
         print(f"{seconds:.1f} s with {arguments.jobs} jobs, in at most {peak_bytes(arguments.jobs) / 1e9:.2f} GB")
+        (evidence,) = result.findings.evidence
+        report_fusiform(result, result.evidence, evidence.as_map(evidence.p[0] <= 0.05))
         if arguments.maps:
-            report_fusiform(result)
-        if arguments.prototype:
-            budget = PROTOTYPE_PATHS * prototype_seconds(arguments.prototype, work)
-            print(
-                f"{PROTOTYPE_PATHS} prototype paths on one thread: {budget:.1f} s, or {budget / seconds:.2f}x the study"
-            )
+            report_fusiform(result, result.clusters, result.contrasts["face"].maps.significant)
 
 
 if __name__ == "__main__":

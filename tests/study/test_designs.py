@@ -184,6 +184,18 @@ def test_a_cohort_with_sites_as_folds_predicts_new_members_from_their_table(tmp_
     assert predicted.id.tolist() == people.participant_id[44:].tolist()
     assert predicted.prediction.tolist() == people.group[44:].tolist()
 
+    # Without a mask, a voxel that is 0 in the one new image is 0, and not missing.
+    maskless = sl.Study(
+        keys | {"subjects": [entry | {"mask": None}], "model": {"penalty": "ridge", "n_alphas": 3}}, tmp_path
+    )
+    model = maskless.run(jobs=1).model
+    images[44, 0, 0, 0] = 0
+    nib.Nifti1Image(images[44].astype(np.float32), AFFINE).to_filename(tmp_path / "sub-44_gm.nii")
+    people[44:45].to_csv(tmp_path / "one.tsv", sep="\t", index=False)
+    assert model.predict(tmp_path / "one.tsv").decision[0] == pytest.approx(
+        model.predict(tmp_path / "new.tsv").decision[0]
+    )
+
     moved = nib.affines.from_matvec(AFFINE[:3, :3], AFFINE[:3, 3] + 1)
     for file in tmp_path.glob("*.nii"):
         nib.Nifti1Image(nib.load(file).get_fdata(), moved).to_filename(file)

@@ -90,6 +90,11 @@ def test_a_lone_subject_is_tested_across_its_rows_even_without_coordinates(lab):
     assert 0.5 < low < unplaced.summary["test_score"] <= high
 
 
+def test_a_perfect_score_still_has_an_interval(tmp_path):
+    summary = Lab(tmp_path, effect=20).run().summary
+    assert summary["test_score"] == 1 > summary["interval"][0]
+
+
 def test_a_pattern_has_the_sign_of_the_signal_and_nothing_of_a_suppressor(tmp_path):
     lab, signal = Lab(tmp_path), np.ravel_multi_index(SIGNAL["s1"], SHAPE)
     shared = 3 * np.random.default_rng(1).standard_normal(48)

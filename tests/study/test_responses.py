@@ -94,6 +94,18 @@ def test_the_report_shows_the_matrices_and_a_resume_reuses_every_fit(words):
     assert again.n_reused == again.n_fits
 
 
+def test_a_cluster_decodes_similarity_through_time_as_one_process_does(words):
+    distributed = pytest.importorskip("distributed")
+    words.X = {name: np.stack([X, X[::-1]], axis=2) for name, X in words.X.items()}
+    keys = {"model": {"penalty": "growl", "compare": "group", **GRID}, "windows": {"width": 1}, "within_runs": "center"}
+    study = words.study(n_folds=3, **keys, **SIMILARITY)
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, processes=False, local_directory=words.folder, **local) as cluster:
+        remote = study.run(scheduler=cluster.scheduler_address)
+    assert remote.summary == study.run(jobs=1).summary
+    assert remote.windows.test_score[0] > 0.6 > remote.windows.test_score[1]
+
+
 @pytest.mark.parametrize(
     ("matrix", "names", "message"),
     [

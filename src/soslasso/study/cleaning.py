@@ -72,7 +72,7 @@ class Cleaning:
         return Effects(means, solver.astype(X.dtype) @ (X - X[0]))
 
 
-def cleaning_of(subject: Subject, settings: StudyFile) -> Cleaning | None:
+def cleaning_of(subject: Subject, settings: StudyFile, fitting: bool = True) -> Cleaning | None:
     """The subject's, if the study asks for any."""
     if not (settings.within_runs or settings.covariates):
         return None
@@ -84,6 +84,10 @@ def cleaning_of(subject: Subject, settings: StudyFile) -> Cleaning | None:
     if settings.within_runs and np.bincount(runs).min() < 2:
         raise ValueError(f"{place}: a run has only one row, of which 'within_runs' would leave nothing.")
     covariates = np.reshape(list(subject.covariates.values()), (-1, len(runs))).T
-    if covariates.size and np.linalg.matrix_rank(covariates) > _MOST_COVARIATES * np.count_nonzero(subject.trains):
+    if (
+        fitting
+        and covariates.size
+        and np.linalg.matrix_rank(covariates) > _MOST_COVARIATES * np.count_nonzero(subject.trains)
+    ):
         raise ValueError(f"{place}: the covariates make {covariates.shape[1]} columns, which is too many for its rows.")
     return Cleaning(settings.within_runs, runs, codes(subject.fold, subject.tested), covariates)

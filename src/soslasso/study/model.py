@@ -77,12 +77,17 @@ class Decoder:
         is_blank = np.zeros(subject.n_places, bool)
         is_blank[subject.incomplete // subject.n_times] = True
         absent = ((found < 0) | is_blank[found]).repeat(windows.width)
+        # Without a mask, the only places left out are those where every image is 0.
+        are_zeros = bool(subject.mask and not subject.files.masks and not subject.files.events)
         if absent.any():
             share = np.abs(self.weights[..., absent]).sum() / np.abs(self.weights).sum()
             lack = f"{absent.sum():,} of the model's features, with {share:.0%} of its weight"
             if share > _MOST_WEIGHT_ABSENT:
                 raise ValueError(f"{subject.file} lacks {lack}. It must be in the same space and on the same grid")
-            subject.notes.append(f"The data lack {lack}. Those count at their means.")
+            if are_zeros:
+                X[:, found < 0], absent = 0, absent & (found >= 0)
+            if absent.any():
+                subject.notes.append(f"The data lack {lack}. Those count at their means.")
         covariates = np.empty((n_rows, 0))
         if cleaning:
             X, covariates = cleaning.levelled(X, np.ones(n_rows, bool))
@@ -139,7 +144,7 @@ class StudyModel:
         windows, tables = Windows(**self.windows), []
         several = not isinstance(self.settings.get("target"), str)
         for subject in subjects:
-            cleaning = cleaning_of(subject, settings)
+            cleaning = cleaning_of(subject, settings, fitting=False)
             with naming(subject.id):
                 decisions = self._decoder_of(subject).decide(subject, windows, cleaning)
             rows = {"subject": subject.id, "row": subject.rows}

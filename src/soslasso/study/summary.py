@@ -18,6 +18,7 @@ from soslasso.study.statistics.permutations import p_values
 from soslasso.study.tuning import describe_choice
 from soslasso.study.work import StudyWork
 
+_LEAST_ERROR_IN_BLOCKS = 1.5  # two of which are the rule of three
 _SCORE_RANGES = {"balanced_accuracy": (0, 1), "r2": (-np.inf, 1), "correlation": (-1, 1)}
 
 
@@ -41,6 +42,9 @@ def _row_score(work: StudyWork, decisions: Decisions) -> RowScore:
 
 
 def _interval(work: StudyWork, estimate: Estimate) -> list[float] | None:
+    if work.target.classes:  # scores that are all perfect show no scatter, yet one more block could be missed
+        n_blocks = sum(len(np.unique(blocks[rows])) for blocks, rows in zip(work.blocks, work.tested, strict=True))
+        estimate = estimate._replace(error=max(estimate.error, _LEAST_ERROR_IN_BLOCKS / n_blocks))
     interval = estimate.interval
     return None if interval is None else np.clip(interval, *_SCORE_RANGES[work.target.metric]).tolist()
 

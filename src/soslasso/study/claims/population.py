@@ -53,9 +53,9 @@ def group_mean(work: StudyWork, score: RowScore) -> Estimate:
 
 
 def prevalence(p_values: np.ndarray, level: float) -> dict[str, float]:
-    """The share of the population that shows the effect, from the subjects' own tests (Donhauser et al., 2018).
+    """The share of the population that shows the effect, from the subjects' own tests.
 
-    A test that misses some effects makes both the estimate and its lower bound too low.
+    A share s of such people passes at a rate of at most s + (1 - s) level, so missed effects make both figures too low.
     """
     count, total = int(np.sum(p_values <= level)), len(p_values)
     least = stats.beta.ppf(1 - CONFIDENCE, count, total - count + 1) if count else 0.0

@@ -24,7 +24,8 @@ _ROW_KEYS = ("runs", "blocks", "average", "include")
 def _cohort_keys(saved: Mapping[str, Any], table: Path) -> tuple[dict[str, Any], Path]:
     """The study's one entry, with another table. Its paths are taken to lie beside that table as they did."""
     entries = saved.get("subjects", [])
-    if len(entries) != 1 or len(entries[0]["id"]) != 1 or "{" not in "".join(entries[0].get("images", ())):
+    paths = [path for entry in entries for key in ("images", "left", "right") for path in entry.get(key, ())]
+    if len(entries) != 1 or len(entries[0]["id"]) != 1 or "{" not in "".join(paths).replace("{subject}", ""):
         raise ValueError(
             f"{table} is not a study file. Only a cohort whose table fills its images' paths can be given as a table. "
             "Write a .toml file whose [[subjects]] or [bids] lists the new data."

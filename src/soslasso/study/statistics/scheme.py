@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from soslasso.formats.permutations import read_permutations, restrict_orders
-from soslasso.study.grouping import codes
+from soslasso.study.grouping import codes, group_means
 from soslasso.study.reading.files import find_one, naming
 from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import StudyFile
@@ -97,23 +97,25 @@ def _obstacle(permutations: Permutations, subjects: Sequence[Subject], target: T
     if sum(map(permutations.can_be_fitted, draws)) < _FEWEST_DRAWS_FITTED:
         return "nearly all their orders leave a class in too few folds"
     # Where subjects met the items in different runs, labels cross runs. That is fair unless the real ones follow them.
-    cells = [codes(subject.runs, subject.fold) for subject in subjects]
-    real = _between_cells([subject.y for subject in subjects], cells, target)
-    permuted = [_between_cells(labels, cells, target) for labels in draws]
+    owner = np.repeat(np.arange(len(subjects)), [len(subject.y) for subject in subjects])
+    cells = codes(owner, np.concatenate([codes(subject.runs, subject.fold) for subject in subjects]))
+    labellings = [np.concatenate(own) for own in [[subject.y for subject in subjects], *draws]]
+    real, *permuted = _between_cells(labellings, owner, cells, target)
     if real > np.mean(permuted) + _CLEAR_DEVIATIONS * np.std(permuted) + 1e-3:
         return "that would break the tie between the labels and the runs or folds"
     return None
 
 
-def _between_cells(labels: Sequence[np.ndarray], cells: Sequence[np.ndarray], target: Target) -> float:
-    """How much the labels differ between runs and folds: a chi-square, whose cube root is nearly normal."""
-    total = 0.0
-    for y, cell in zip(labels, cells, strict=True):
-        for contrast in range(len(target.contrasts)):
-            for response in target.response(y, contrast).reshape(len(y), -1).T:
-                scaled = (response - response.mean()) / (response.std() or 1)
-                total += np.sum(np.bincount(cell, scaled) ** 2 / np.bincount(cell))
-    return total ** (1 / 3)
+def _between_cells(labellings: list[np.ndarray], owner: np.ndarray, cells: np.ndarray, target: Target) -> np.ndarray:
+    """How much each labelling differs between runs and folds: a chi-square, whose cube root is nearly normal."""
+    totals = np.zeros(len(labellings))
+    for contrast in range(len(target.contrasts)):
+        responses = np.column_stack([target.response(y, contrast) for y in labellings]).astype(float)
+        responses -= group_means(responses, owner)[owner]
+        spreads = np.sqrt(group_means(responses**2, owner))[owner]
+        scaled = np.divide(responses, spreads, np.zeros(responses.shape), where=spreads > 0)
+        totals += (np.bincount(cells) @ group_means(scaled, cells) ** 2).reshape(len(labellings), -1).sum(axis=1)
+    return totals ** (1 / 3)
 
 
 def _read_orders(file: Path, variable: str, subjects: Sequence[Subject], count: int) -> list[np.ndarray]:
