@@ -14,6 +14,7 @@ nav:
   - Installing: install.md
   - Tutorials:
       - A table: tables.md
+      - Genes and pathways: pathways.md
       - An imaging study: study.md
       - Designs of studies: study-designs.md
       - Similarity and time: similarity.md
@@ -22,8 +23,11 @@ nav:
       - Tuning: tuning.md
       - Inference: inference.md
       - Coming from glmnet: glmnet.md
+      - Coming from scikit-learn: scikit-learn.md
+      - Coming from nilearn: nilearn.md
       - Coming from WISC_MVPA: migration.md
   - Reference:
+      - Glossary: glossary.md
       - Python API: api.md
       - Tables, fit and predict: tables-reference.md
       - Sets: sets.md
@@ -37,6 +41,7 @@ nav:
       - Mathematics and solvers: solvers.md
       - Benchmarks: benchmarks.md
       - Benchmark results: benchmarks/results.md
+      - Public data: data.md
       - Architecture: architecture.md
 
 validation:
