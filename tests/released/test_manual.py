@@ -14,7 +14,7 @@ with tarfile.open(ARCHIVE) as archive:
 
 def is_run_already(page):
     """Whether today's page has all of these blocks."""
-    today = blocks(ROOT / page) if (ROOT / page).exists() else []
+    today = blocks(ROOT / page, ["python"]) if (ROOT / page).exists() else []
     return {code.strip() for code in MANUAL[page]} <= {code.strip() for code in today}
 
 
