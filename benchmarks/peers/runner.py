@@ -20,6 +20,7 @@ from .problem import Problem
 LONGEST_RUN = 120  # seconds; the cap of whatever is not racing other peers
 SHORTEST_CAP = 0.3
 SHORT_RUN = 0.5  # a shorter run is repeated, and the least time counts
+LATE_IMPORTS = 1.5  # seconds that a first run may spend on them, in an entrant that loads its code on first use
 REPEAT_FOR = 0.05
 
 
@@ -108,8 +109,8 @@ class Race:
             if not answer:
                 return replace(result, status="capped")
             result.note = f"chose alpha {np.abs(self.problem.alphas - answer['chosen']).argmin() + 1}"
-        before = math.inf
-        while result.seconds < min(SHORT_RUN, 0.8 * before):  # a worker that is still warming up gets more runs
+        before, short = math.inf, SHORT_RUN + LATE_IMPORTS * worker.entrant.compiles
+        while result.seconds < min(short, 0.8 * before):  # a worker that is still warming up gets more runs
             before, repeats = result.seconds, min(math.ceil(REPEAT_FOR / result.seconds), 200)
             result.seconds = min(result.seconds, worker.run(job, tolerance, 2 * cap, repeats)[0])
         return result

@@ -10,11 +10,12 @@ from soslasso.data import Rows
 from soslasso.resampling.candidates import Candidate
 from soslasso.resampling.choice import CVResult, choose, mean_and_error
 from soslasso.resampling.driver import tuning_table
-from soslasso.resampling.executors.threads import one_blas_thread, parallel_map
+from soslasso.resampling.executors.threads import parallel_map
 from soslasso.resampling.folds import Fold, check_folds, make_folds
 from soslasso.resampling.grids import Grid
 from soslasso.resampling.metrics import held_out_loss
 from soslasso.resampling.problem import Problem
+from soslasso.runtime.threads import one_blas_thread
 from soslasso.solvers import PathResult
 
 __all__ = [

@@ -9,6 +9,7 @@ import typer
 
 from soslasso import __version__
 from soslasso.cli import demo, init, run, wisc
+from soslasso.cli.compile import compile_kernels
 from soslasso.cli.console import announces_compiling, plain_messages
 from soslasso.cli.fit import fit
 from soslasso.cli.predict import predict
@@ -27,6 +28,7 @@ app.command()(predict)
 app.command()(announces_compiling(demo.demo))
 app.command()(init.init)
 app.command()(announces_compiling(run.run))
+app.command("compile")(compile_kernels)
 app.add_typer(wisc.app, name="wisc")
 
 

@@ -66,13 +66,17 @@ def announces_compiling(command: Callable[..., None]) -> Callable[..., None]:
     def run(*args: Any, **kwargs: Any) -> None:
         from numba.core import event
 
+        from soslasso.runtime.progress import COMPILING, compiling_announced
+
+        compiling_announced.set()  # a command says it in its log too, not only in a terminal
+
         class Notice(event.Listener):
             shown = False
 
             def on_start(self, _: event.Event) -> None:
                 if not self.shown:
                     self.shown = True
-                    say("Compiling the solvers for this machine. Later runs reuse them.")
+                    say(COMPILING)
 
             def on_end(self, _: event.Event) -> None:
                 pass

@@ -10,6 +10,8 @@ from soslasso.runtime.arrays import Floats, Ints, check_rows, finite_floats
 ClassWeight = str | Mapping[Any, float] | None
 # Up to this many classes are believed, however few the rows.
 _PLAUSIBLE_CLASSES = 20
+# Each class has its own coefficients, and its own margin in every row.
+MOST_CLASSES = 1000
 
 
 def read_labels(values: Any, name: str, n_rows: int) -> np.ndarray:
@@ -37,6 +39,8 @@ def find_classes(labels: Sequence[np.ndarray], given: Any) -> np.ndarray:
     n_rows = sum(map(len, labels))
     if len(classes) > max(_PLAUSIBLE_CLASSES, n_rows / 2):
         raise ValueError(f"y has {len(classes)} classes in {n_rows} rows; is it a measurement?")
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}; is it a measurement?")
     return classes
 
 

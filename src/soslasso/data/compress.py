@@ -8,16 +8,19 @@ import scipy.linalg
 from soslasso.data.dense import DenseDesign, DenseStorage
 from soslasso.data.storage import Design
 from soslasso.runtime.arrays import Floats
+from soslasso.runtime.threads import in_pieces
 
 # Forming X'X squares the condition number, so its factor is trusted only while pivots keep this share.
 _LEAST_PIVOT = 1e-5
-_WORK_PER_CALL = 2e10  # multiplications before Python can see an interrupt
+_BANDS_AT_ONCE = 4  # for threads, each with a matrix of its own
+_WORK_PER_CALL = 2e9  # multiplications before Python can see an interrupt
 
 
 def worth_compressing(design: Design, n_outputs: int, n_alphas: int) -> TypeGuard[DenseDesign]:
     """Whether one X'X costs less than the passes over X that these alphas would take."""
     n, p = len(design.rows), design.n_features + n_outputs
-    return isinstance(design, DenseDesign) and n > 2 * p and p < 60 * n_alphas and n * (p + 20) * n_alphas > 2e6
+    n_fits = n_alphas * n_outputs
+    return isinstance(design, DenseDesign) and n > 2 * p and p < 60 * n_fits and n * (p + 20) * n_fits > 2e6
 
 
 def _gram(design: DenseDesign, y: Floats) -> Floats:
@@ -30,9 +33,9 @@ def _gram(design: DenseDesign, y: Floats) -> Floats:
             gram += band.T @ band
         return gram
     height = max(int(_WORK_PER_CALL / p**2), p)
-    for top in range(0, n, height):
-        band = X[top : top + height]
-        gram[:p, :p] += band.T @ band
+    for top in range(0, n, _BANDS_AT_ONCE * height):
+        for part in in_pieces(lambda a, b: X[a:b].T @ X[a:b], top, min(top + _BANDS_AT_ONCE * height, n), height):
+            gram[:p, :p] += part
     gram[:p, :p] -= n * np.outer(shift, shift)
     gram[p:, :p], gram[p:, p:] = y @ X - np.outer(y.sum(axis=1), shift), y @ y.T
     gram[:p, p:] = gram[p:, :p].T

@@ -1,6 +1,7 @@
 """Dense X of any real type and memory order, read in place."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from numpy.typing import NDArray
 from soslasso.data.storage import Design, Storage, all_finite, on_all_features, read_only, refuse_value, worth_picking
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, lean_kernel, unsigned
+from soslasso.runtime.threads import ENTRIES_PER_PIECE, in_pieces
 
 _IN_CACHE = 1 << 19  # entries of X
 _FEW_VECTORS = 8
 _LONG = 4096  # rows, past which a few vectors no longer stay in cache
 _TALL_BAND = 5000  # rows; NumPy buffers shorter columns, which doubles the time to copy them
 _STRIP = 4096  # columns at a time
+_NARROWEST_STRIP = 512  # of an X stored by rows, for a thread
 _PREDICTED_AT_ONCE = 1 << 18  # entries of X
 
 
@@ -27,20 +30,24 @@ def _four_rows(v: Floats, i: int) -> tuple[int, int, int, float, float, float, f
 
 
 @lean_kernel
-def _moments_by_row(X: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats) -> None:
+def _moments_by_row(
+    X: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats, first: int, stop: int
+) -> None:
     for i in range(0, len(X), 4):
         i1, i2, i3, a, b, c, d = _four_rows(weight, i)
-        for j in range(X.shape[1]):
+        for j in range(unsigned(first), unsigned(stop)):
             p, q, s, t = X[i, j] - origin[j], X[i1, j] - origin[j], X[i2, j] - origin[j], X[i3, j] - origin[j]
             mean[j] += a * p + b * q + c * s + d * t
             spread[j] += a * p * p + b * q * q + c * s * s + d * t * t
-    for j in range(X.shape[1]):
+    for j in range(first, stop):
         mean[j], spread[j] = origin[j] + mean[j], np.sqrt(abs(spread[j] - mean[j] * mean[j]))
 
 
 @lean_kernel
-def _moments_by_column(XT: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats) -> None:
-    for j in range(XT.shape[0]):
+def _moments_by_column(
+    XT: NDArray[Any], weight: Floats, origin: Floats, mean: Floats, spread: Floats, first: int, stop: int
+) -> None:
+    for j in range(unsigned(first), unsigned(stop)):
         total = square = 0.0
         for i in range(XT.shape[1]):
             difference = XT[j, i] - origin[j]
@@ -67,10 +74,10 @@ def _gather(
 
 
 @lean_kernel
-def _products_by_column(XT: NDArray[Any], V: Floats, out: Floats) -> None:
+def _products_by_column(XT: NDArray[Any], V: Floats, out: Floats, first: int, stop: int) -> None:
     # Four columns that lie far apart keep four streams from memory going.
-    last, quarter = len(XT) - 1, (len(XT) + 3) // 4
-    for j in range(quarter):
+    last, quarter = stop - 1, (stop - first + 3) // 4
+    for j in range(first, first + quarter):
         j1, j2, j3 = min(j + quarter, last), min(j + 2 * quarter, last), min(j + 3 * quarter, last)
         for r in range(0, len(V), 2):
             a = b = c = d = e = f = g = h = 0.0
@@ -83,13 +90,13 @@ def _products_by_column(XT: NDArray[Any], V: Floats, out: Floats) -> None:
 
 
 @lean_kernel
-def _products_by_row(X: NDArray[Any], V: Floats, out: Floats) -> None:
-    for left in range(0, X.shape[1], _STRIP):
+def _products_by_row(X: NDArray[Any], V: Floats, out: Floats, first: int, stop: int) -> None:
+    for left in range(first, stop, _STRIP):
         for i in range(0, len(X), 4):
             for r in range(0, len(V), 2):
                 i1, i2, i3, a, b, c, d = _four_rows(V[r], i)
                 _, _, _, e, f, g, h = _four_rows(V[r + 1], i)
-                for j in range(unsigned(left), unsigned(min(left + _STRIP, X.shape[1]))):
+                for j in range(unsigned(left), unsigned(min(left + _STRIP, stop))):
                     p, q, s, t = X[i, j], X[i1, j], X[i2, j], X[i3, j]
                     out[r, j] += a * p + b * q + c * s + d * t
                     out[r + 1, j] += e * p + f * q + g * s + h * t
@@ -154,14 +161,16 @@ class DenseDesign(Design):
         self.X = read_only(storage.X)
         super().__init__(storage, weight, centre=centre, standardize=standardize, name=name)
 
+    def _in_strips(self, work: Callable[[int, int], Any], n_columns: int) -> None:
+        narrowest = 16 if self.storage.by_column else _NARROWEST_STRIP
+        in_pieces(work, 0, n_columns, max(ENTRIES_PER_PIECE // len(self.X), narrowest))
+
     def moments(self, weight: Floats) -> tuple[Floats, Floats]:
         # Measuring from a real row makes one pass accurate, and a constant column exactly constant.
         origin = self.X[weight.argmax()].astype(np.float64)
         mean, spread = np.zeros((2, self.n_features))
-        if self.storage.by_column:
-            _moments_by_column(self.X.T, weight, origin, mean, spread)
-        else:
-            _moments_by_row(self.X, weight, origin, mean, spread)
+        measure, X = (_moments_by_column, self.X.T) if self.storage.by_column else (_moments_by_row, self.X)
+        self._in_strips(partial(measure, X, weight, origin, mean, spread), self.n_features)
         return mean, spread
 
     def products(self, vectors: Floats, out: Floats) -> None:
@@ -169,19 +178,20 @@ class DenseDesign(Design):
         # BLAS repacks all of X for a matrix product, which for a few vectors costs more than the product.
         few = 1 < count <= _FEW_VECTORS and X.size > _IN_CACHE and len(X) <= _LONG
         if X.dtype == np.float64 and X.itemsize in X.strides and min(X.strides) > 0 and not few:
-            np.matmul(vectors, X, out=out)
+            self._in_strips(lambda a, b: np.matmul(vectors, X[:, a:b], out=out[:, a:b]), self.n_features)
         else:
             pairs, found = np.zeros((count + count % 2, len(X))), np.zeros((count + count % 2, X.shape[1]))
             pairs[:count] = vectors
-            if self.storage.by_column:
-                _products_by_column(X.T, pairs, found)
-            else:
-                _products_by_row(X, pairs, found)
+            multiply, laid_out = (_products_by_column, X.T) if self.storage.by_column else (_products_by_row, X)
+            self._in_strips(partial(multiply, laid_out, pairs, found), self.n_features)
             out[:] = found[:count]
         out *= self.factor
 
     def gather(self, features: Ints, starts: Ints, values: Floats, rows: NDArray[np.uint32]) -> None:
-        _gather(self.X, self.rows, features, self.shift, self.factor, starts, values)
+        def copy(a: int, b: int) -> None:
+            _gather(self.X, self.rows, features[a:b], self.shift, self.factor, starts[a:b], values)
+
+        self._in_strips(copy, len(features))
 
     def weighted_bands(self, extra: Floats) -> Iterator[Floats]:
         """Bands of rows of [X - shift, extra], each row times the root of its weight over the largest.

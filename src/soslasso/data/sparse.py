@@ -1,5 +1,6 @@
 """Sparse X, held by column. It is never filled in."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +11,12 @@ from scipy import sparse
 from soslasso.data.storage import Design, Storage, all_finite, on_all_features, read_only, refuse_value, worth_picking
 from soslasso.linalg.gram import LANES, fill_lanes, sparse_lanes
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel, lean_kernel
+from soslasso.runtime.compiling import kernel, lean_kernel, unsigned
+from soslasso.runtime.threads import ENTRIES_PER_PIECE, in_pieces
 
 RowNumbers = NDArray[np.uint32]
+
+_FEWEST_LANES = 4  # vectors, below which laying them side by side costs more than it saves
 
 
 @lean_kernel
@@ -37,11 +41,20 @@ def _moments(data: Floats, rows: RowNumbers, indptr: Ints, weight: Floats, kept:
 
 @kernel
 def _products(data: Floats, rows: RowNumbers, indptr: Ints, factor: Floats, vectors: Floats, out: Floats) -> None:
-    lanes = np.zeros((vectors.shape[1], LANES))
+    n_columns = len(indptr) - 1
+    if len(vectors) < _FEWEST_LANES or indptr[-1] - indptr[0] < vectors.shape[1]:
+        for r in range(len(vectors)):
+            for j in range(n_columns):
+                total = 0.0
+                for at in range(unsigned(indptr[j]), unsigned(indptr[j + 1])):
+                    total += data[at] * vectors[r, rows[at]]
+                out[r, j] = total * factor[j]
+        return
+    lanes = np.empty((vectors.shape[1], LANES))
     for first in range(0, len(vectors), LANES):
         count = min(LANES, len(vectors) - first)
         fill_lanes(vectors, first, lanes)
-        for j in range(len(indptr) - 1):
+        for j in range(n_columns):
             totals = sparse_lanes(data, rows, indptr[j], indptr[j + 1], lanes, 0)
             for lane in range(count):
                 out[first + lane, j] = totals[lane] * factor[j]
@@ -116,9 +129,25 @@ class SparseDesign(Design):
         self._arrays = read_only(values), read_only(rows), bounds
         super().__init__(storage, weight, centre=centre, standardize=standardize, name=name)
 
+    def _in_strips(self, work: Callable[[Ints, slice, Floats], None], out: Floats) -> Floats:
+        """Have `work(bounds, places, out)` fill in `out` for each strip of columns."""
+        values, _, bounds = self._arrays
+
+        def fill(a: int, b: int) -> None:
+            own = np.empty((len(out), b - a))
+            work(bounds[a : b + 1], slice(a, b), own)
+            out[:, a:b] = own
+
+        entries = max(ENTRIES_PER_PIECE // 4, 8 * self.storage.shape[0])
+        in_pieces(fill, 0, self.n_features, 1 + entries * self.n_features // (len(values) + 1))
+        return out
+
     def moments(self, weight: Floats) -> tuple[Floats, Floats]:
-        out = np.empty((3, self.n_features))
-        _moments(*self._arrays, weight, len(self.rows), out)
+        values, rows, _ = self._arrays
+        out = self._in_strips(
+            lambda bounds, _, own: _moments(values, rows, bounds, weight, len(self.rows), own),
+            np.empty((3, self.n_features)),
+        )
         self._counts = out[2].astype(np.int64)
         self._place = np.full(len(weight), -1)
         self._place[self.rows] = np.arange(len(self.rows))
@@ -129,7 +158,8 @@ class SparseDesign(Design):
         return np.where(2 * self._counts > len(self.rows), mean, 0.0)
 
     def products(self, vectors: Floats, out: Floats) -> None:
-        _products(*self._arrays, self.factor, np.ascontiguousarray(vectors), out)
+        (values, rows, _), vectors = self._arrays, np.ascontiguousarray(vectors)
+        self._in_strips(lambda bounds, some, own: _products(values, rows, bounds, self.factor[some], vectors, own), out)
 
     def sizes(self, features: Ints) -> Ints:
         return np.where(self.shift[features] != 0, len(self.rows), self._counts[features])

@@ -11,12 +11,12 @@ from soslasso import plots
 from soslasso.estimators.path_model import FittedPath
 from soslasso.penalties import Penalty
 from soslasso.resampling.choice import RULES, Choice, check_rule, mean_and_error
-from soslasso.resampling.executors.threads import one_blas_thread
 from soslasso.resampling.folds import make_folds
 from soslasso.resampling.grids import Grid
 from soslasso.resampling.metrics import predictions
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.search import Chosen, Search
+from soslasso.runtime.threads import one_blas_thread
 
 
 class GroupAware(BaseEstimator):

@@ -13,6 +13,7 @@ from soslasso.estimators.path_model import FittedPath, with_positive
 from soslasso.penalties import L1, L1L2, Penalty
 from soslasso.runtime.arrays import number_in
 from soslasso.solvers import path
+from soslasso.solvers.each_response import each_response
 from soslasso.solvers.multitask_net import across_responses
 
 _PER_RESPONSE = ("coef_", "intercept_", "objective_", "dual_gap_", "converged_", "n_iter_")
@@ -50,6 +51,10 @@ class _AtOneAlpha(Namesake):
     alpha: float = 1.0
     _: KW_ONLY
     warm_start: bool = False
+    n_jobs: int | None = None
+
+    def _path_options(self) -> dict[str, Any]:
+        return super()._path_options() | {"n_jobs": self.n_jobs}
 
     def _solve(self, X: Any, y: np.ndarray, sample_weight: Any, penalty: Penalty, start: Any) -> None:
         alphas, options = [number_in(self.alpha, "alpha", 0)], self._path_options()
@@ -66,7 +71,7 @@ class _EachResponse(_AtOneAlpha):
     positive: bool = False
     precompute: Any = False
 
-    def _penalty(self) -> Penalty:
+    def _penalty(self) -> L1 | L1L2:
         return L1()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
@@ -81,13 +86,12 @@ class _EachResponse(_AtOneAlpha):
         return self
 
     def _solve_each(self, X: Any, y: np.ndarray, sample_weight: Any, start: Any) -> None:
-        n_responses, fits = y.shape[1], []
-        for k, response in enumerate(y.T):
-            own_start = None if start is None else start.reshape(n_responses, -1)[k]
-            self._solve(X, response, sample_weight, self._penalty(), own_start)
-            fits.append([getattr(self, name) for name in _PER_RESPONSE])
-        if n_responses > 1:
-            self.__dict__.update(zip(_PER_RESPONSE, map(np.array, zip(*fits, strict=True)), strict=True))
+        alpha, starts = number_in(self.alpha, "alpha", 0), None if start is None else start.reshape(y.shape[1], -1)
+        fits = list(
+            each_response(X, y, self._penalty(), alpha, starts, sample_weight=sample_weight, **self._path_options())
+        )
+        columns = map(np.array, zip(*fits, strict=True)) if len(fits) > 1 else fits[0]
+        self.__dict__.update(zip(_PER_RESPONSE, columns, strict=True))
         self.intercept_ = np.atleast_1d(self.intercept_)
 
 
@@ -105,6 +109,8 @@ class Lasso(_EachResponse):
         Start from the last fit.
     max_iter, tol
         As for `soslasso.path`: `tol` bounds the duality gap, relative to the objective.
+    n_jobs : int, optional
+        Threads for a large fit, as for `soslasso.path`.
     precompute, copy_X, random_state, selection
         Accepted, with no effect. X is never changed.
 
@@ -127,7 +133,7 @@ class ElasticNet(_EachResponse):
 
     l1_ratio: float = 0.5
 
-    def _penalty(self) -> Penalty:
+    def _penalty(self) -> L1L2:
         return L1L2(self.l1_ratio)
 
 

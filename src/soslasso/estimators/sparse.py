@@ -31,13 +31,14 @@ class OneAlpha(TaskModel):
     """Fits at a given alpha."""
 
     warm_start: bool = False
+    n_jobs: int | None = None
 
     def _solve(self, problem: Problem) -> PathResult:
         raise NotImplementedError
 
     def _path_to(self, problem: Problem, penalty: Penalty | str | None, alpha: float) -> PathResult:
         start = self._warm_start(problem.n_coefficients)
-        return problem.path(penalty, alphas=[number_in(alpha, "alpha", 0)], coef_init=start)
+        return problem.path(penalty, alphas=[number_in(alpha, "alpha", 0)], coef_init=start, n_jobs=self.n_jobs)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model. For several tasks, each argument is a list with one entry per task.

@@ -18,9 +18,10 @@ from soslasso.inference import stability_bound
 from soslasso.inference.arguments import feature_names, generator
 from soslasso.inference.entry_order import EntryOrder
 from soslasso.losses import Cox, Loss, get_loss
-from soslasso.resampling.executors.threads import one_blas_thread, parallel_map
+from soslasso.resampling.executors.threads import parallel_map
 from soslasso.resampling.halves import Halves
 from soslasso.runtime.arrays import number_in, one_of, whole_number
+from soslasso.runtime.threads import one_blas_thread
 from soslasso.sets import as_sets
 
 

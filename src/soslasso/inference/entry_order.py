@@ -9,8 +9,8 @@ from scipy import sparse
 from soslasso.data import Rows
 from soslasso.penalties import Penalty
 from soslasso.penalties.base import Offer
-from soslasso.resampling.executors.threads import one_blas_thread
 from soslasso.resampling.problem import Problem
+from soslasso.runtime.threads import one_blas_thread
 
 _FRACTIONS = np.geomspace(1, 1e-4, 81)
 _FIRST_DEPTH = 8

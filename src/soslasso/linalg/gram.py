@@ -13,7 +13,7 @@ from soslasso.runtime.callbacks import invoke
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned, variable
 
 LANES = 8  # vectors that share one reading of a sparse column
-_GROUP = 32  # and of a dense one
+GROUP = 32  # and of a dense one
 _BAND = 1024  # rows at a time, so that a tile's operands stay in cache
 
 
@@ -75,22 +75,31 @@ def spread(columns: Columns, j: int, own: Floats, left: Floats, right: Floats, l
     start, top, size = unsigned(columns.start[j]), unsigned(columns.top[j]), unsigned(columns.size[j])
     values, rows, n, base = columns.values, columns.rows, columns.height[j], unsigned(lo)
     dense, packed = columns.size[j] == n, columns.size[j] > n
-    if packed and len(out) == n:
-        packed_add(values, columns.start[j], n, 1.0, own, columns.top[j], out, variable(0))
+    if len(out) == n:
+        if packed:
+            packed_add(values, columns.start[j], n, 1.0, own, columns.top[j], out, variable(0))
+        elif dense:
+            for i in range(size):
+                out[i] += own[top + i] * values[start + i]
+        else:
+            for at in range(size):
+                out[rows[start + at]] += own[top + rows[start + at]] * values[start + at]
         return
-    if dense and len(out) == n:
-        for i in range(size):
-            out[i] += own[top + i] * values[start + i]
-        return
-    for at in range(unsigned(n) if packed else size):
-        i = at if dense or packed else unsigned(rows[start + at])
-        value = packed_entry(values, columns.start[j], n, variable(at)) if packed else values[start + at]
-        if len(out) == n:
-            out[i] += own[top + i] * value
-        for other in range(base + i, base + unsigned(len(out)), unsigned(n)):
-            if other != top + i:
-                out[other - base] -= left[other] * right[top + i] * value
-                out[top - base + i] += left[top + i] * right[other] * value
+    for other in range(base, base + unsigned(len(out)), unsigned(n)):
+        if other == top:
+            continue
+        theirs, mine = out[other - base :], out[top - base :]
+        if dense:  # two loops, since one that wrote to both classes would not vectorise
+            for i in range(size):
+                theirs[i] -= left[other + i] * right[top + i] * values[start + i]
+            for i in range(size):
+                mine[i] += left[top + i] * right[other + i] * values[start + i]
+            continue
+        for at in range(unsigned(n) if packed else size):
+            row = at if packed else unsigned(rows[start + at])
+            value = packed_entry(values, columns.start[j], n, variable(at)) if packed else values[start + at]
+            theirs[row] -= left[other + row] * right[top + row] * value
+            mine[row] += left[top + row] * right[other + row] * value
 
 
 @inner_kernel
@@ -211,10 +220,10 @@ def extend_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, 
     """
     diagonal, u, width, couple = curvature
     height = columns.height[which[0]] * width if done < len(which) else 0
-    space = np.empty((min(_GROUP, len(which) - done), height))
+    space = np.empty((min(GROUP, len(which) - done), height))
     negated = np.empty(height if couple else 0)
-    for first in range(done, len(which), _GROUP):
-        count = min(_GROUP, len(which) - first)
+    for first in range(done, len(which), GROUP):
+        count = min(GROUP, len(which) - first)
         V = space[:count]
         for r in range(count):
             for i in range(height):

@@ -33,8 +33,9 @@ class Quadratic(NamedTuple):
     slack: Floats
 
 
-def empty_quadratic(G: Floats) -> Quadratic:
-    return Quadratic(G, np.empty_like(G), np.empty(len(G), np.int64), *np.zeros((8, len(G))))
+def empty_quadratic(G: Floats, size: int | None = None) -> Quadratic:
+    size = len(G) if size is None else size
+    return Quadratic(G, np.empty_like(G), np.empty(size, np.int64), *np.zeros((8, size)))
 
 
 @inline_kernel

@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, xlog1py
+from scipy.special import logsumexp
 
 from soslasso.losses.base import Loss, Variance
 from soslasso.losses.evaluate import Derivatives, Observed
 from soslasso.runtime.arrays import Floats, refuse_entry
+from soslasso.runtime.compiling import kernel
+from soslasso.runtime.elementary import expm1_of, log1p_of, log_of
 
 
 class Gamma(Loss):
@@ -23,8 +25,8 @@ class Gamma(Loss):
         y, weight, _, _ = rows
         losses, residual, curvature, _ = out
         for i in range(len(y)):
-            shortfall = np.log(y[i]) - margin[i]
-            error = np.expm1(shortfall)
+            shortfall = log_of(y[i]) - margin[i]
+            error = expm1_of(shortfall)
             losses[i] = error - shortfall
             residual[i] = weight[i] * error
             curvature[i] = weight[i] * max(1 + error, 1e-15)
@@ -53,5 +55,16 @@ class Gamma(Loss):
         return 1 + error
 
     def dual(self, y: Floats, weight: Floats, residual: Floats) -> Floats:
-        error = np.maximum(residual / weight, -1.0)
-        return (error * (1 + np.log(y)) - xlog1py(1 + error, error)) @ weight
+        return _dual(y, weight, np.ascontiguousarray(np.atleast_2d(residual))).reshape(residual.shape[:-1])
+
+
+@kernel
+def _dual(y: Floats, weight: Floats, residuals: Floats) -> Floats:
+    totals = np.empty(len(residuals))
+    for row in range(len(residuals)):
+        total = 0.0
+        for i in range(len(y)):
+            error = max(residuals[row, i] / weight[i], -1.0)
+            total += weight[i] * (error * (1 + log_of(y[i])) - (1 + error) * log1p_of(max(error, -1 + 1e-16)))
+        totals[row] = total
+    return totals

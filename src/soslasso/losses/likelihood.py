@@ -7,6 +7,8 @@ from scipy.special import logsumexp
 
 from soslasso.losses.base import Loss
 from soslasso.runtime.arrays import Floats, refuse_entry
+from soslasso.runtime.compiling import lean_kernel
+from soslasso.runtime.elementary import log1p_of, log_of
 
 FLAT = 1e-15  # the least curvature that a row is given, beside its weight
 NEVER = 1e-20  # stands in for a mean of zero, where a class or a count never occurs
@@ -16,16 +18,34 @@ def positive_mean(y: Floats, weight: Floats) -> Floats:
     return np.maximum(y @ weight, NEVER)
 
 
+@lean_kernel
+def _fill_entropies(probability: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = -probability[i] * log_of(max(probability[i], 1e-300))
+
+
 def entropy_terms(probability: Floats) -> Floats:
     """-p log p, which is 0 at 0."""
-    return -probability * np.log(np.maximum(probability, 1e-300))
+    out = np.empty(np.shape(probability))
+    _fill_entropies(np.ravel(probability).astype(float, copy=False), out.reshape(-1))
+    return out
+
+
+@lean_kernel
+def _fill_count_entropies(y: Floats, error: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        rest, counted = max(y[i] - error[i], 0.0), y[i] > 0
+        log = log_of(y[i] if counted else max(rest, 1e-300))
+        log_ratio = log1p_of(max(-error[i] / y[i], -1 + 1e-16) if counted else 0.0)
+        out[i] = error[i] * log - rest * log_ratio if counted else -rest * log
 
 
 def count_entropy(y: Floats, error: Floats) -> Floats:
     """y log y - (y - error) log(y - error), in a form that large counts do not cancel in."""
-    rest, unit = np.maximum(y - error, 0.0), np.where(y > 0, y, 1.0)
-    log_ratio = np.log1p(np.maximum(-error / unit, -1 + 1e-16))
-    return np.where(y > 0, error * np.log(unit) - rest * log_ratio, entropy_terms(rest))
+    out = np.empty(np.broadcast_shapes(y.shape, error.shape))
+    y, error = (np.broadcast_to(own, out.shape).astype(float).ravel() for own in (y, error))
+    _fill_count_entropies(y, error, out.reshape(-1))
+    return out
 
 
 class CountLoss(Loss):

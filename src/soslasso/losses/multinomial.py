@@ -10,6 +10,7 @@ from soslasso.losses.base import Loss, Variance
 from soslasso.losses.evaluate import Derivatives, Observed, Response
 from soslasso.losses.likelihood import FLAT, entropy_terms, positive_mean
 from soslasso.runtime.arrays import Floats
+from soslasso.runtime.elementary import exp_of_negative
 
 
 class Multinomial(Loss):
@@ -28,19 +29,24 @@ class Multinomial(Loss):
         y, weight, _, width = rows
         losses, residual, curvature, coupling = out
         n = len(y) // width
-        for i in range(n):
-            best = i
+        for i in range(n):  # `losses` first holds each margin's distance below its row's largest
+            largest = margin[i]
             for at in range(i + n, len(y), n):
-                if margin[at] > margin[best]:
-                    best = at
-            others = 0.0
+                largest = max(largest, margin[at])
             for at in range(i, len(y), n):
-                curvature[at] = max(np.exp(margin[at] - margin[best]), FLAT)
-                others += curvature[at] if at != best else 0.0
+                losses[at] = largest - margin[at]
+        for at in range(len(y)):
+            curvature[at] = max(exp_of_negative(-losses[at]), FLAT)
+        for i in range(n):
+            best, others = -1, 0.0
+            for at in range(i, len(y), n):
+                is_best = (best < 0) & (losses[at] == 0)
+                best = at if is_best else best
+                others += 0.0 if is_best else curvature[at]
             spare, share, root = np.log1p(others), 1.0 / (1.0 + others), np.sqrt(weight[i])
             for at in range(i, len(y), n):
                 probability = curvature[at] * share
-                losses[at] = y[at] * (spare if at == best else spare + margin[best] - margin[at])
+                losses[at] = y[at] * (spare + losses[at])
                 error = others * share if at == best and y[at] > 0 else y[at] - probability
                 residual[at] = weight[i] * error
                 curvature[at] = weight[i] * probability

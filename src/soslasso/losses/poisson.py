@@ -7,6 +7,7 @@ from soslasso.losses.base import Variance
 from soslasso.losses.evaluate import Derivatives, Observed
 from soslasso.losses.likelihood import FLAT, CountLoss, count_entropy, entropy_terms, log_rate
 from soslasso.runtime.arrays import Floats
+from soslasso.runtime.elementary import exp_of, expm1_of, log_of
 
 
 class Poisson(CountLoss):
@@ -21,14 +22,11 @@ class Poisson(CountLoss):
         y, weight, _, _ = rows
         losses, residual, curvature, _ = out
         for i in range(len(y)):
-            if y[i] > 0:  # measured from log y, so that large counts do not cancel
-                excess = margin[i] - np.log(y[i])
-                growth = np.expm1(excess)
-                losses[i] = y[i] * (growth - excess)
-                error = -y[i] * growth
-            else:
-                losses[i] = np.exp(margin[i])
-                error = -losses[i]
+            counted = y[i] > 0  # then measured from log y, so that large counts do not cancel
+            excess = margin[i] - log_of(y[i] if counted else 1.0)
+            growth, mean = expm1_of(excess), exp_of(margin[i])
+            losses[i] = y[i] * (growth - excess) if counted else mean
+            error = -y[i] * growth if counted else -mean
             residual[i] = weight[i] * error
             curvature[i] = weight[i] * max(y[i] - error, FLAT * y[i], 1e-100)
 

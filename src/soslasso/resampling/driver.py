@@ -12,13 +12,14 @@ import numpy as np
 from soslasso.resampling.candidates import Candidate, Model
 from soslasso.resampling.choice import Choice, CVResult
 from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece
-from soslasso.resampling.executors.threads import Threads, one_blas_thread
+from soslasso.resampling.executors.threads import Threads
 from soslasso.resampling.folds import Fold
 from soslasso.resampling.pieces import Fitting, Scoring, Workload
 from soslasso.resampling.problem import Problem
 from soslasso.resampling.splits import GivenFolds
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.progress import progress
+from soslasso.runtime.threads import one_blas_thread
 
 # Permutations are many, so their paths go in batches, which take fewer messages and files.
 _BATCH = 64

@@ -19,6 +19,7 @@ from numba.core import caching, serialize
 
 import soslasso
 from soslasso.runtime.fingerprint import fingerprint
+from soslasso.runtime.progress import announce_compiling
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # The one file whose code is in kernels that do not name it.
@@ -29,6 +30,12 @@ _VERSIONS = (soslasso.__version__, numba.__version__, sys.version, _RETURNING)
 def keep_on_disk(compiled: Any, *settings: Any) -> None:
     """Give this cache to a numba dispatcher, or to a C callback with the `settings` that it is compiled with."""
     compiled._cache = _DiskCache(compiled, settings)
+
+
+def cache_folder(compiled: Any) -> Path | None:
+    """Where this kernel is kept, if anywhere is writable."""
+    storage = compiled._cache._storage
+    return None if storage is None else Path(storage.locator.get_cache_path())
 
 
 class _DiskCache(caching.NullCache):
@@ -53,6 +60,12 @@ class _DiskCache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
+        found = self._read(signature, context)
+        if found is None:
+            announce_compiling()
+        return found
+
+    def _read(self, signature: Any, context: Any) -> Any:
         if self._storage is None:
             return None
         file = self._file(signature, context)

@@ -1,6 +1,7 @@
 """Progress bars, shown only where a person is watching."""
 
 import contextlib
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +10,20 @@ from typing import Any
 
 _QUIET_SECONDS = 1.0
 _outermost = threading.Lock()
+
+COMPILING = "Compiling the solvers for this machine. Later runs reuse them."
+compiling_announced = threading.Event()
+
+
+def announce_compiling() -> None:
+    """Say so once, in a terminal or a notebook, since the wait would otherwise look like a hang."""
+    if compiling_announced.is_set() or parent_process() is not None:
+        return
+    compiling_announced.set()
+    in_notebook = type(sys.stderr).__module__.startswith(("ipykernel", "google.colab", "marimo"))
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # there may be no open stream
+        if in_notebook or sys.stderr.isatty():
+            print(f"soslasso: {COMPILING}", file=sys.stderr, flush=True)
 
 
 def _open_bar(description: str, total: float) -> Any:

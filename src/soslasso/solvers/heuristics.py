@@ -48,10 +48,10 @@ MOST_COPIED = 4e6  # entries of X
 
 # Proximal Newton
 NEWTON_ALL_BELOW = 1.5e6  # entries of X, up to which it pays to work on every column
-SMALL_FACTOR = 400  # candidates; past this, a factor must earn its keep by the next three
+SMALL_FACTOR = 150  # candidates; past this, a factor must earn its keep
 MOST_CANDIDATES = 6000  # two matrices of 300 MB
 FREE_PER_ROW = 1.5
-GRAM_PER_ENTRY = 30  # entries of the Gram matrix for each in the candidates' columns
+LARGE_GRAM = 2e7  # work on a Gram matrix that is worth returning to Python for
 STALE_PER_FREE, STALE_SPARE = 2.5, 200  # with more candidates than this, a renewal will forget most
 FAR_BACK = 8.0  # going up by this factor in alpha, a new factor costs less than the deletions
 FINE_GAP = 1e-12  # below this nothing would certify more digits, but they cost only a step or two
@@ -72,6 +72,25 @@ FIRST_BATCH, LARGEST_BATCH = 32, 600  # columns admitted at once
 # With TALL rows to a candidate, one pass admits TOPPED_UP columns within TOP_UP_SHARE as cheaply as a SMALL_BATCH.
 TALL, SMALL_BATCH, TOPPED_UP, TOP_UP_SHARE = 8, 16, 24, 0.7
 SPEED_MARGIN, SPEED_DECAY = 1.5, 0.97  # on the fastest gradient seen, and on the estimate so far
+
+# Its conjugate gradients, and the choice between them and the factor
+GRADIENT_COST, VECTOR_COST = 60.0, 6.0  # of one step, for each candidate and each row, beside the entries
+FACTOR_SPEED = 4.0  # of building a Gram matrix or a factor, beside a product with one vector
+UPKEEP_COST = 4.0  # of a round with the factor, for each of its entries
+RENEWED_SHARE = 0.05  # of the steps, which would build them again
+SPARE_STEPS = 3  # at each alpha, beside those that the pace calls for
+MOST_CROWDING = 0.6  # free candidates for each row, as far as the first guess at the pace goes
+MOST_GRADIENT_STEPS = 100  # on one model
+ITERATIVE_LEEWAY, ROUGH_LEEWAY = 2.5, 10.0  # on the goal, since each digit costs them as much as the last
+MODEL_SHARE = 0.8  # of that, which they aim for
+FORCING, QUADRATIC_FORCING = 1e-3, 1e-4  # or this share of the model's first gap, before other columns are looked at
+UNSETTLED_FORCING, MANY_ENTERING = 1e-2, 0.02  # the same, while this share of the candidates are new
+ITERATIVE_CAUTION = 1.0  # as TREND_CAUTION
+IDLE_SHARE = 0.3  # with more of the candidates at zero, those far from entering are forgotten
+
+# Ridge paths
+RIDGE_PASSES = 16  # over X at each alpha, which a decomposition spares
+LARGEST_SPECTRUM = 2000  # rows or columns, whichever are fewer; Ctrl-C must wait for it
 
 # Descent
 DESCENT_ALL_BELOW = 4e6  # as NEWTON_ALL_BELOW
@@ -94,6 +113,10 @@ CHOLESKY_SPEED, GRAM_SPEED = 40, 12  # side^3, and side times entries, for each 
 LARGEST_FACTOR = 6000  # rows or columns, whichever are fewer
 LARGEST_ORTHANT, SMALL_ORTHANT = 2000, 150  # variables in a step within an orthant: at most, and readily
 CG_ITERATIONS, CG_TOLERANCE = 200, 1e-3
+FIRST_GRADIENT_STEPS, MOST_SET_GRADIENT_STEPS = 20.0, 500  # for a Newton step on sets that share no column
+FORGIVENESS = 0.95  # on the steps expected, each time that a factor is used instead
+PYTHON_STEP_COST = 2e5  # of one such step's calls
+REMEMBERED_ENTRIES = 1e7  # of least squares' Gram matrices
 # Rounds over sets may cost this many Newton steps, and are tried if that buys this many rounds.
 SET_STEPS, FEW_ROUNDS = 4, 20
 ORTHOGONAL_STEPS, ORTHOGONAL_ROUNDS = 10, 150  # the same where each round is exact

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from soslasso.linalg.columns import Columns, add_combination, weighted_moments
-from soslasso.linalg.gram import Curvature, extend_gram, spread, subtract_curved
+from soslasso.linalg.gram import Curvature, spread, subtract_curved
+from soslasso.linalg.large_gram import fill_gram
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
 from soslasso.solvers import heuristics
@@ -91,8 +92,9 @@ class _ByRows:
         self._L = _factor(matrix)
 
     def solve(self, v: Floats) -> Floats:
-        v = self._root * v
-        return self._root * (v - self._Z @ lapack.dpotrs(self._L, v @ self._Z, lower=True)[0])
+        root = self._root if v.ndim == 1 else self._root[:, None]
+        v = root * v
+        return root * (v - self._Z @ lapack.dpotrs(self._L, self._Z.T @ v, lower=True)[0])
 
     def coupling(self, E: Incidence, first: int) -> Floats:
         B = _gather_rows(E, first, 1 / self._root, self._Z)
@@ -100,19 +102,36 @@ class _ByRows:
         return C.T @ C
 
 
+def _distinct_parts(working: Working, support: Ints) -> list[tuple[int, int, int, int]]:
+    """The `spans`. In least squares, responses on the very same columns share one Hessian, and the first stands in."""
+    spans, start = list(working.spans(support)), working.columns.start
+    if working.regression.stack.n_outputs == 1 or not working.regression.loss.quadratic:
+        return spans
+    size = spans[0][1]
+    if len(support) != size * len(spans) or any(b - a != size for a, b, _, _ in spans):
+        return spans
+    return spans[:1] if (start[support].reshape(len(spans), size) == start[support[:size]]).all() else spans
+
+
 def newton_costs(working: Working, support: Ints) -> tuple[float, float]:
     """The work of one pass over these columns, and of factoring their Newton system."""
     one_pass = float(working.columns.size[support].sum()) + heuristics.COLUMN_COST * len(support) + 1
-    sides = [min(b - a, hi - lo) for a, b, lo, hi in working.spans(support)]
+    sides = [min(b - a, hi - lo) for a, b, lo, hi in _distinct_parts(working, support)]
+    gram_pass = one_pass * len(sides) / (len(working.parts) - 1)
     if max(sides) > heuristics.LARGEST_FACTOR:
         return one_pass, np.inf
     cubes = sum(side**3 for side in sides)
-    return one_pass, cubes / heuristics.CHOLESKY_SPEED + max(sides) * one_pass / heuristics.GRAM_SPEED
+    if working.regression.response.width > 1:  # each column's image spans all the classes
+        cubes += heuristics.CHOLESKY_SPEED * 2 * len(support) * working.regression.stack.n_rows // len(sides)
+    return one_pass, cubes / heuristics.CHOLESKY_SPEED + max(sides) * gram_pass / heuristics.GRAM_SPEED
 
 
 def _part_gram(working: Working, own: Ints, curvature: Curvature, lo: int) -> Floats:
+    regression = working.regression
+    if regression.loss.quadratic and len(own) * working.columns.size[own].sum() > heuristics.CALL_COST:
+        return regression.memory.constant_gram(working.columns, own, working.ids[own], curvature, lo)
     G = np.empty((len(own), len(own)))
-    extend_gram(working.columns, own, 0, curvature, lo, G)
+    fill_gram(working.columns, own, 0, curvature, lo, G)
     return G
 
 
@@ -132,7 +151,11 @@ class Factored:
         shares = curvature.coupling**2 / curvature.diagonal if curvature.width > 1 else curvature.coupling
         can_whiten = not curvature.couple and bool((ridge > 0).all())
         self._parts: list[tuple[slice, _ByColumns | _ByRows]] = []
-        for a, b, lo, hi in working.spans(support):
+        spans = _distinct_parts(working, support)
+        self._copies = (len(working.parts) - 1) // len(spans)
+        if self._copies > 1 and np.ptp(ridge.reshape(self._copies, -1), axis=0).any():
+            spans, self._copies = list(working.spans(support)), 1
+        for a, b, lo, hi in spans:
             own = slice(a, b)
             if b - a > hi - lo and can_whiten:
                 scale = ridge[own] ** -0.5
@@ -144,14 +167,32 @@ class Factored:
                 self._parts.append((own, _ByColumns(_part_gram(working, support[own], curvature, lo), ridge[own])))
 
     def solve(self, v: Floats) -> Floats:
+        if self._copies > 1:
+            return self._parts[0][1].solve(v.reshape(self._copies, -1).T).T.ravel()
         return np.concatenate([part.solve(v[own]) for own, part in self._parts])
 
     def coupling(self, E: Incidence) -> Floats:
         """E' ((X' H X)^-1 + diag(1 / ridge))^-1 E."""
         total = np.zeros((E.n_sets, E.n_sets))
         for own, part in self._parts:
-            total += part.coupling(E, own.start)
+            size = own.stop - own.start
+            if self._copies > 1 and _repeats(E, self._copies):  # then the copies' sum is an elementwise product
+                values, sets = E.value.reshape(self._copies, size), E.sets[E.indptr[: size + 1][:-1]]
+                held = np.diff(E.indptr[: size + 1]).nonzero()[0]
+                each = part.coupling(Incidence(np.arange(size + 1), np.arange(size), np.ones(size), size), 0)
+                total[np.ix_(sets[held], sets[held])] = (each * (values.T @ values))[np.ix_(held, held)]
+            else:
+                for copy in range(self._copies):
+                    total += part.coupling(E, own.start + copy * size)
         return 0.5 * (total + total.T)
+
+
+def _repeats(E: Incidence, copies: int) -> bool:
+    """Whether each set has one column, and the same one in every copy."""
+    if len(E.sets) != copies * E.n_sets or np.ptp(np.diff(E.indptr).reshape(copies, -1), axis=0).any():
+        return False
+    sets = E.sets.reshape(copies, -1)
+    return bool((sets == sets[0]).all() and np.diff(E.indptr).max() == 1 and len(set(sets[0].tolist())) == E.n_sets)
 
 
 def factored(working: Working, support: Ints, curvature: Curvature, ridge: Floats) -> Factored | None:
@@ -172,16 +213,20 @@ def lower_by_step(
         subtract_curved(curvature, edges[part], edges[part + 1], change, out)
 
 
+def curved_product(working: Working, support: Ints, curvature: Curvature, step: Floats) -> Floats:
+    """X' H X step."""
+    edges = working.regression.response.edges
+    lowered = np.zeros(edges[-1])
+    lower_by_step(working.columns, support, step, edges, curvature, lowered)
+    return -working.correlate(lowered, support)
+
+
 def iterate(working: Working, support: Ints, curvature: Curvature, ridge: Floats, v: Floats) -> Floats:
     """An approximate solution by conjugate gradients, for a ridge that is not negative."""
     from scipy.sparse.linalg import LinearOperator, cg
 
-    edges = working.regression.response.edges
-
     def times(step: Floats) -> Floats:
-        lowered = np.zeros(edges[-1])
-        lower_by_step(working.columns, support, step, edges, curvature, lowered)
-        return ridge * step - working.correlate(lowered, support)
+        return ridge * step + curved_product(working, support, curvature, step)
 
     scale = (diagonal_of(working.columns, support, curvature.diagonal) + ridge) ** -0.5
     matrix = LinearOperator((len(v), len(v)), lambda x: scale * times(scale * x), dtype=float)

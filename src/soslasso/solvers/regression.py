@@ -11,6 +11,7 @@ from soslasso.data.compress import compress, worth_compressing
 from soslasso.data.stack import Stack
 from soslasso.losses.evaluate import Derivatives, evaluate
 from soslasso.runtime.arrays import Floats
+from soslasso.solvers.memory import NewtonMemory
 
 _EPSILON = 1e-14  # about the relative rounding in a sum over the rows
 
@@ -41,7 +42,7 @@ class Regression:
             data.prepared[key] = cls(data, fit_intercept, standardize, None, n_alphas)
             data.prepared[key].data = None  # a cycle would keep the columns in memory
         shared = copy.copy(data.prepared[key])
-        shared.data, shared.stack = data, shared.stack.for_another_fit()
+        shared.data, shared.stack, shared.memory = data, shared.stack.for_another_fit(), NewtonMemory()
         return shared
 
     def __init__(
@@ -69,7 +70,7 @@ class Regression:
         for task, y in enumerate(ys if loss.of_residual and fit_intercept else ()):
             self.level[task] = np.median(y - offsets[task], axis=1)  # or a large mean would cost the gap its digits
             y -= self.level[task][:, None]
-        self._ys = ys
+        self._ys, self.memory = ys, NewtonMemory()
 
         self.stack = stack = Stack(designs, n_outputs, self.fit_intercept and not centred, stretch)
         self.factor = stack.per_column([design.factor for design in self.blocks], 1.0)

@@ -10,6 +10,7 @@ from soslasso.data import Dataset
 from soslasso.losses import Loss, get_loss
 from soslasso.penalties import Penalty
 from soslasso.runtime.arrays import Floats, whole_number
+from soslasso.runtime.threads import fitting_threads
 from soslasso.solvers import grid
 from soslasso.solvers.assembly import assemble
 from soslasso.solvers.fitter import Fitter
@@ -38,18 +39,22 @@ def _prepare(
     return fitter, top * given
 
 
-def grid_of(data: Dataset, penalty: Penalty | str | None, *, warn: bool = True, **options: Any) -> Floats:
+def grid_of(
+    data: Dataset, penalty: Penalty | str | None, *, warn: bool = True, n_jobs: int | None = None, **options: Any
+) -> Floats:
     """`alpha_grid`, on a dataset's training view."""
-    return _prepare(data, penalty, fitting=False, **options)[1]
+    with fitting_threads(n_jobs):
+        return _prepare(data, penalty, fitting=False, **options)[1]
 
 
 def path_of(
     data: Dataset, penalty: Penalty | str | None, *,
-    warn: bool = True, until: Callable[[PathResult], bool] | None = None, **options: Any,
+    warn: bool = True, n_jobs: int | None = None, until: Callable[[PathResult], bool] | None = None, **options: Any,
 ) -> PathResult:  # fmt: skip
     """`path`, on a dataset's training view. `until` is shown fits in turn, without their alphas, and can end it."""
-    fitter, alphas = _prepare(data, penalty, **options)
-    fits = fitter.solve(alphas, until and (lambda fit: until(assemble(fitter, np.full(1, np.nan), [fit]))))
+    with fitting_threads(n_jobs):
+        fitter, alphas = _prepare(data, penalty, **options)
+        fits = fitter.solve(alphas, until and (lambda fit: until(assemble(fitter, np.full(1, np.nan), [fit]))))
     stopped_early = len(fits) < len(alphas)
     fit = assemble(fitter, alphas[alphas >= np.sort(alphas)[-len(fits)]] if stopped_early else alphas, fits)
     fit.stopped_early = stopped_early
@@ -108,6 +113,7 @@ def path(
     polish: bool | None = None,
     solver: str | Proximal = "auto",
     warn: bool = True,
+    n_jobs: int | None = None,
 ) -> PathResult:
     """Minimise the tasks' mean losses, added up, plus a penalty, at each of a series of alphas.
 
@@ -161,6 +167,9 @@ def path(
     solver : {"auto", "ista", "fista"} or Proximal
     warn : bool
         Whether to raise one `ConvergenceWarning` if any fit falls short.
+    n_jobs : int, optional
+        Threads that share a large fit's passes over X; -1 is one for each core. Every number gives the same result.
+        By default only BLAS uses threads, as it is set to.
 
     Returns
     -------
@@ -173,5 +182,5 @@ def path(
         data.training(), penalty,
         alphas=alphas, n_alphas=n_alphas, alpha_min_ratio=alpha_min_ratio, fractions=fractions, max_size=max_size,
         fit_intercept=fit_intercept, standardize=standardize, bounds=bounds, coef_init=coef_init,
-        max_iter=max_iter, tol=tol, polish=polish, solver=solver, warn=warn,
+        max_iter=max_iter, tol=tol, polish=polish, solver=solver, warn=warn, n_jobs=n_jobs,
     )  # fmt: skip

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import soslasso
 from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece
-from soslasso.resampling.executors.threads import one_blas_thread
 from soslasso.runtime.extras import import_extra
+from soslasso.runtime.threads import one_blas_thread
 
 distributed = import_extra("distributed", "cluster")
 

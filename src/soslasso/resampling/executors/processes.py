@@ -12,7 +12,8 @@ import joblib
 
 from soslasso.resampling.executors import worker
 from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece
-from soslasso.resampling.executors.threads import Threads, one_blas_thread
+from soslasso.resampling.executors.threads import Threads
+from soslasso.runtime.threads import one_blas_thread
 
 # Roughly what a path costs: a part in Python, and a part that grows with the data.
 _SECONDS_PER_FIT = 0.007

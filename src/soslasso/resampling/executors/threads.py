@@ -1,6 +1,5 @@
 """Running independent pieces of work side by side, on threads that share the data."""
 
-import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,35 +8,15 @@ from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 
 import joblib
-import scipy.linalg  # noqa: F401  Loads the BLAS that kernels call, so that the controller finds it.
 from joblib.parallel import ThreadingBackend, get_active_backend
-from threadpoolctl import ThreadpoolController
 
 from soslasso.data.convoy import in_convoy
 from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece, Tick
 from soslasso.runtime.progress import progress
+from soslasso.runtime.threads import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_controller = functools.cache(ThreadpoolController)
-_lock = threading.Lock()
-_limits: list[Any] = []
-
-
-@contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread, which also fixes the order of its sums."""
-    # The limit belongs to the whole process: the first thread in sets it, and the last one out lifts it.
-    with _lock:
-        _limits.append(_limits[0] if _limits else _controller().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _lock:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
 
 
 def _on_one_blas_thread(function: Callable[[Item], Result], item: Item) -> Result:

@@ -27,7 +27,7 @@ def _end_with(parent: int) -> None:
 
 
 def compute(piece: Any) -> Any:
-    from soslasso.resampling.executors.threads import one_blas_thread
+    from soslasso.runtime.threads import one_blas_thread
 
     with one_blas_thread():
         return piece.compute(_work, lambda: None)

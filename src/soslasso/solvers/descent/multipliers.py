@@ -17,12 +17,14 @@ from soslasso.solvers import heuristics
 from soslasso.solvers.descent.extrapolation import descending_penalty
 from soslasso.solvers.descent.iteration import Descent, Iterate, NewtonStep, Orthant
 from soslasso.solvers.descent.set_dual import projected_residual, projection_cost
+from soslasso.solvers.descent.set_iteration import DisjointSystem
 from soslasso.solvers.descent.set_steps import BY_ORTHOGONAL_SETS, best_stepping
 from soslasso.solvers.descent.set_sweeps import sweep_sets
 from soslasso.solvers.descent.sweeps import Surrogate, new_rule
 from soslasso.solvers.inner import Goal, Working
 from soslasso.solvers.newton_system import Incidence, diagonal_of, factored, gram, newton_costs
 from soslasso.solvers.terms import SetTerm
+from soslasso.solvers.terms.base import WEIGHT
 
 
 @kernel
@@ -52,6 +54,9 @@ class Multipliers(Descent[SetTerm]):
         self._rule = new_rule(L1(), self.term.traits, alpha * self.term.ratio)
         self._stepping = best_stepping(self.regression.stack, self.term, self._blocks)
         self._projecting = False
+        self._disjoint = len(self.term.sets.members) == np.count_nonzero(self.term.weights)
+        shares_factors = self.regression.loss.quadratic and self.term.ratio == 0
+        self._sharing = self.regression.stack.n_outputs if shares_factors else 1
 
     def _multipliers(self, coef: Floats, set_norms: Floats) -> Floats:
         term = self.term
@@ -66,11 +71,38 @@ class Multipliers(Descent[SetTerm]):
         norms = latent.split_norms(self.term.sets, now.coef, now.eta)
         return self.term.value(now.coef, norms, self.alpha), norms
 
+    def _gradient_cost(self, one_pass: float, n_free: int) -> float:
+        """Of one conjugate gradient step."""
+        vectors = heuristics.VECTOR_COST * self.regression.stack.n_rows + heuristics.MEMBER_COST * n_free
+        return 2 * one_pass + vectors + heuristics.PYTHON_STEP_COST if self._disjoint else np.inf
+
     def _newton_costs(self, support: Ints, n_sets: int) -> tuple[float, float]:
+        """Of one pass over the support, and of the cheaper way to take Newton's step."""
+        one_pass, factoring = self._factor_costs(support, n_sets)
+        iterating = self.regression.memory.gradient_steps * self._gradient_cost(one_pass, len(support))
+        return one_pass, min(factoring, iterating)
+
+    def _by_gradients(
+        self, support: Ints, n_sets: int, system: Callable[[], DisjointSystem], pull: Floats, push: Floats
+    ) -> tuple[Floats, Floats] | None:
+        """Newton's step, if conjugate gradients find it for less than a factor costs."""
+        memory, (one_pass, factoring) = self.regression.memory, self._factor_costs(support, n_sets)
+        step_cost = self._gradient_cost(one_pass, len(support))
+        if not memory.gradient_steps * step_cost < factoring:
+            memory.gradient_steps = max(heuristics.FORGIVENESS * memory.gradient_steps, heuristics.FIRST_GRADIENT_STEPS)
+            return None
+        most = int(min(factoring / step_cost, heuristics.MOST_SET_GRADIENT_STEPS))
+        found = system().solve(pull, push, heuristics.CG_TOLERANCE, most)
+        memory.gradient_steps = 2.0 * most if found is None else 0.5 * (memory.gradient_steps + found[2])
+        return found and found[:2]
+
+    def _factor_costs(self, support: Ints, n_sets: int) -> tuple[float, float]:
         one_pass, factoring = newton_costs(self.working, support)
         if n_sets > heuristics.LARGEST_FACTOR:
             return one_pass, np.inf
-        return one_pass, factoring + n_sets**2 * (n_sets + min(len(support), self.regression.stack.n_rows)) / 6
+        return one_pass, factoring + n_sets**2 * (
+            n_sets + min(len(support), self.regression.stack.n_rows) / self._sharing
+        ) / 6
 
     def _projection_cost(self, n_sets: int) -> float:
         if not self.regression.loss.has_conjugate:  # then only the loss's own residual will do
@@ -130,16 +162,30 @@ class Multipliers(Descent[SetTerm]):
         pull = working.correlate(now.local.residual, support) - self._rule.a[support] * np.sign(w) - s
         push = 0.5 * (np.bincount(owner, (s * s)[held], g) - (self._tau * term.sets.weight[active]) ** 2)
         damped = np.maximum(ridge, np.where(zeta > 0, 1e-14, 1e-10) * curve)
-        system = factored(working, support, curvature, damped)
-        if system is None:
-            return None
-        change, rise = system.solve(pull), np.zeros(g)
-        if g:
-            hessian = system.coupling(Incidence(indptr, owner, s, g))
-            reduced_push = push + np.bincount(owner, (s * ridge * change)[held], g)
-            rise = box_minimum(hessian, reduced_push, eta, 0.0, np.inf) - eta
-            change = system.solve(pull + ridge * s * np.bincount(held, rise[owner], k))
-        orthant = Orthant(term.traits[:, support], w, change)
+
+        def disjoint_system() -> DisjointSystem:
+            owners = np.full(k, g)
+            owners[held] = owner
+            return DisjointSystem(working, support, curvature, curve, damped, s, owners, g)
+
+        iterated = self._by_gradients(support, g, disjoint_system, pull, push)
+        if iterated:
+            change, rise = iterated
+        else:
+            system = (
+                factored(working, support, curvature, damped) if self._factor_costs(support, g)[1] < np.inf else None
+            )
+            if system is None:
+                return None
+            change, rise = system.solve(pull), np.zeros(g)
+            if g:
+                hessian = system.coupling(Incidence(indptr, owner, s, g))
+                reduced_push = push + np.bincount(owner, (s * ridge * change)[held], g)
+                rise = box_minimum(hessian, reduced_push, eta, 0.0, np.inf) - eta
+                change = system.solve(pull + ridge * s * np.bincount(held, rise[owner], k))
+        traits = term.traits[:, support]
+        traits[WEIGHT] *= term.ratio > 0  # with no L1 term, a coefficient passes smoothly through zero
+        orthant = Orthant(traits, w, change)
 
         def step(change: Floats, rise: Floats, bend: float, fallback: Callable[[], NewtonStep] | None) -> NewtonStep:
             def at(length: float) -> tuple[Floats, Floats]:
@@ -165,4 +211,5 @@ class Multipliers(Descent[SetTerm]):
             best = box_minimum(G, np.append(pull, push), np.append(w, eta), lower, upper)
             return step(best[:k] - w, best[k:] - eta, 1.0, None)
 
-        return step(change, rise, orthant.first_bend, within_orthant if k + g <= heuristics.LARGEST_ORTHANT else None)
+        affordable = k + g <= heuristics.LARGEST_ORTHANT and not iterated
+        return step(change, rise, orthant.first_bend, within_orthant if affordable else None)

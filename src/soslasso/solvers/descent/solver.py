@@ -45,7 +45,9 @@ class _AlphaByAlpha(InnerSolver):
         return attempt
 
     def _remember(self, alpha: float, found: Coefficients, swept_alone: bool) -> None:
-        self._trail = dict([*self._trail.items()][-heuristics.TRAIL :]) | {alpha: found}
+        self._trail[alpha] = found
+        if len(self._trail) > heuristics.TRAIL:
+            del self._trail[next(iter(self._trail))]
         if self._hurry:
             self._hurry -= 1
         elif not swept_alone:
@@ -76,7 +78,7 @@ class _AlphaByAlpha(InnerSolver):
 
     def _guess(self, working: Working, alpha: float, start: Coefficients) -> tuple[Floats, Floats, float]:
         """The coefficients and set norms where the path is heading, and how many of its last steps ahead that is."""
-        term, above = working.term, sorted(known for known in self._trail if known >= alpha)[:2]
+        term, above = working.term, sorted(filter(alpha.__le__, self._trail))[:2]
         coef, set_norms = (self._trail[above[0]] if above else start).on(working)
         lead = np.log(above[0] / alpha) / np.log(above[1] / above[0]) if len(above) == 2 else 0.0
         if not 0 < lead < heuristics.LONGEST_LEAD:

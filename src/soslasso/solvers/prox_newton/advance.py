@@ -3,6 +3,7 @@
 Each step minimises a quadratic model exactly, over the candidates: the columns that are, or are about
 to be, in the support. Their Gram matrix is kept while it still gives fast steps, however old its
 curvature. The model's own residual is the dual point, so the gap is second order in the model's error.
+Where a factor does not pay, conjugate gradients minimise the model instead.
 """
 
 from enum import IntEnum
@@ -11,14 +12,22 @@ import numpy as np
 
 from soslasso.linalg.columns import Columns, add_combination, fill_dots
 from soslasso.linalg.gram import extend_gram, subtract_curved
-from soslasso.linalg.quadratic import Quadratic, gain, minimise, refactor
+from soslasso.linalg.quadratic import Quadratic, minimise, refactor
 from soslasso.losses.evaluate import Derivatives, Response, evaluate_part
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, kernel, spliced_kernel, unsigned
 from soslasso.solvers import heuristics
-from soslasso.solvers.prox_newton.candidates import admit, find_entering, load_penalty, look, weigh_renewal
+from soslasso.solvers.prox_newton.candidates import (
+    admit,
+    candidates_penalty,
+    find_entering,
+    first_order_gap,
+    load_penalty,
+    look,
+    weigh_renewal,
+)
+from soslasso.solvers.prox_newton.method import close_account, should_change
 from soslasso.solvers.prox_newton.workspace import PartRecord, RowVectors, RunInput, RunOutput
-from soslasso.solvers.terms.base import NORM
 
 _ROUNDING = 1e-14  # of the objective
 _MOST_HALVINGS = 58
@@ -31,51 +40,72 @@ class Halt(IntEnum):
     FINISHED = 0
     PAUSED = 1  # so that Python can see an interrupt
     FULL = 2  # the candidates need more room
+    CHANGE = 3  # from the factor to conjugate gradients, or back
+    GRAM = 4  # its new columns are many enough to be made in pieces
+    MODEL = 5  # conjugate gradients are to minimise it
 
 
 @kernel
 def advance(
     response: Response, rows: RowVectors, run: RunInput, out: RunOutput,
-    qp: Quadratic, candidates: Ints, records: np.ndarray, budget: Ints,
+    qp: Quadratic, candidates: Ints, records: np.ndarray, budget: Ints, scratch: Floats,
 ) -> int:  # fmt: skip
-    """Solve the run's alphas from the record's `at` on, spending `budget`. It can be resumed after any halt."""
+    """Solve the run's alphas from the record's `at` on, spending `budget`. It can be resumed after any halt.
+
+    `scratch` has three rows as long as `candidates`. The first holds their ridge.
+    """
     part, columns = records[0], run.columns
-    _resume(part, response, rows, run)
+    if not part.halted:
+        _resume(part, response, rows, run)
     while part.at < len(run.alphas):
-        began, dual = part.distance, out.dual[part.at]
-        _begin_alpha(part, response, rows, run)
+        dual = out.dual[part.at]
+        if not part.halted:
+            _begin_alpha(part, response, rows, run)
         while True:
-            if part.work > heuristics.WORK_PER_CALL:
-                return Halt.PAUSED.value
-            if part.count + part.n_new > len(candidates):
-                return Halt.FULL.value
+            if not part.halted:
+                if part.work > heuristics.WORK_PER_CALL:
+                    return Halt.PAUSED.value
+                weigh_renewal(part, columns, candidates[: part.count], response)
+                if should_change(part, run, response):
+                    return Halt.CHANGE.value
+                if part.count + part.n_new > len(candidates):
+                    part.debt = np.inf if part.renewed else part.debt
+                    return Halt.FULL.value
+                part.known = admit(part, run.watch, qp, candidates)
+                _linearise(part, rows)
+                if not part.iterative:
+                    if (part.count - part.known) * part.gram_cost > heuristics.LARGE_GRAM:
+                        part.halted = True
+                        return Halt.GRAM.value
+                    extend_gram(columns, candidates[: part.count], part.known, rows.curvature, part.lo, qp.G)
 
-            weigh_renewal(part, columns, candidates[: part.count], response)
-            known = admit(part, run.watch, qp, candidates)
             own = candidates[: part.count]
-            _linearise(part, rows)
-            extend_gram(columns, own, known, rows.curvature, part.lo, qp.G)
-            fill_dots(columns, own[part.exact :], rows.target, qp.pull[part.exact :])
-            part.exact = part.count if response.quadratic else 0
-
-            l2, old, new = np.empty(part.count), np.empty(part.count), np.empty(part.count)
-            if load_penalty(part, run, qp, own, known, l2):
-                part.free = refactor(qp, part.count)
-            _begin_step(part, run, qp, l2, old, new)
+            l2, old, new = scratch[0, : part.count], scratch[1, : part.count], scratch[2, : part.count]
+            if not (part.halted and part.iterative):
+                fill_dots(columns, own[part.exact :], rows.target, qp.pull[part.exact :])
+                part.exact = part.count if response.quadratic else 0
+                if load_penalty(part, run, qp, own, part.known, l2):
+                    part.free = refactor(qp, part.count)
+                _begin_step(part, run, qp, l2, old)
+                if part.iterative:
+                    part.halted = True
+                    return Halt.MODEL.value
+            part.halted = False
             budget[part.at] -= _minimise_model(part, qp, l2, new, budget[part.at])
-            whole = _search_line(part, response, rows, columns, own, qp, l2, old, new)
 
-            error = _find_dual_point(part, rows, whole, response.quadratic, dual)
+            whole = _search_line(part, response, rows, columns, own, qp, l2, old, new)
+            error = _find_dual_point(part, rows, whole, response.quadratic, dual) + part.shortfall
             if run.by_tangent[part.at] and error <= part.goal:
                 fill_dots(columns, own, rows.local.residual, qp.pull)
                 part.exact = part.count
-                error = max(error, _tangent_gap(part, run, qp, own, l2))
+                error = max(error, first_order_gap(part, run, qp, own, l2, not run.followed[part.at]))
             look(part, run, response.weight, dual)
             find_entering(part, run, 1.0, 0.0)
             if _is_last_step(part, error, run.absolute) or budget[part.at] <= 0:
                 break
         _record(part, out, candidates, qp.w)
-        part.stride = part.distance - began
+        close_account(part, run)
+        part.stride = part.distance - part.began
         part.at += 1
     return Halt.FINISHED.value
 
@@ -100,7 +130,7 @@ def _begin_alpha(part: PartRecord, response: Response, rows: RowVectors, run: Ru
         lead = 0.0
     part.earlier_alpha = part.alpha
     part.alpha = run.alphas[part.at]
-    part.error, part.stalls = np.inf, 0
+    part.error, part.stalls, part.began = np.inf, 0, part.distance
 
     _combine(part, rows.margin, -1.0, rows.earlier, rows.change)
     _copy(part, rows.margin, rows.earlier)
@@ -112,7 +142,9 @@ def _begin_alpha(part: PartRecord, response: Response, rows: RowVectors, run: Ru
         _combine(part, rows.margin, -1.0, rows.trial, rows.change)
 
     caution = min(max(fall, 0.0), heuristics.MOST_CAUTION)
-    if part.speed:
+    if part.speed and part.iterative:  # a late entrant would cost another solve
+        find_entering(part, run, 1 - heuristics.ITERATIVE_CAUTION * caution, lead)
+    elif part.speed:
         find_entering(part, run, 1 - heuristics.TREND_CAUTION * caution, lead)
     else:  # the gradients have no trends yet
         find_entering(part, run, 1 - caution, 0.0)
@@ -132,10 +164,10 @@ def _linearise(part: PartRecord, rows: RowVectors) -> None:
 
 
 @inner_kernel
-def _begin_step(part: PartRecord, run: RunInput, qp: Quadratic, l2: Floats, old: Floats, new: Floats) -> None:
+def _begin_step(part: PartRecord, run: RunInput, qp: Quadratic, l2: Floats, old: Floats) -> None:
     for c in range(part.count):
-        old[c] = new[c] = qp.w[c]
-    part.objective = part.loss + _penalty(qp, l2)
+        old[c] = qp.w[c]
+    part.objective = part.loss + candidates_penalty(qp, l2)
     part.goal = run.relative[part.at] * part.objective + run.absolute
 
 
@@ -143,6 +175,11 @@ def _begin_step(part: PartRecord, run: RunInput, qp: Quadratic, l2: Floats, old:
 def _minimise_model(part: PartRecord, qp: Quadratic, l2: Floats, new: Floats, budget: int) -> int:
     """Take qp.w and `new` to the model's minimum. Return the iterations that this counts for."""
     count, rounds = part.count, 0
+    for c in range(count):
+        new[c] = qp.w[c]
+    if part.iterative:  # it is there already
+        return 1
+    part.shortfall = 0.0
     most = min(budget, heuristics.MOST_ROUNDS, 1 + heuristics.ROUND_ENTRIES // (count * count + 1))
     for _ in range(_MOST_CORRECTIONS):
         part.free, taken, part.solved = minimise(qp, count, part.free, most - rounds)
@@ -153,6 +190,7 @@ def _minimise_model(part: PartRecord, qp: Quadratic, l2: Floats, new: Floats, bu
         qp.pull[c] += l2[c] * qp.w[c]
     part.work += part.step_cost * (1 + part.n_new / heuristics.BLOCK_SPEED)
     part.work += heuristics.ROUND_COST * rounds * count * count
+    part.regret += heuristics.UPKEEP_COST * max(rounds - 1, 0) * part.free**2
     return max(rounds, 1)
 
 
@@ -180,7 +218,7 @@ def _search_line(
         _copy(part, response.offset, rows.trial)
         add_combination(columns, own, qp.w, rows.trial)
         part.loss = evaluate_part(response, part.lo, part.hi, rows.trial, rows.local)
-        part.progress = part.objective - part.loss - _penalty(qp, l2)
+        part.progress = part.objective - part.loss - candidates_penalty(qp, l2)
         if response.quadratic or length == 0 or part.progress >= -_ROUNDING * part.objective:
             break
         if part.guessed or halvings == _MOST_HALVINGS:  # a wrong guess is dropped at once
@@ -218,33 +256,15 @@ def _mismatch(part: PartRecord, local: Derivatives, dual: Floats) -> float:
 
 
 @inner_kernel
-def _tangent_gap(part: PartRecord, run: RunInput, qp: Quadratic, own: Ints, l2: Floats) -> float:
-    """About the gap that the loss's own residual leaves, whose gradients are in `qp.pull`. It is of first order."""
-    excess = unpenalised_slope = sensitivity = gap = 0.0
-    for c, j in enumerate(own):
-        slope = gain(qp.w[c], qp.pull[c] - l2[c] * qp.w[c], qp.l1[c], qp.lower[c], qp.upper[c])
-        slope, norm = max(abs(slope) - qp.slack[c], 0.0), run.traits[NORM, j]
-        if l2[c] > 0:
-            gap += slope * slope / l2[c]
-        elif qp.l1[c] > 0:
-            gap += slope * abs(qp.w[c])
-            excess = max(excess, slope / qp.l1[c])
-            sensitivity = max(sensitivity, norm / qp.l1[c])
-        elif slope > 0:
-            unpenalised_slope = max(unpenalised_slope, slope / norm)
-    at_stake = _penalty(qp, l2) if run.followed[part.at] else part.objective
-    return gap + (excess + unpenalised_slope * sensitivity) * at_stake
-
-
-@inner_kernel
 def _is_last_step(part: PartRecord, error: float, absolute: float) -> bool:
     """Take in a step's error. Return whether this alpha is solved, or has stalled."""
-    if error > part.goal:
+    if error > part.goal and not part.iterative:
         if error == np.inf or error > heuristics.SLOW_STEP * part.error:
             part.debt = np.inf
         else:
             part.debt += part.step_cost
-    if part.renewed and not part.n_new and part.progress <= _ROUNDING * part.objective and error >= 0.5 * part.error:
+    fresh = part.renewed or part.iterative
+    if fresh and not part.n_new and part.progress <= _ROUNDING * part.objective and error >= 0.5 * part.error:
         part.stalls += 1
     part.error = error
     close = error <= part.goal or part.objective - part.progress <= absolute
@@ -262,14 +282,6 @@ def _record(part: PartRecord, out: RunOutput, candidates: Ints, w: Floats) -> No
                 coef[slot[j], k] = 0.0
         coef[slot[j], part.at] = w[c]
     out.loss[part.at] += part.loss
-
-
-@inner_kernel
-def _penalty(qp: Quadratic, l2: Floats) -> float:
-    total = 0.0
-    for c in range(len(l2)):
-        total += abs(qp.w[c]) * (qp.l1[c] + 0.5 * l2[c] * abs(qp.w[c]))
-    return total
 
 
 @inner_kernel

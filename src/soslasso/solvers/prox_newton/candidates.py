@@ -4,7 +4,7 @@ import numpy as np
 
 from soslasso.linalg.cholesky import DAMPING
 from soslasso.linalg.columns import Columns
-from soslasso.linalg.quadratic import Quadratic
+from soslasso.linalg.quadratic import Quadratic, gain
 from soslasso.losses.evaluate import Response
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, variable
@@ -33,8 +33,14 @@ def find_entering(part: PartRecord, run: RunInput, share: float, lead: float) ->
     """Find the columns whose gradients, `lead` alphas ahead, would pass this share of their thresholds."""
     most = min(heuristics.FIRST_BATCH + part.count // 2, heuristics.LARGEST_BATCH)
     ahead, slack = lead * part.stride, run.slack / part.alpha
+    if part.iterative:
+        most = heuristics.LARGEST_BATCH + part.count
     part.n_new = wanted(run.watch, run.traits, part.n_read, share * run.ratio, ahead, slack, most)
-    if 0 < part.n_new < heuristics.SMALL_BATCH and part.hi - part.lo > heuristics.TALL * part.count:
+    if (
+        not part.iterative
+        and 0 < part.n_new < heuristics.SMALL_BATCH
+        and part.hi - part.lo > heuristics.TALL * part.count
+    ):
         share, most = heuristics.TOP_UP_SHARE, variable(heuristics.TOPPED_UP)
         part.n_new = wanted(run.watch, run.traits, part.n_read, share * run.ratio, ahead, slack, most)
 
@@ -50,6 +56,13 @@ def weigh_renewal(part: PartRecord, columns: Columns, own: Ints, response: Respo
     coupling = heuristics.COUPLING_COST if response.couple else 0.0
     passes = 2 * entries + (heuristics.ROW_COST + 3 * coupling) * n_rows + (part.last - part.first)
     part.step_cost = passes + 4.0 * part.count**2
+    growth, row_cost = 1 + part.n_new / max(part.count, 1), heuristics.VECTOR_COST * min(response.width, 2)
+    part.gradient_cost = growth * (2 * entries + heuristics.GRADIENT_COST * part.count) + (row_cost + coupling) * n_rows
+    part.gram_cost = growth * entries + heuristics.FACTOR_SPEED * (row_cost / 2 + coupling) * n_rows
+    if part.iterative:  # renewing then costs one more pass
+        idle = part.count - part.free > heuristics.IDLE_SHARE * part.count and part.n_steps == 0
+        part.renewed, part.debt = not response.quadratic or idle or part.debt == np.inf, 0.0
+        return
     renewal = (part.free**3 / 1.5 + part.count * entries / 2) / heuristics.BLOCK_SPEED
     renewal += (heuristics.SCRATCH_COST * n_sparse + coupling * part.count) * n_rows
     pays = not response.quadratic and part.debt + heuristics.RENEWAL_CREDIT * part.step_cost > renewal
@@ -96,7 +109,39 @@ def load_penalty(part: PartRecord, run: RunInput, qp: Quadratic, own: Ints, know
         l2[c] = alpha * (1 - run.ratio) * traits[WEIGHT, j]
         qp.lower[c], qp.upper[c] = traits[LOWER, j], traits[UPPER, j]
         qp.slack[c] = run.slack * traits[NORM, j]
+        if part.iterative:
+            continue
         qp.pull[c] -= l2[c] * qp.w[c]
         if afresh or c >= known:
             qp.ridge[c] = l2[c] * (part.factored_alpha / alpha) + DAMPING * qp.G[c, c]
-    return afresh
+    return afresh and not part.iterative
+
+
+@inner_kernel
+def candidates_penalty(qp: Quadratic, l2: Floats) -> float:
+    total = 0.0
+    for c in range(len(l2)):
+        total += abs(qp.w[c]) * (qp.l1[c] + 0.5 * l2[c] * abs(qp.w[c]))
+    return total
+
+
+@inner_kernel
+def first_order_gap(part: PartRecord, run: RunInput, qp: Quadratic, own: Ints, l2: Floats, whole: bool) -> float:
+    """About the gap that a residual leaves, whose gradients are in `qp.pull`.
+
+    Scaling it down to be feasible loses that share of the penalty, or of the `whole` objective.
+    """
+    excess = unpenalised_slope = sensitivity = gap = 0.0
+    for c, j in enumerate(own):
+        slope = gain(qp.w[c], qp.pull[c] - l2[c] * qp.w[c], qp.l1[c], qp.lower[c], qp.upper[c])
+        slope, norm = max(abs(slope) - qp.slack[c], 0.0), run.traits[NORM, j]
+        if l2[c] > 0:
+            gap += slope * slope / l2[c]
+        elif qp.l1[c] > 0:
+            gap += slope * abs(qp.w[c])
+            excess = max(excess, slope / qp.l1[c])
+            sensitivity = max(sensitivity, norm / qp.l1[c])
+        elif slope > 0:
+            unpenalised_slope = max(unpenalised_slope, slope / norm)
+    at_stake = part.objective if whole else candidates_penalty(qp, l2)
+    return gap + (excess + unpenalised_slope * sensitivity) * at_stake

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from soslasso.linalg.large_gram import fill_gram
 from soslasso.linalg.quadratic import empty_quadratic
 from soslasso.penalties.base import Offer
 from soslasso.runtime.arrays import NO_IDS, Floats, Ints
@@ -9,6 +10,8 @@ from soslasso.solvers import heuristics
 from soslasso.solvers.descent.solver import CoordinateDescent
 from soslasso.solvers.inner import Attempt, Coefficients, Goal, InnerSolver, Run, Working, scatter
 from soslasso.solvers.prox_newton.advance import Halt, advance
+from soslasso.solvers.prox_newton.conjugate import minimise_by_gradients
+from soslasso.solvers.prox_newton.ridge import SpectralRidge
 from soslasso.solvers.prox_newton.screening import new_watch
 from soslasso.solvers.prox_newton.workspace import PART_RECORD, RowVectors, RunInput, RunOutput
 from soslasso.solvers.regression import Regression
@@ -16,58 +19,82 @@ from soslasso.solvers.terms import ElasticTerm
 
 
 class _OutgrownError(Exception):
-    """The support is too large for a factor to pay."""
+    """A factor would pay, but only one of the rows' side."""
 
 
 class _Part:
     """One part's candidates, as places in the working set, with their Gram matrix and factor."""
 
-    def __init__(self, working: Working, lo: int, hi: int, own: Ints, coef: Floats, most: int) -> None:
+    def __init__(self, lo: int, hi: int, own: Ints, coef: Floats, most: int) -> None:
         self.records = np.zeros(1, PART_RECORD)
         record = self.record = self.records[0]
         record["lo"], record["hi"] = lo, hi
         record["count"] = record["free"] = len(own)
-        record["debt"] = np.inf
+        record["debt"], record["reluctance"] = np.inf, 1.0
+        record["iterative"] = len(own) > heuristics.SMALL_FACTOR
         self.candidates = own
-        self._allocate(working, min(most, 2 * len(own) + heuristics.SPARE_COLUMNS))
+        self._allocate(min(most, 2 * len(own) + heuristics.SPARE_COLUMNS))
         self.qp.w[: len(own)] = coef
 
     @property
     def own(self) -> Ints:
         return self.candidates[: self.record["count"]]
 
-    def _allocate(self, working: Working, size: int) -> None:
-        own, record = self.own, self.record
-        if len(own) > heuristics.SMALL_FACTOR and (
-            len(own) > heuristics.MOST_CANDIDATES
-            or record["free"] > heuristics.FREE_PER_ROW * (record["hi"] - record["lo"])
-            or len(own) ** 2 > heuristics.GRAM_PER_ENTRY * working.columns.size[own].sum()
-        ):
-            raise _OutgrownError
-        size = size // 16 * 16 + 24  # rows a power of two apart would share cache sets
-        self.qp = empty_quadratic(np.empty((size, size)))
+    @property
+    def _outgrown(self) -> bool:
+        """Whether the candidates are too many for their Gram matrix."""
+        count, free, n_rows = len(self.own), self.record["free"], self.record["hi"] - self.record["lo"]
+        crowded = count > heuristics.SMALL_FACTOR and free > heuristics.FREE_PER_ROW * n_rows
+        return crowded or count > heuristics.MOST_CANDIDATES
+
+    def _allocate(self, size: int) -> None:
+        own, size = self.own, size // 16 * 16 + 24  # rows a power of two apart would share cache sets
+        side = 0 if self.record["iterative"] else size
+        self.qp, self.scratch = empty_quadratic(np.empty((side, side)), size), np.empty((3, size))
         self.candidates = np.empty(size, np.int64)
         self.candidates[: len(own)] = own
 
-    def grow(self, working: Working) -> None:
+    def _move(self, *, with_matrices: bool) -> None:
         old, count = self.qp, len(self.own)
-        if count > heuristics.STALE_PER_FREE * self.record["free"] + heuristics.STALE_SPARE:
-            self.record["debt"] = np.inf
-        self._allocate(working, 2 * (count + heuristics.FIRST_BATCH))
+        self._allocate(max(2 * (count + heuristics.FIRST_BATCH), count + self.record["n_new"]))
         for source, target in zip(old, self.qp, strict=True):
-            used = (slice(count),) * source.ndim
-            target[used] = source[used]
+            if with_matrices or source.ndim == 1:
+                used = (slice(count),) * source.ndim
+                target[used] = source[used]
+
+    def sort(self) -> None:
+        """Bring each class's candidates together, so that they share passes over its rows."""
+        order = self.own.argsort(kind="stable")
+        for values in (self.candidates, *self.scratch, *self.qp[2:]):
+            values[: len(order)] = values[order]
+
+    def grow(self) -> None:
+        record = self.record
+        if self._outgrown and not record["iterative"]:
+            return self.change_method()
+        if len(self.own) > heuristics.STALE_PER_FREE * record["free"] + heuristics.STALE_SPARE:
+            record["debt"] = np.inf
+        return self._move(with_matrices=True)
+
+    def change_method(self) -> None:
+        record = self.record
+        if record["iterative"]:
+            if self._outgrown:
+                raise _OutgrownError
+            record["reluctance"] *= 2
+        record["iterative"], record["regret"], record["debt"] = not record["iterative"], 0.0, np.inf
+        self._move(with_matrices=False)
 
 
 class ProxNewton(InnerSolver):
-    """Exact steps on the support. Hands over to coordinate descent once the support is too large."""
+    """Exact steps on the support. Hands over to coordinate descent where a factor of the rows is wanted."""
 
     needs = Offer.ELASTIC
     all_below = heuristics.NEWTON_ALL_BELOW
 
     def __init__(self, regression: Regression) -> None:
         super().__init__(regression)
-        self._ids = NO_IDS
+        self._ids, self._ridge = NO_IDS, SpectralRidge()
         self._parts: list[_Part] = []
         self._successor: InnerSolver | None = None
 
@@ -75,6 +102,8 @@ class ProxNewton(InnerSolver):
         return self._ids[np.concatenate([part.own for part in self._parts])] if self._parts else NO_IDS
 
     def solve(self, working: Working[ElasticTerm], run: Run, start: Coefficients, goal: Goal) -> Attempt:
+        if self._ridge.pays(working, run):
+            return self._ridge.solve(working, run)
         if self._successor is None:
             try:
                 return self._solve(working, run, start, goal)
@@ -94,11 +123,12 @@ class ProxNewton(InnerSolver):
             return
         response, coef = self.regression.response, scatter(start.values, start.ids, working.ids)
         earlier, trial, change, target = [np.zeros(len(response.weight)) for _ in range(4)]
+        self._image = np.empty(len(response.weight))
         local, curvature = response.blank(), response.curvature(response.blank())
         self._rows = RowVectors(working.margin(coef), earlier, trial, change, target, local, curvature)
         for first, last, lo, hi in working.spans(working.all):
             own = first + coef[first:last].nonzero()[0]
-            self._parts.append(_Part(working, lo, hi, own, coef[own], last - first))
+            self._parts.append(_Part(lo, hi, own, coef[own], last - first))
 
     def _own_goal(self, goal: Goal) -> tuple[float, float]:
         """The relative and absolute goal for `advance`."""
@@ -117,8 +147,8 @@ class ProxNewton(InnerSolver):
         followed[:-1] = by_tangent[1:]
         given = RunInput(
             working.columns, term.traits, new_watch(size, n_rows), run.alphas, term.penalty.shape,
-            np.where(run.rough, heuristics.ROUGH_GAP, relative), by_tangent, followed, absolute,
-            0.5 * self.regression.slack,
+            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, absolute,
+            goal.relative, goal.absolute / len(self._parts), 0.5 * self.regression.slack,
         )  # fmt: skip
         slot, coef = np.zeros(size + 1, np.int64), np.empty((size + 1, count))
         coef[0] = 0.0
@@ -128,13 +158,30 @@ class ProxNewton(InnerSolver):
             part.record["first"], part.record["last"] = first, last
             part.record["at"] = 0
             given.watch.due[part.own] = np.inf
-            left, halt = run.budget.copy(), Halt.PAUSED.value
-            while halt != Halt.FINISHED:
-                halt = advance(response, self._rows, given, out, part.qp, part.candidates, part.records, left)
-                if halt == Halt.FULL:
-                    part.grow(working)
+            left = run.budget.copy()
+            self._advance(part, given, out, left)
             least_left = np.minimum(least_left, left)
         return _gather(working, run.alphas, out, run.budget - least_left)
+
+    def _advance(self, part: _Part, given: RunInput, out: RunOutput, budget: Ints) -> None:
+        """Take one part through the run, and do whatever the kernel halts for."""
+        response, rows, record = self.regression.response, self._rows, part.record
+        record["forcing"] = heuristics.QUADRATIC_FORCING if response.quadratic else heuristics.FORCING
+        while halt := advance(response, rows, given, out, part.qp, part.candidates, part.records, budget, part.scratch):
+            if halt == Halt.MODEL:
+                if response.width > 1:
+                    part.sort()
+                most = int(min(heuristics.MOST_GRADIENT_STEPS, 3 + heuristics.WORK_PER_CALL / record["gradient_cost"]))
+                l2 = part.scratch[0, : record["count"]]
+                minimise_by_gradients(rows, given, out, part.qp, part.own, part.records, l2, self._image, most)
+            elif halt == Halt.GRAM:
+                fill_gram(given.columns, part.own, int(record["known"]), rows.curvature, int(record["lo"]), part.qp.G)
+            elif halt == Halt.FULL:
+                part.grow()
+            elif halt == Halt.CHANGE:
+                part.change_method()
+            if record["halted"]:
+                record["work"] = 0.0
 
 
 def _gather(working: Working[ElasticTerm], alphas: Floats, out: RunOutput, n_iter: Ints) -> Attempt:

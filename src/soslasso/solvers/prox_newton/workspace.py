@@ -24,6 +24,13 @@ PART_RECORD = np.dtype(
         ("factored_alpha", "f8"),
         ("debt", "f8"),  # work wasted by the Gram matrix's old curvature; infinite when it must be renewed
         ("work", "f8"),  # since Python last had control
+        # The choice between a factor and conjugate gradients
+        ("iterative", "?"),  # whether it is the latter
+        ("regret", "f8"),  # work beyond what the other would have needed
+        ("reluctance", "f8"),  # doubles with each return to the factor, so that the choice settles
+        ("pace", "f8"),  # conjugate gradient steps for each factor of e in the error
+        ("gradient_cost", "f8"),  # of one such step
+        ("gram_cost", "f8"),  # of one column of the Gram matrix
         # The watch on the other columns
         ("n_read", "i8"),  # in the latest scan
         ("n_new", "i8"),  # of those, how many should become candidates
@@ -38,7 +45,13 @@ PART_RECORD = np.dtype(
         ("loss", "f8"),
         ("error", "f8"),  # about the duality gap, after the latest step
         ("stalls", "i8"),
+        ("n_steps", "i8"),  # of conjugate gradients
+        ("began", "f8"),  # the distance at its start
         # The step being taken
+        ("halted", "?"),  # whether Python is doing part of it
+        ("known", "i8"),  # candidates whose products it inherits
+        ("forcing", "f8"),  # the share of the model's gap that conjugate gradients may leave
+        ("shortfall", "f8"),  # and the gap that they left
         ("guessed", "?"),  # whether the loss is linearised ahead of the present margin
         ("renewed", "?"),  # whether the Gram matrix has the present curvature
         ("solved", "?"),  # whether the model's minimum was reached
@@ -67,7 +80,7 @@ class RunInput(NamedTuple):
     """One run's columns with their `traits` (see `Term`), its alphas, the penalty's l1 ratio, and its goals.
 
     `by_tangent` marks alphas whose gap will come from the loss's tangent plane, and `followed` those where the
-    next alpha's helps it.
+    next alpha's helps it. Conjugate gradients, to which digits are dear, aim no lower than the `least` goals.
     """
 
     columns: Columns
@@ -76,9 +89,12 @@ class RunInput(NamedTuple):
     alphas: Floats
     ratio: float
     relative: Floats
+    rough: Bools
     by_tangent: Bools
     followed: Bools
     absolute: float
+    least_relative: float
+    least_absolute: float
     slack: float
 
 
