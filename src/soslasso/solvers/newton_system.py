@@ -1,5 +1,6 @@
 """Solves with X' H X + diag(ridge) on a support: by the smaller side's factor, or else by iteration."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from soslasso.linalg.columns import Columns, add_combination, weighted_moments
 from soslasso.linalg.gram import Curvature, spread, subtract_curved
 from soslasso.linalg.large_gram import fill_gram
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel
+from soslasso.runtime.compiling import kernel, lean_kernel
 from soslasso.solvers import heuristics
 from soslasso.solvers.inner import Working
 
@@ -102,15 +103,21 @@ class _ByRows:
         return C.T @ C
 
 
+def shared_columns(working: Working, support: Ints) -> int:
+    """How many columns each output has, if all of them have the very same ones. Otherwise 0."""
+    stack = working.regression.stack
+    size, left_over = divmod(len(support), stack.n_outputs)
+    if stack.n_outputs == 1 or len(stack.designs) > 1 or left_over or not size:
+        return 0
+    ids = working.ids[support].reshape(-1, size) - stack.column_edges[:-1, None]
+    return size if (ids == ids[0]).all() and not isinstance(stack.stretch, np.ndarray) else 0
+
+
 def _distinct_parts(working: Working, support: Ints) -> list[tuple[int, int, int, int]]:
-    """The `spans`. In least squares, responses on the very same columns share one Hessian, and the first stands in."""
-    spans, start = list(working.spans(support)), working.columns.start
-    if working.regression.stack.n_outputs == 1 or not working.regression.loss.quadratic:
-        return spans
-    size = spans[0][1]
-    if len(support) != size * len(spans) or any(b - a != size for a, b, _, _ in spans):
-        return spans
-    return spans[:1] if (start[support].reshape(len(spans), size) == start[support[:size]]).all() else spans
+    """The `spans`. In least squares, responses on the same columns share one Hessian, and the first stands in."""
+    if working.regression.loss.quadratic and (size := shared_columns(working, support)):
+        return [(0, size, 0, int(working.regression.response.edges[1]))]
+    return list(working.spans(support))
 
 
 def newton_costs(working: Working, support: Ints) -> tuple[float, float]:
@@ -209,24 +216,41 @@ def lower_by_step(
     """out -= H X step."""
     change = np.zeros(len(out))
     add_combination(columns, support, step, change)
+    _lower(edges, curvature, change, out)
+
+
+@lean_kernel
+def _lower(edges: Ints, curvature: Curvature, change: Floats, out: Floats) -> None:
     for part in range(len(edges) - 1):
         subtract_curved(curvature, edges[part], edges[part + 1], change, out)
 
 
-def curved_product(working: Working, support: Ints, curvature: Curvature, step: Floats) -> Floats:
-    """X' H X step."""
-    edges = working.regression.response.edges
-    lowered = np.zeros(edges[-1])
-    lower_by_step(working.columns, support, step, edges, curvature, lowered)
-    return -working.correlate(lowered, support)
+def hessian_product(working: Working, support: Ints, curvature: Curvature) -> Callable[[Floats], Floats]:
+    """The function from a step to X' H X step."""
+    stack, edges = working.regression.stack, working.regression.response.edges
+    size = 0 if stack.sparse else shared_columns(working, support)
+    ones = np.ones(stack.row_edges[1] if size else 0)
+    shared = whitened(working.columns, support[:size], ones, ones[:0], np.ones(size), 0, len(ones))
+
+    def product(step: Floats) -> Floats:
+        lowered = np.zeros(stack.n_rows)
+        if size:  # one matrix product serves every output
+            _lower(edges, curvature, (step.reshape(-1, size) @ shared).ravel(), lowered)
+            return -(lowered.reshape(stack.n_outputs, -1) @ shared.T).ravel()
+        lower_by_step(working.columns, support, step, edges, curvature, lowered)
+        return -working.correlate(lowered, support)
+
+    return product
 
 
 def iterate(working: Working, support: Ints, curvature: Curvature, ridge: Floats, v: Floats) -> Floats:
     """An approximate solution by conjugate gradients, for a ridge that is not negative."""
     from scipy.sparse.linalg import LinearOperator, cg
 
+    curved = hessian_product(working, support, curvature)
+
     def times(step: Floats) -> Floats:
-        return ridge * step + curved_product(working, support, curvature, step)
+        return ridge * step + curved(step)
 
     scale = (diagonal_of(working.columns, support, curvature.diagonal) + ridge) ** -0.5
     matrix = LinearOperator((len(v), len(v)), lambda x: scale * times(scale * x), dtype=float)

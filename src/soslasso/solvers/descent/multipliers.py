@@ -73,7 +73,10 @@ class Multipliers(Descent[SetTerm]):
 
     def _gradient_cost(self, one_pass: float, n_free: int) -> float:
         """Of one conjugate gradient step."""
-        vectors = heuristics.VECTOR_COST * self.regression.stack.n_rows + heuristics.MEMBER_COST * n_free
+        stack = self.regression.stack
+        vectors = heuristics.VECTOR_COST * stack.n_rows + heuristics.MEMBER_COST * n_free
+        if self._stepping == BY_ORTHOGONAL_SETS and self.term.ratio == 0 and not stack.sparse:
+            one_pass /= min(np.sqrt(stack.n_outputs), heuristics.FACTOR_SPEED)  # as a matrix product
         return 2 * one_pass + vectors + heuristics.PYTHON_STEP_COST if self._disjoint else np.inf
 
     def _newton_costs(self, support: Ints, n_sets: int) -> tuple[float, float]:

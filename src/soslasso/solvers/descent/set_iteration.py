@@ -9,7 +9,7 @@ import numpy as np
 from soslasso.linalg.gram import Curvature
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.solvers.inner import Working
-from soslasso.solvers.newton_system import curved_product
+from soslasso.solvers.newton_system import hessian_product
 
 
 class DisjointSystem:
@@ -19,19 +19,20 @@ class DisjointSystem:
         self, working: Working, support: Ints, curvature: Curvature, curve: Floats,
         ridge: Floats, s: Floats, owner: Ints, n_sets: int,
     ) -> None:  # fmt: skip
-        self._on, self._ridge, self._owner, self._n_sets = (working, support, curvature), ridge, owner, n_sets
+        self._curved = hessian_product(working, support, curvature)
+        self._ridge, self._owner, self._n_sets = ridge, owner, n_sets
         self._normal, self._diagonal = ridge * s, curve + ridge
         self._stiffness = self._by_set(self._normal * s) + 1e-300
         self._radial = self._by_set(self._normal * s * curve / self._diagonal) + 1e-300
 
     def _by_set(self, values: Floats) -> Floats:
-        return np.bincount(self._owner, values, self._n_sets + 1)
+        return np.bincount(self._owner, values, self._n_sets + 1).astype(float, copy=False)
 
     def _along_shares(self, v: Floats, divisors: Floats) -> Floats:
         return self._normal * (self._by_set(self._normal * v) / divisors)[self._owner]
 
     def _times(self, v: Floats) -> Floats:
-        return curved_product(*self._on, v) + self._ridge * v - self._along_shares(v, self._stiffness)
+        return self._curved(v) + self._ridge * v - self._along_shares(v, self._stiffness)
 
     def _preconditioned(self, v: Floats) -> Floats:
         return (v + self._along_shares(v / self._diagonal, self._radial)) / self._diagonal
