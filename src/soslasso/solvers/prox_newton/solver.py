@@ -74,7 +74,7 @@ class _Part:
             return self.change_method()
         if len(self.own) > heuristics.STALE_PER_FREE * record["free"] + heuristics.STALE_SPARE:
             record["debt"] = np.inf
-        return self._move(with_matrices=True)
+        return self._move(with_matrices=not record["iterative"])
 
     def change_method(self) -> None:
         record = self.record
