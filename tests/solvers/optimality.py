@@ -132,7 +132,7 @@ class Judge:
         if isinstance(penalty, SCAD):
             middle = (2 * penalty.gamma * a * t - t**2 - a**2) / (2 * (penalty.gamma - 1))
             return np.select([t <= a, t < a * penalty.gamma], [a * t, middle], a**2 * (penalty.gamma + 1) / 2)
-        assert isinstance(penalty, L1 | L1L2 | SOS)
+        assert isinstance(penalty, L1 | L1L2 | SOS) or not a.any()
         return a * (self.ratio * t + (1 - self.ratio) * t**2 / 2)
 
     def _split(self, u, set_norms):
