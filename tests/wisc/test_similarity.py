@@ -1,11 +1,15 @@
 """growl, growl2 and L1L2 jobs, against CVXPY on the toolbox's own formulation."""
 
+import tomllib
+
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 from sklearn.linear_model import MultiTaskLasso
 
+import soslasso as sl
 from soslasso import wisc
 from tests.wisc.lab import ROWS
 
@@ -152,6 +156,41 @@ def test_faults_are_named(lab, changes, state, cause):
     vars(lab).update(state)
     with pytest.raises(ValueError, match=cause):
         run(lab, **changes)
+
+
+def convert(lab, **changes):
+    (file,) = wisc.convert(lab.job("stub.yaml", **GROWL | changes), lab.folder / "new")
+    return tomllib.loads(file.read_text()), file
+
+
+def test_a_job_converts_to_a_study_of_its_similarities(lab):
+    study, file = convert(lab, filters="columns", lam=[3, 6], lambda1=3, tau=0.2)
+    assert study["model"] == {"penalty": "growl", "sequence": "linear", "alphas": [0.1, 0.2], "spread": [0.5, 1]}
+    assert study["items"] == "item" and study["similarity"]["residual"] == 0.2
+    np.testing.assert_array_equal(np.load(file.parent / study["similarity"]["file"]), lab.similarity[8])
+    assert sl.Study.from_toml(file).run(lab.folder / "out").summary["test_score"] > 0.3
+
+
+@pytest.mark.parametrize(
+    ("changes", "model"),
+    [
+        ({"regularization": "L1L2"}, {"penalty": "group", "alphas": [round(3 / 29, 6)]}),
+        ({"regularization": "L1L2", "tau": 1, "normalize_target": "zscore"}, {"penalty": "lasso"}),
+        ({"LambdaSeq": "exponential", "SearchWithHyperband": 1}, {"penalty": "growl", "sequence": "exponential"}),
+        (
+            {"lam": 0, "PermutationTest": 1, "PermutationIndex": "permutations.mat", "RandomSeed": list(range(1, 21))},
+            {"penalty": "growl", "sequence": "linear"},
+        ),
+    ],
+)
+def test_a_study_that_drops_items_keeps_the_jobs_embedding(lab, changes, model):
+    study, file = convert(lab, **changes)
+    assert study["model"] == model
+    samples = pd.read_csv(file.parent / study["subjects"][0]["samples"], sep="\t").filter(regex=r"c\d")
+    assert_same_but_for_signs(samples.to_numpy(), factor(lab.similarity[8], changes.get("tau", 3)))
+    if "permutations" in study:
+        file.write_text(file.read_text().replace("[model]", "[model]\nn_alphas = 2"))
+        assert np.isfinite(sl.Study.from_toml(file).run(lab.folder / "out").summary["test_score"])
 
 
 def test_the_labs_own_stub_job_and_results(shared):

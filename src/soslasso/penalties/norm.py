@@ -10,7 +10,7 @@ from soslasso.runtime.arrays import Floats, Ints
 
 
 class Norm(Penalty):
-    """alpha * norm(d W), for a norm that depends only on the sizes of W's entries, as sorted L1 norms do.
+    """alpha * norm(d W), for a norm that depends only on the sizes of W's entries, as the largest does.
 
     W has a row for each response or class, and a column for each feature of each task. d is `weights`, if any.
     """

@@ -14,6 +14,7 @@ from soslasso.runtime.arrays import Floats, finite_floats, number_in, one_of
 from soslasso.sets.members import is_nested, pointers
 
 NAMED_SEQUENCES = ("bh", "linear", "exponential", "inf")
+_TIED = 1e-10  # sizes this close, as a share, differ by rounding
 
 
 @dataclass(eq=False, repr=False)
@@ -83,6 +84,12 @@ class OWL(Penalty):
             edges, named = np.array([0, len(ranked)]), isinstance(self.sequence, str)
             sequence = self.sequence_for(len(ranked)) if named else _checked(self.sequence, len(ranked), starts[-1])
         return Ranking(pointers(sizes[ranked]), members[d[members] > 0], edges, sequence), d
+
+    def n_ties(self, w: Floats, n_features: Sequence[int], n_outputs: int = 1) -> int:
+        """How many more features are in use than there are clusters, among which they share one size each."""
+        rows, d = self.standard_form(n_features, n_outputs)
+        segments = map(np.sort, np.split(ranking.row_lengths(rows, d * w), rows.edges[1:-1]))
+        return sum(int(np.count_nonzero(np.diff(lengths) < _TIED * lengths[1:])) for lengths in segments)
 
     def _laid_out(self, w: Floats) -> tuple[Ranking, Floats]:
         """For coefficients as an estimator holds them, with a row for each response."""

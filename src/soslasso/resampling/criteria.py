@@ -11,7 +11,7 @@ from scipy import linalg, sparse, special
 from soslasso.data import Storage
 from soslasso.linalg.rank import ColumnRank
 from soslasso.losses.evaluate import evaluate
-from soslasso.penalties import L1
+from soslasso.penalties import L1, OWL
 from soslasso.resampling.candidates import Candidate
 from soslasso.resampling.driver import tuning_table
 from soslasso.resampling.folds import Fold
@@ -114,7 +114,7 @@ def _least_held_out_error(problem: Problem) -> float:
 def _degrees_of_freedom(
     problem: Problem, fit: PathResult, index: int, margins: list[np.ndarray], ranks: list[ColumnRank]
 ) -> float:
-    """The rank of the columns whose coefficients are nonzero and off their bounds, or less under a ridge."""
+    """The rank of the columns whose coefficients are nonzero and off their bounds, or less under a ridge or OWL."""
     coef = np.concatenate(fit.task_coef(index), axis=None)
     lower, upper = problem.options.get("bounds") or (None, None)
     free = coef != 0
@@ -124,7 +124,11 @@ def _degrees_of_freedom(
     strength = fit.alphas[index] * fit.penalty.ridge_share
     if not strength:
         tasks = zip(ranks, problem.task_blocks(free), strict=True)
-        return float(sum(rank(used) for rank, blocks in tasks for used in blocks))
+        n_distinct = int(np.count_nonzero(free))
+        if isinstance(fit.penalty, OWL):
+            scaled = coef * problem.column_scales() if problem.options.get("standardize") else coef
+            n_distinct -= fit.penalty.n_ties(scaled, problem.n_features, problem.n_outputs)
+        return float(min(sum(rank(used) for rank, blocks in tasks for used in blocks), n_distinct))
     ridge = strength * problem.feature_weights(fit.penalty)
     if problem.options.get("standardize"):
         ridge = ridge * problem.column_scales() ** 2

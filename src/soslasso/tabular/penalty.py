@@ -88,6 +88,8 @@ def build_penalties(data: EncodedTable) -> tuple[list[Any], str]:
     if method in ("scad", "mcp"):
         kind = penalties.SCAD if method == "scad" else penalties.MCP
         return [kind(settings.gamma, weights)], kind.__name__
+    if method == "slope":
+        return [penalties.OWL(weights=weights)], "SLOPE"
     if method == "lq":
         q = penalties.Lq().q if settings.q is None else settings.q
         return [penalties.Lq(q, weights=weights)], f"Lq (q = {q:g})"

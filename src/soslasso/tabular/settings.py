@@ -13,7 +13,7 @@ LossName = Literal[
 ]
 Missing = Literal["refuse", "drop", "impute"]
 Rule = Literal["min", "1se"]
-PathMethod = Literal["lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq"]
+PathMethod = Literal["lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq", "slope"]
 DirectMethod = Literal["constrained", "basis-pursuit", "least-squares", "bayesian"]
 Method = Literal[PathMethod, DirectMethod]
 
@@ -81,8 +81,8 @@ class Settings:
     offset, exposure : str, optional
         Columns that add to the linear predictor: as they are, or by their logarithm.
     penalty : str, optional
-        "lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq", "constrained", "basis-pursuit",
-        "least-squares" or "bayesian". The default is "lasso", or "sos" with `sets` or `task`.
+        "lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq", "slope", "constrained",
+        "basis-pursuit", "least-squares" or "bayesian". The default is "lasso", or "sos" with `sets` or `task`.
     alpha : float, optional
         The penalty's strength. By default it is tuned.
     l1_ratio : float or list of float

@@ -16,6 +16,7 @@ from soslasso.formats.tsv import write_table
 from soslasso.study.reading.images import front_of_brain
 from soslasso.study.schema import parse_settings
 from soslasso.study.statistics.folds import FEWEST_FOLDS
+from soslasso.wisc import similarity_study
 from soslasso.wisc.locating import locate_files, with_paths
 from soslasso.wisc.parameters import MODEL_KEYS, Job
 from soslasso.wisc.penalty import SetLayout, penalties_of
@@ -31,7 +32,7 @@ _AFNI_VIEWS = {"orig", "acpc", "tlrc"}
 def _group(jobs: list[Job]) -> list[list[Job]]:
     groups = defaultdict(list)
     for job in jobs:
-        # Lasso and ridge took a job per subject, but subjects do not interact under them.
+        # The others took a job per subject, but subjects do not interact under them.
         data = job.data if job.regularization == "soslasso" else [str(Path(file).parent) for file in job.data]
         groups[job.model_dump_json(exclude={"data", *_TUNING_KEYS}), frozenset(data)].append(job)
     return list(groups.values())
@@ -60,29 +61,37 @@ def _sets(layout: SetLayout, job: Job, folder: Path) -> dict[str, Any]:
     return {key: [value] if isinstance(value, tuple) else value for key, value in layout._asdict().items()}
 
 
-def _model(jobs: list[Job], folder: Path, as_documented: bool, notes: list[str]) -> dict[str, Any]:
+def _classifier_keys(
+    jobs: list[Job], folder: Path, as_documented: bool
+) -> tuple[dict[str, Any], dict[str, Any], str | None]:
+    """The penalty; its old values, converted; and any reason why those cannot be kept."""
     job = jobs[0]
     penalties = [penalty for each in jobs for penalty in penalties_of(each, as_documented)]
     layouts = dict.fromkeys(penalty.layout for penalty in penalties if penalty.layout.shape != "unitary")
     model: dict[str, Any] = {"penalty": "ridge" if job.regularization == "ridge" else "lasso"}
+    values = {"alphas": sorted({float(f"{penalty.alpha:.12g}") for penalty in penalties})}
     if layouts:
         model = {"penalty": "sos", "sets": [_sets(layout, job, folder) for layout in layouts]}
-    alphas = sorted({float(f"{penalty.alpha:.12g}") for penalty in penalties})
-    ratios = sorted({float(f"{penalty.l1_ratio:.12g}") for penalty in penalties})
+        values["l1_ratio"] = sorted({float(f"{penalty.l1_ratio:.12g}") for penalty in penalties})
+    too_many = len(values.get("l1_ratio", ())) > _MOST_RATIOS
+    return model, values, "they give too many ratios to cross with the alphas" if too_many else None
+
+
+def _model(
+    job: Job, model: dict[str, Any], values: dict[str, Any], obstacle: str | None, notes: list[str]
+) -> dict[str, Any]:
     obstacles = {
         "Hyperband's were random draws": job.searchwithhyperband,
-        "they give too many ratios to cross with the alphas": len(ratios) > _MOST_RATIOS,
+        obstacle: obstacle is not None,
         "a study has no 2norm scaling": job.normalize_data == "2norm",
-        "a study takes no zero penalty": alphas[0] == 0,
+        "a study takes no zero penalty": values["alphas"][0] == 0,
     }
     if reason := next((reason for reason, applies in obstacles.items() if applies), None):
         notes.append(f"The old penalty values are not kept, since {reason}. The study tunes on its default grid.")
     else:
-        model["alphas"] = alphas
-        if layouts:
-            model["l1_ratio"] = ratios
+        model |= values
         notes.append(
-            "alphas and l1_ratio are the old penalty values, converted; every combination is tried. "
+            f"The old penalty values are converted to {' and '.join(values)}; every combination is tried. "
             "Delete them to tune on the default grid, which adapts to the data."
         )
     if job.normalize_data in ("none", "center"):
@@ -117,14 +126,12 @@ def _has_afni_axes(subjects: list[FilteredSubject], notes: list[str]) -> bool:
     return afni
 
 
-def _write_subject(subject: FilteredSubject, job: Job, name: str, has_runs: bool, files: Path) -> dict[str, str]:
+def _write_subject(
+    subject: FilteredSubject, target: dict[str, Any], name: str, has_runs: bool, files: Path
+) -> dict[str, str]:
     """Write what the study needs from the metadata, and return the names of the files."""
     written = {"samples": f"{name}_samples.tsv"}
-    columns: dict[str, Any] = {
-        "label": np.where(subject.target.values, job.target_label, f"not {job.target_label}"),
-        "fold": subject.folds,
-        "include": subject.rows.astype(int),
-    }
+    columns = target | {"fold": subject.folds, "include": subject.rows.astype(int)}
     if has_runs:
         columns["run"] = _runs(subject)
     write_table(files / written["samples"], columns)
@@ -144,25 +151,33 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
     folds = np.unique(np.concatenate([subject.folds[subject.rows] for subject in subjects]))
     if len(folds) < FEWEST_FOLDS:
         raise ValueError(f"cvscheme {job.cvscheme} leaves {len(folds)} folds, but a study needs {FEWEST_FOLDS}.")
-    notes = ["Each fold is the test set in turn, with tuning on the others, and the two classes weigh equally."]
+    notes = ["Each fold is the test set in turn, with tuning on the others."]
+    if job.is_similarity:
+        study, targets = similarity_study.target_keys(job, subjects, files, _files_of(file).name, notes)
+        penalty = similarity_study.model_keys(jobs, subjects)
+    else:
+        notes.append("The two classes weigh equally.")
+        study, labels = {"target": "label", "positive": job.target_label}, (job.target_label, f"not {job.target_label}")
+        targets = [{"label": np.where(subject.target.values, *labels)} for subject in subjects]
+        penalty = _classifier_keys(jobs, file.parent, as_documented)
     if job.finalholdout:
         notes.append(f"Fold {job.finalholdout}, the final holdout, is left out by the 'include' column.")
     if 0 in folds:
         notes.append("The rows whose cvind is 0 form a fold like any other. To drop them, set their 'include' to 0.")
     elif not job.finalholdout and any((subject.folds == 0).any() for subject in subjects):
         notes.append("The rows whose cvind is 0 are left out by the 'include' column, as under finalholdout 0.")
-    study: dict[str, Any] = {"target": "label", "positive": job.target_label, "folds": "fold", "include": "include"}
+    study |= {"folds": "fold", "include": "include"}
     if has_runs := all(_runs(subject) is not None for subject in subjects):
         study["runs"] = "run"
-    else:
+    elif not job.is_similarity:
         notes.append("Before a permutation test, add each row's scanner run to the samples, and name it in 'runs'.")
     afni_axes = _has_afni_axes(subjects, notes)
-    study["model"] = _model(jobs, file.parent, as_documented, notes)
+    study["model"] = _model(job, *penalty, notes)
     if job.permutationtest and job.permutationindex:
         source = {"file": _from(file.parent, job.permutationindex), "variable": job.perm_varname}
         study["permutations"] = {"maps": len(set(job.seeds) - {0}), **source}
     study["subjects"] = []
-    for subject in subjects:
+    for subject, target in zip(subjects, targets, strict=True):
         name = re.sub(r"^\W|[^\w.+-]", "_", Path(subject.file).stem)[:100]
         entry: dict[str, Any] = {"id": name, "matrix": _from(file.parent, subject.file)}
         if job.data_varname:
@@ -171,7 +186,7 @@ def _study(jobs: list[Job], file: Path, files: Path, as_documented: bool) -> str
             entry["permutation_id"] = subject.id
         if "xyz" in subject.coords:
             entry["afni_axes"] = afni_axes
-        written = _write_subject(subject, job, name, has_runs, files)
+        written = _write_subject(subject, target, name, has_runs, files)
         study["subjects"].append(entry | {key: f"{_files_of(file).name}/{n}" for key, n in written.items()})
     parse_settings(study, "The converted study")
     lines = [line for note in notes for line in textwrap.wrap(note, 100, subsequent_indent="  ")]
