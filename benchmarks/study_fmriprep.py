@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from benchmarks.fmriprep_folder import BRAINS, CLASSES, SPACES, copy_names, simulate
+from benchmarks.fmriprep_folder import BRAINS, CLASSES, SPACES, Fsaverage5, Volumes, copy_names, simulate
 from soslasso import Study
 from soslasso.study.reading.files import subject_files
 
@@ -68,6 +68,12 @@ def workflow(data: Path, root: Path, kind: str, n_subjects: int, only_simulate: 
     file.write_text(text)
     seconds += command("run", file, "--out", out)
     print(f"From init to the report: {seconds:.0f} s")
+    show_peaks(out, brain)
+    print("Again, from its checkpoints:")
+    command("run", file, "--out", out)
+
+
+def show_peaks(out: Path, brain: Volumes | Fsaverage5) -> None:
     peaks = pd.read_csv(out / "evidence.tsv", sep="\t")
     distances = {
         name: [np.linalg.norm(brain.xyz[places] - peak, axis=1).min() for peak in peaks[["x", "y", "z"]].to_numpy()]
@@ -75,8 +81,6 @@ def workflow(data: Path, root: Path, kind: str, n_subjects: int, only_simulate: 
     }
     table = pd.DataFrame(distances)
     print(peaks.assign(nearest_signal=table.idxmin(axis=1), mm_from_it=table.min(axis=1).round(1)).to_string())
-    print("Again, from its checkpoints:")
-    command("run", file, "--out", out)
 
 
 def main() -> None:

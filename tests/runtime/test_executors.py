@@ -54,6 +54,7 @@ def test_a_killed_worker_is_explained():
         (2, 4 * 10**7, 300, Processes),
         (1, 4 * 10**7, 300, Threads),
         (8, 10**9, 300, Threads),
+        (2, 6 * 10**8, 300, Threads),
     ],
 )
 def test_processes_are_for_long_work_on_data_that_can_be_copied(n_jobs, n_bytes, n_fits, expected):

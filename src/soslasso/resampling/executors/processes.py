@@ -21,6 +21,8 @@ _SECONDS_PER_FIT_AND_BYTE = 8e-9
 # With less work than this, starting the processes takes longer than they save.
 _LEAST_SECONDS = 10.0
 _MOST_BYTES_COPIED = 2**31
+# So few threads seldom wait for the GIL on data this large, and copies would take several times the memory.
+_FEW_WORKERS, _LARGE_BYTES = 4, 2e8
 _PIECES_PER_WORKER = 2
 
 
@@ -32,7 +34,8 @@ def local_executor(work: Any, n_jobs: int, *, n_bytes: int, n_fits: int) -> Exec
     """
     n_workers = joblib.effective_n_jobs(n_jobs)
     seconds = n_fits * (_SECONDS_PER_FIT + n_bytes * _SECONDS_PER_FIT_AND_BYTE)
-    if n_workers > 1 and seconds >= _LEAST_SECONDS and n_workers * n_bytes <= _MOST_BYTES_COPIED:
+    is_large = n_workers * n_bytes > _MOST_BYTES_COPIED or (n_workers <= _FEW_WORKERS and n_bytes > _LARGE_BYTES)
+    if n_workers > 1 and seconds >= _LEAST_SECONDS and not is_large:
         return Processes(work, n_workers)
     return Threads(work, n_workers)
 

@@ -28,7 +28,7 @@ def open_images(files: SubjectFiles) -> list[Image | Hemispheres | Cifti]:
 def read_images(subject: Subject, settings: StudyFile, cache: Path | None) -> None:
     """Give the subject its `X`, `mask` and `xyz`. Estimates from raw runs are kept in the folder `cache`."""
     files, images = subject.files, open_images(subject.files)
-    subject.notes += files.notes
+    subject.notes += map(Caution, files.notes)
     mask: Mask | MeshMask
     if isinstance(images[0], Image):
         mask = _voxels(subject, images[0], images, settings, cache)
@@ -83,7 +83,7 @@ def _voxels(subject: Subject, first: Image, images: Sequence[Scan], settings: St
     if not len(indices):
         raise ValueError(f"no voxel holds data in {first.file}" + " and all the other images" * (len(images) > 1))
     if subject.files.events:
-        subject.notes.append("There is no mask, so every voxel with a signal is used, in the brain or not.")
+        subject.notes.append(Caution("There is no mask, so every voxel with a signal is used, in the brain or not."))
     return Mask(first, indices)
 
 
