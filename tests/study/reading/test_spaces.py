@@ -4,16 +4,20 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.contour import ContourSet
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
+from benchmarks.study_files import mesh_study
 from soslasso.study.drawing.cortex import CortexPictures
+from soslasso.study.drawing.volumes import brain_figure, mni_template
 from soslasso.study.reading.describing import input_figures
 from soslasso.study.spaces import parts
 from soslasso.study.spaces.anatomy import find_anatomy
 from soslasso.study.spaces.spreading import Spreader
 from tests.study.lab import AFFINE, IMAGES, SHAPE
-from tests.study.reading.cortex import MODEL_XYZ, MODELS, XYZ, N, write_cifti
+from tests.study.reading.cortex import FACES, MODEL_XYZ, MODELS, POINTS, XYZ, N, write_cifti
 from tests.study.reading.scanner import write_table
 
 VERTEX, FACING = 5 * 12 + 6, 18 * 12 + 6  # 2 mm apart, on the two banks of a fold
@@ -143,8 +147,6 @@ def test_spaces_whose_names_differ_are_not_pooled(lab):
 
 def red_spots(figure):
     """Where a figure is dark red, left of its colour bar, as shares of its width and of its height from the top."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba()).astype(int)
@@ -152,14 +154,41 @@ def red_spots(figure):
     return spots[spots[:, 0] < 0.895]
 
 
-def test_a_left_peak_is_drawn_on_the_left_of_the_template(lab):
-    plan = lab.check(IMAGES, maps={"anatomy": "MNI152", "fwhm": 30, "voxel_size": 5})
-    space = plan.work.space
-    values = (cdist([[-30, 15, 5]], space.places(np.arange(np.prod(space.shape)))) < 9).reshape(space.shape)
-    x, y = red_spots(space.draw_group(1.0 * values, values, values, "evidence")).T
+def test_evidence_on_a_mesh_is_found_on_the_bank_that_holds_it(tmp_path):
+    rng, subjects = np.random.default_rng(0), {}
+    for name in "abcdef":
+        y = rng.permuted(np.tile([0, 1] * 6, (3, 1)), axis=1).ravel()
+        X = rng.normal(size=(36, 2 * N))
+        X[:, VERTEX + rng.choice([0, 1, 12])] += 3 * y * rng.choice([-1, 1])
+        subjects[name] = X, {"label": y, "run": np.repeat([1, 2, 3], 12)}
+    model = {"l1_ratio": 0.5, "n_alphas": 4, "alpha_min_ratio": 0.3}
+    (found,) = (
+        mesh_study(tmp_path, (POINTS, FACES), subjects, runs="run", model=model).run(jobs=1).evidence.itertuples()
+    )
+    assert found.structure == "left cortex" and found.vertex in (VERTEX, VERTEX + 1, VERTEX + 12)
+
+
+def test_a_cluster_is_drawn_only_on_its_own_side_and_slices_of_the_template():
+    covered, cluster = np.ones((12, 8, 16), bool), np.zeros((12, 8, 16), bool)
+    cluster[3:6, 2:5, 9:12] = True
+    affine = nib.affines.from_matvec(3 * np.eye(3), [15, -20, -30])  # wholly on the right
+    figure = brain_figure(1.0 * cluster, covered, cluster, affine, mni_template(), True, "evidence")
+    x, y = red_spots(figure).T
     # The glass brain's views are from the left, behind, the right and above.
-    assert (x[y < 0.5] < 0.25).any() and not ((x[y < 0.5] > 0.4) & (x[y < 0.5] < 0.68)).any()
-    assert [*input_figures(plan.subjects, plan.work.settings)] == ["mask_check"]
+    assert x[y < 0.5].min() > 0.36 and ((x[y < 0.5] > 0.46) & (x[y < 0.5] < 0.68)).any()
+    outlines = [own for ax in figure.axes for own in ax.collections if isinstance(own, ContourSet)]
+    assert sum(len(own.get_paths()[0]) > 0 for own in outlines) == 3 + 1
+
+
+def test_a_given_anatomy_and_the_masks_are_drawn(lab):
+    plan = lab.check(IMAGES, maps={"anatomy": "mask.nii.gz"})
+    values, covered = plan.work.space.smooth(0, 1.0 * at(7, 60))
+    figure = plan.work.space.draw_group(values, covered, covered, "evidence")
+    assert {"x=-9", "y=18", "z=6"} <= {text.get_text() for ax in figure.axes for text in ax.texts}
+    assert [ax.get_title() for ax in input_figures(plan.subjects, plan.work.settings)["mask_check"][0].axes] == [
+        "s1",
+        "s2",
+    ]
 
 
 def test_a_hemisphere_is_drawn_from_the_side_that_shows_a_vertex():

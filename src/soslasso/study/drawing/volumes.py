@@ -16,7 +16,7 @@ from soslasso.study.drawing.colours import add_colour_bar, colour_scale
 
 _N_SLICES = 5
 _SLICES_APART_MM = 9
-_FINER = 3  # so that outlines follow the edges of cells
+_FINER = 2  # so that outlines follow the edges of cells
 
 
 @functools.cache
@@ -54,13 +54,17 @@ def _heights(values: np.ndarray, significant: np.ndarray, covered: np.ndarray, a
     return sorted(chosen[:_N_SLICES])
 
 
-def _finer(chosen: np.ndarray, affine: np.ndarray) -> nib.Nifti1Image:
-    """The box around the chosen cells, with each cut into smaller ones."""
-    cells = np.argwhere(chosen)
-    low, high = cells.min(axis=0), cells.max(axis=0) + 1
-    box = np.pad(chosen[tuple(map(slice, low, high))], 1).astype(np.uint8)
-    to_cells = nib.affines.from_matvec(np.eye(3) / _FINER, low - 1.5 + 0.5 / _FINER)
-    return nib.Nifti1Image(np.kron(box, np.ones((_FINER,) * 3, np.uint8)), affine @ to_cells)
+def _image(volume: np.ndarray, affine: np.ndarray, finer: int = 1) -> nib.Nifti1Image:
+    """With each cell cut into smaller ones, and wide enough to cross x = 0, where nilearn parts the hemispheres."""
+    midline = round(-affine[0, 3] / affine[0, 0])
+    margins = np.ones((3, 2), int)
+    margins[0] += max(-midline, 0), max(midline - len(volume) + 1, 0)
+    volume = np.pad(volume, margins)
+    for axis in range(3):
+        volume = volume.repeat(finer, axis)
+    return nib.Nifti1Image(
+        volume, affine @ nib.affines.from_matvec(np.eye(3) / finer, 0.5 / finer - 0.5 - margins[:, 0])
+    )
 
 
 def brain_figure(
@@ -80,7 +84,7 @@ def brain_figure(
     upper, lower = (figure.add_axes((0.01, bottom, 0.88, 0.47)) for bottom in (0.51, 0.01))
     on_anatomy = {"figure": figure, "black_bg": False, "draw_cross": False, "colorbar": False, "annotate": False}
     on_anatomy |= {"anat_img": anatomy, "threshold": 1e-6, "dim": -0.4, "cmap": "gray"}
-    outline = _finer(significant, affine) if significant.any() else None
+    outline = _image(significant.astype(np.uint8), affine, _FINER) if significant.any() else None
     with warnings.catch_warnings(action="ignore"):  # of slices that hold no cluster
         if is_mni:
             overview = plotting.plot_glass_brain(
@@ -91,7 +95,7 @@ def brain_figure(
             overview = plotting.plot_anat(cut_coords=nib.affines.apply_affine(affine, peak), axes=upper, **on_anatomy)
         heights = _heights(values, significant, covered, affine)
         slices = plotting.plot_anat(cut_coords=heights, display_mode="z", axes=lower, **on_anatomy)
-        image = nib.Nifti1Image(values.astype(np.float32), affine)
+        image = _image(values.astype(np.float32), affine)
         for display in (overview, slices):
             display.add_overlay(image, threshold=None, cmap=scale.cmap, vmin=0, vmax=scale.norm.vmax)
             if outline:
