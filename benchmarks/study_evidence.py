@@ -15,6 +15,8 @@ from benchmarks.study_null import LEVEL, PERMUTATIONS, noise, rate, shuffled_wit
 from benchmarks.study_runs import run_numbered, study_arguments
 
 MODEL = {"l1_ratio": [0.1, 0.9], "n_alphas": 5, "alpha_min_ratio": 0.08, "tol": 1e-3}
+# On noise, tuning mostly picks the empty model, which has no evidence. So every other null study has no such choice.
+NEVER_EMPTY = {"l1_ratio": [0.1, 0.9], "alphas": [0.1, 0.05], "tol": 1e-3}
 SIDE = 14
 XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 4.0
 REGION, ELSEWHERE = np.array([12.0, 12.0]), np.array([40.0, 40.0])
@@ -53,7 +55,8 @@ def null_study(folder, seed, number):
     rng = np.random.default_rng([seed, number])
     design = NULL_DESIGNS[number % len(NULL_DESIGNS)]
     subjects, settings = design(rng, int(rng.choice([6, 8, 12, 18, 27])))
-    settings = {"runs": "run", "model": MODEL} | settings
+    never_empty = number // len(NULL_DESIGNS) % 2 == 1
+    settings = {"runs": "run", "model": NEVER_EMPTY if never_empty else MODEL} | settings
     if design is on_a_mesh:
         study = mesh_study(folder, MESH, {f"s{index}": own for index, own in enumerate(subjects)}, **settings)
     else:
@@ -67,7 +70,7 @@ def null_study(folder, seed, number):
         "p": contrast["evidence_p_value"],
         "own": np.mean([own["evidence_p"] <= LEVEL for own in summary["subjects"].values()]),
         "covered": low <= 0.5 <= high,
-        "empty": all(own["evidence_p"] == 1 for own in summary["subjects"].values()),
+        "never_empty": never_empty,
         "group": len(subjects) > 1,
     }
 
@@ -76,11 +79,11 @@ def null_table(rows):
     print("| design | studies | evidence test rejects | a subject's own test | interval holds chance |")
     print("|---" * 5 + "|")
     groups = {name: [row for row in rows if row["design"] == name] for name in dict.fromkeys(r["design"] for r in rows)}
-    for name, own in (groups | {"all with several subjects": [row for row in rows if row["group"]]}).items():
+    groups["All with several subjects"] = several = [row for row in rows if row["group"]]
+    groups["Those that could not choose the empty model"] = [row for row in several if row["never_empty"]]
+    for name, own in groups.items():
         shares = " | ".join(f"{np.mean([row[key] for row in own]):.1%}" for key in ("own", "covered"))
         print(f"| {name} | {len(own):,} | {rate([row['p'] for row in own])} | {shares} |")
-    fitted = [row["p"] for row in rows if row["group"] and not row["empty"]]
-    print(f"Of the {len(fitted)} with several subjects in which some fold's model is not empty, {rate(fitted)}.")
 
 
 # How many of 12 subjects have signal, its size, and how much noise the other region shares with it.

@@ -18,7 +18,8 @@ from benchmarks.study_null import PERMUTATIONS, XYZ, noise, rate, shuffled_withi
 from benchmarks.study_runs import run_numbered, study_arguments
 
 PENALTIES = ("sos", "growl", "group")
-SHORT_GRID = {"n_alphas": 4, "alpha_min_ratio": 0.15, "tol": 1e-3}
+# On noise, tuning would mostly pick the empty model, which could not be biased. This grid has no such choice.
+SHORT_GRID = {"alphas": [0.2, 0.1], "tol": 1e-3}
 
 
 def write_similarity(folder, places, **more):
@@ -56,7 +57,10 @@ def time_study(folder, seed, number):
     for index in range(2):
         X = signal.lfilter([1], [1, -0.6], rng.standard_normal((len(runs), 6, 12)), axis=2)
         subjects[f"s{index}"] = X, XYZ[:6], {"label": shuffled_within(rng, runs), "run": runs}
-    settings = {"model": {"penalty": "lasso", **SHORT_GRID}, "permutations": {"accuracy": PERMUTATIONS, "seed": number}}
+    settings = {
+        "model": {"penalty": "lasso", "alphas": [0.1, 0.05]},
+        "permutations": {"accuracy": PERMUTATIONS, "seed": number},
+    }
     result = matrix_study(folder, subjects, runs="run", windows={"width": 3}, **settings).run(jobs=1)
     return {"score": result.summary["test_score"], "p": result.windows.p_corrected.min()}
 

@@ -68,15 +68,19 @@ def test_one_subject_makes_no_group_result(tmp_path):
 
 
 def test_a_chance_likeness_among_shared_items_is_no_evidence(tmp_path):
+    widths = []
+
     def least_p(seed, **settings):
         subjects = {
             f"s{k}": (X, XYZ, own) for k, (X, own) in enumerate(same_design(np.random.default_rng(seed), 12)[0])
         }
         summary = matrix_study(tmp_path, subjects, runs="run", model=MODEL, **settings).run(jobs=1).summary
+        widths.append(np.ptp(summary["interval"]))
         return summary["contrasts"]["1"]["evidence_p_value"]
 
     lucky = next(seed for seed in range(20) if least_p(seed, items=False) <= 0.05)
     assert least_p(lucky) > 0.05
+    assert widths[-1] > 1.5 * widths[-2]
 
 
 def test_a_lone_subject_is_tested_across_its_rows_even_without_coordinates(lab):

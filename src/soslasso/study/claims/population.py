@@ -35,21 +35,35 @@ class Estimate(NamedTuple):
         return float(2 * stats.t.sf(abs(self.value) / self.error, self.freedom))
 
 
+def _jackknife(work: StudyWork, subject: int, score: RowScore, numbers: np.ndarray) -> np.ndarray:
+    """A subject's score without each of these units, scaled so that its squared deviations add up to its variance."""
+    units, tested = work.units.unit[subject], work.tested[subject]
+    if len(np.unique(units[tested])) < 2:
+        return np.full(len(numbers), np.nan)
+    without = np.array([score(subject, tested & (units != unit)) for unit in numbers])
+    return (without - without.mean()) * np.sqrt(work.units.inflation[subject] * (1 - 1 / len(numbers)))
+
+
 def within_subject(work: StudyWork, subject: int, score: RowScore) -> Estimate:
     """One subject's score, with its error from leaving out each unit of its rows in turn."""
-    units, tested = work.units.unit[subject], work.tested[subject]
-    numbers = np.unique(units[tested])
-    without = np.array([score(subject, tested & (units != unit)) for unit in numbers if len(numbers) > 1])
-    variance = (len(without) - 1) * without.var() * work.units.inflation[subject] if len(without) else np.nan
-    return Estimate(score(subject, tested), float(np.sqrt(variance)), len(numbers) - 1)
+    numbers = np.unique(work.units.unit[subject][work.tested[subject]])
+    error = np.linalg.norm(_jackknife(work, subject, score, numbers))
+    return Estimate(score(subject, work.tested[subject]), float(error), len(numbers) - 1)
 
 
 def group_mean(work: StudyWork, score: RowScore) -> Estimate:
-    """The mean over subjects, with its error across them or, for a lone subject or cohort, across its units."""
-    if len(work.y) == 1:
+    """The mean over subjects, with its error across them and any items that they share; or a lone subject's."""
+    count = len(work.y)
+    if count == 1:
         return within_subject(work, 0, score)
     scores = np.array([score(subject, rows) for subject, rows in enumerate(work.tested)])
-    return Estimate(float(scores.mean()), float(stats.sem(scores)), len(scores) - 1)
+    variance, freedom = scores.var(ddof=1) / count, count - 1
+    if work.units.shared:
+        shares = np.array([_jackknife(work, subject, score, np.arange(work.units.count)) for subject in range(count)])
+        # What subjects have in common is their covariances. Their own noise is in their scatter already.
+        variance += np.fmax(np.sum(shares.sum(axis=0) ** 2) - np.sum(shares**2), 0) / count**2
+        freedom = min(freedom, work.units.count - 1)
+    return Estimate(float(scores.mean()), float(np.sqrt(variance)), freedom)
 
 
 def prevalence(p_values: np.ndarray, level: float) -> dict[str, float]:
