@@ -16,7 +16,7 @@ from benchmarks.study_runs import run_numbered, study_arguments
 
 MODEL = {"l1_ratio": [0.1, 0.9], "n_alphas": 5, "alpha_min_ratio": 0.08, "tol": 1e-3}
 # On noise, tuning mostly picks the empty model, which has no evidence. So every other null study has no such choice.
-NEVER_EMPTY = {"l1_ratio": [0.1, 0.9], "alphas": [0.1, 0.05], "tol": 1e-3}
+NULL_MODELS = ({"n_alphas": 3, "alpha_min_ratio": 0.3}, {"alphas": [0.12, 0.08]})
 SIDE = 14
 XYZ = np.indices((SIDE, SIDE)).reshape(2, -1).T * 4.0
 REGION, ELSEWHERE = np.array([12.0, 12.0]), np.array([40.0, 40.0])
@@ -56,7 +56,7 @@ def null_study(folder, seed, number):
     design = NULL_DESIGNS[number % len(NULL_DESIGNS)]
     subjects, settings = design(rng, int(rng.choice([6, 8, 12, 18, 27])))
     never_empty = number // len(NULL_DESIGNS) % 2 == 1
-    settings = {"runs": "run", "model": NEVER_EMPTY if never_empty else MODEL} | settings
+    settings = {"runs": "run", "model": NULL_MODELS[never_empty] | {"l1_ratio": 0.5, "tol": 1e-3}} | settings
     if design is on_a_mesh:
         study = mesh_study(folder, MESH, {f"s{index}": own for index, own in enumerate(subjects)}, **settings)
     else:
