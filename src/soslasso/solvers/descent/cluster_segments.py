@@ -23,15 +23,18 @@ _HALVINGS = 12
 
 
 @kernel
-def _error(rule: Rule, ranking: Ranking, alpha: float, w: Floats, z: Floats) -> float:
-    """The duality gap to first order, as a share of the penalty."""
+def _measure(
+    columns: Columns, surrogate: Surrogate, rule: Rule, ranking: Ranking, alpha: float, w: Floats
+) -> tuple[float, Floats]:
+    """The error, which is the duality gap to first order as a share of the penalty; and the gradients."""
+    z = gradients(columns, surrogate)
     outward, paid, earned, level = np.empty(len(z)), alpha * sorted_norm(ranking, w), 0.0, alpha
     for j in range(len(z)):
         outward[j] = within_bounds(rule.traits, j, z[j])
         earned += z[j] * w[j] * (rule.a[j] > 0)
     for own in entry_levels(ranking, outward, alpha):
         level = max(level, own)
-    return level / alpha - 1 + (abs(1 - earned / paid) if paid > 0 else 0.0)
+    return level / alpha - 1 + (abs(1 - earned / paid) if paid > 0 else 0.0), z
 
 
 @kernel
@@ -120,8 +123,7 @@ class Segment(NamedTuple):
         return False, False
 
     def _measure(self) -> tuple[float, Floats]:
-        z = gradients(self.columns, self.surrogate)
-        return _error(self.rule, self.ranking, self.alpha, self.w, z), z
+        return _measure(*self[:6])
 
     def _accepts(self, z: Floats, target: Floats) -> bool:
         return _accepts(self.columns, self.surrogate, self.ranking, self.alpha, self.w, z, target)
