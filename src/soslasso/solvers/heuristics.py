@@ -131,7 +131,8 @@ MOVES_PER_GAP = 1e-2  # sweeps stop at squared moves of this times the objective
 SWEEPS_PER_SPLIT, SPLITS = 2, 2  # sweeps after each proximal gradient step, and such steps before Newton's
 MOST_PATTERN_STEPS = 30  # on one surrogate
 ERROR_REDUCTION = 1e-2  # that is asked of a surrogate which is not the loss itself
-FEW_ROWS, MOST_GAPS = 400, 800  # up to so many rows and clusters, SLOPE is solved by active sets
+MOST_GAP_ROWS = 400  # up to which SLOPE may be solved by active sets
+FEW_GAPS, MOST_GAPS = 220, 800  # the most clusters for that: at the solution, and at the start
 SPARE_GAPS, MOST_GAP_ROUNDS = 40, 200  # in one call of that method
 GAP_GAIN = 0.25  # of the error allowed, for a gap to be opened
 # Of the squared gradient, at which conjugate gradients stop: on a surrogate, where steps are cheap, and on the loss.

@@ -131,9 +131,11 @@ class Segment(NamedTuple):
     def _suits_active_set(self) -> bool:
         """Whether each row is one coefficient, and the factor is cheap beside the passes that it would save."""
         has_scalar_rows = 0 < len(self.ranking.sequence) == len(self.ranking.members)
-        if not has_scalar_rows or len(self.surrogate.residual) > heuristics.FEW_ROWS:
+        n_rows = len(self.surrogate.residual)
+        if not has_scalar_rows or n_rows > heuristics.MOST_GAP_ROWS:
             return False
-        most = heuristics.MOST_GAPS
+        # No more clusters than rows outlast the first step.
+        most = heuristics.MOST_GAPS if n_rows <= heuristics.FEW_GAPS else heuristics.FEW_GAPS
         return int(np.count_nonzero(self.w)) <= most or len(np.unique(np.abs(self.w))) <= most
 
     def _newton(self, z: Floats, tolerance: float) -> None:
