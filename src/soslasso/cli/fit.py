@@ -7,7 +7,7 @@ from typer import Option
 
 from soslasso.cli import table_options as shared
 from soslasso.cli.console import say
-from soslasso.tabular.settings import Kind, LossName, Method, Missing, Rule, Settings
+from soslasso.tabular.settings import Kind, LossName, Method, Missing, Rule, Scheme, Settings
 
 
 def _column(text: str) -> Any:
@@ -18,6 +18,7 @@ def fit(
     table: shared.TableFile,
     target: Annotated[str, _column("The column to predict.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
+    more: shared.MoreFiles = None,
     kind: Annotated[Kind, Option(help="What the target is. Counts get Poisson regression.")] = Settings.kind,
     loss: Annotated[LossName | None, Option(help="By default it follows from the kind.")] = None,
     quantile: Annotated[float | None, Option(help="For the quantile loss (default 0.5).")] = None,
@@ -67,6 +68,12 @@ def fit(
         bool, Option("--features-in-rows", help="Each row is a feature and each column a sample.")
     ] = False,
     samples: shared.Samples = None,
+    covariates: shared.Covariates = None,
+    maf: Annotated[float | None, Option(help="A variant's least minor allele frequency (default 0.01).")] = None,
+    geno: Annotated[float | None, Option(help="The most of a variant's calls that may be missing (0.1).")] = None,
+    validation: Annotated[
+        Scheme, Option(help="For a .bed file. A split has one fold to tune and one to test; auto from 3,000 people.")
+    ] = Settings.validation,
     missing: Annotated[Missing, Option(help="What to do with rows that have missing values.")] = Settings.missing,
     n_folds: Annotated[int, Option(help="How many folds.")] = Settings.n_folds,
     repeats: Annotated[int, Option(help="How many times to draw them.")] = Settings.repeats,
@@ -83,7 +90,7 @@ def fit(
     na: shared.Na = None,
     keep_case: shared.KeepCase = False,
 ) -> None:
-    """Find the columns of a table that predict a target.
+    """Find the columns of a table, or the variants of PLINK files, that predict a target.
 
     Prints the selected features and a score on rows that tuning never saw. Writes coefficients.tsv,
     predictions.tsv, summary.json, model and report.html.
@@ -92,5 +99,6 @@ def fit(
     from soslasso.tabular import fit_table
 
     reading = shared.take_reading(options)
+    options["table"] = shared.all_files(table, options.pop("more"))
     print(fit_table(reading=reading, **options))
     say(f"Wrote {out / 'report.html'}, with the tables and the model beside it.")

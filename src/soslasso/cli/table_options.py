@@ -5,7 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, xlsx or Parquet file.")]
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, xlsx or Parquet file, or a PLINK .bed file.")]
+MoreFiles = Annotated[
+    list[Path] | None, Argument(metavar="[BED]...", help="Further .bed files, as with one for each chromosome.")
+]
+Covariates = Annotated[Path | None, Option(metavar="FILE", help="For a .bed file: a table of people's covariates.")]
 Samples = Annotated[
     Path | None,
     Option(metavar="FILE", help="A second table, with the target, matched to the first by sample name."),
@@ -20,6 +24,15 @@ Na = Annotated[
     Option(metavar="WORD", help="What marks a missing value, in place of NA and the like. Repeatable."),
 ]
 KeepCase = Annotated[bool, Option("--keep-case", help="Labels that differ only in case are different labels.")]
+
+
+def all_files(table: Path, more: list[Path] | None) -> Path | list[Path]:
+    """The one table, or the .bed files."""
+    if not more:
+        return table
+    if other := [path for path in (table, *more) if path.suffix != ".bed"]:
+        raise ValueError(f"{other[-1]} is one argument too many: only .bed files can come several at a time.")
+    return [table, *more]
 
 
 def take_reading(options: dict[str, Any]) -> Any:

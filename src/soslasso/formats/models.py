@@ -37,6 +37,7 @@ _RECORDS = {
     "Outcome": "soslasso.tabular",
     "StudyModel": "soslasso.study",
     "Decoder": "soslasso.study",
+    "VariantEffects": "soslasso.tabular",
 }
 
 

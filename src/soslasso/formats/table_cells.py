@@ -23,7 +23,7 @@ class Cell(enum.IntEnum):
     AMBIGUOUS = 6  # 1,234 or 1.234, where nothing says which mark is the decimal one
 
 
-_MISSING = (
+USUAL_MISSING = (
     *("na", "n/a", "n.a.", "nan", "-nan", "null", "<na>", "missing", "?", "."),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
@@ -127,7 +127,7 @@ def _sort_words(cells: pa.Array, missing: tuple[str, ...] | None) -> np.ndarray:
     kinds[_matches(words, DATE)] = Cell.DATE
     if missing is None:
         kinds[_among(words, _DASHES)] = Cell.DASH
-    kinds[_among(words, ("", *(_MISSING if missing is None else missing)))] = Cell.MISSING
+    kinds[_among(words, ("", *(USUAL_MISSING if missing is None else missing)))] = Cell.MISSING
     return kinds[encoded.indices]
 
 

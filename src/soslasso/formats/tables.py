@@ -320,7 +320,9 @@ def _read_grid(source: Any, options: ReadOptions, header_optional: bool = False)
         raise ValueError(f"{name}: {error}.") from error
 
 
-def read_table(source: Any, options: ReadOptions | None = None, unused: Collection[str] = ()) -> Table:
+def read_table(
+    source: Any, options: ReadOptions | None = None, unused: Collection[str] = (), name: str | None = None
+) -> Table:
     """Read a table as people save it, or say what makes it ambiguous.
 
     Parameters
@@ -331,9 +333,12 @@ def read_table(source: Any, options: ReadOptions | None = None, unused: Collecti
         Overrides for what is otherwise worked out from the file.
     unused : list of str
         Columns that have no say in how the others are read.
+    name : str, optional
+        What messages call it.
     """
     options = options or ReadOptions()
-    name, grid = _read_grid(source, options)
+    own_name, grid = _read_grid(source, options)
+    name = name or own_name
     if len(grid.row_numbers) == 0:
         raise ValueError(f"{name} has no rows below its header (row {grid.header_row}).")
     return Table(name, grid, options, unused)

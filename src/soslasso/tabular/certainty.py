@@ -34,7 +34,7 @@ def add_stability(data: EncodedTable, fit: Validated) -> None:
         n_jobs=settings.jobs,
     )
     selector.fit(
-        problem.as_given(problem.training().X),
+        problem.as_given(problem.training().storages),
         problem.as_given(problem.y),
         groups=None if data.groups is None else problem.as_given(data.split(data.groups.codes)),
         sample_weight=problem.as_given(problem.weights()),

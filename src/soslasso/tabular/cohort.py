@@ -27,6 +27,8 @@ def score_cohort(model: TableModel, predicted: Predicted) -> dict[str, Any]:
     table, loss = predicted.table, model.fitted_loss or get_loss(model.loss)
     weights_column = [model.weights_column] if model.weights_column and model.weights_column in table else []
     complete = ~table.missing([*model.outcome_columns, *weights_column]).any(axis=1)
+    if model.variants and model.classes == ("1", "2"):
+        complete &= table.values([model.target])[:, 0] != 0  # PLINK's code for an unknown status
     rows = np.flatnonzero(complete & ~np.isnan(predicted.margins).any(axis=1))
     if len(rows) < 2:
         raise ValueError(f"{table.source} has {len(rows)} row(s) with both a prediction and an outcome.")

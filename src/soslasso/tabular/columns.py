@@ -44,7 +44,7 @@ def feature_names(columns: Sequence[Column]) -> list[str]:
 
 
 def column_of_feature(columns: Sequence[Column]) -> np.ndarray:
-    return np.repeat(np.arange(len(columns)), [len(column.features) for column in columns])
+    return np.repeat(np.arange(len(columns)), np.array([len(column.features) for column in columns], int))
 
 
 def level_codes(table: Table, name: str, levels: Sequence[str]) -> np.ndarray:
@@ -59,6 +59,8 @@ def level_codes(table: Table, name: str, levels: Sequence[str]) -> np.ndarray:
 
 def encode(table: Table, columns: Sequence[Column], remedy: str = "") -> np.ndarray:
     """The rows x features matrix, with NaN for missing values. `remedy` is the advice for a word among numbers."""
+    if not columns:
+        return np.empty((len(table), 0))
     edges = np.cumsum([0, *(len(column.features) for column in columns)])
     if len(table) * edges[-1] > MAX_ENTRIES:
         widest = max(columns, key=lambda column: len(column.features))

@@ -1,6 +1,7 @@
 """The arrays that a fit needs, taken from the user's tables."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,9 @@ def _column(table: Table, name: str, settings: Settings) -> Column:
 class EncodedTable:
     """The rows in use. X has NaN where a value is to be imputed, and y holds class codes, numbers or times."""
 
+    large_from: int | None = None  # rows, from which one split takes the place of nested folds
+    facts: Mapping[str, Any] = {}  # for the summary
+
     def __init__(self, source: Any, samples: Any, reading: ReadOptions, settings: Settings) -> None:
         self.notes: list[str] = []
         turned, strict = settings.features_in_rows, settings.missing == "refuse"
@@ -80,8 +84,17 @@ class EncodedTable:
         self.roles = assign_roles(table, settings, dropped)
         refuse_ignored_censoring(table, settings, self.roles.features)
         subjects = settle_subjects(table, settings, self.roles, dropped)
-        positions = _usable_rows(table, self.roles.features, settings, self.notes)
+        positions = self._usable_rows(table)
         table = table.take(positions)
+        self._encode(table, subjects)
+        self.identifier = next(iter(self.roles.identifiers), None)
+        self.row_labels = row_labels(table, positions, self.identifier)
+
+    def _usable_rows(self, table: Table) -> np.ndarray:
+        return _usable_rows(table, self.roles.features, self.settings, self.notes)
+
+    def _encode(self, table: Table, subjects: Any) -> None:
+        settings = self.settings
         self.columns = self._choose_columns(table)
         self.groups = group_rows(table, settings, subjects, self.notes)
         self.task, self.folds = (table.factor(name) if name else None for name in (settings.task, settings.folds))
@@ -95,8 +108,6 @@ class EncodedTable:
         self.features = np.array(feature_names(self.columns), dtype=object)
         # Covariates are in every model, and so are never findings.
         self.forced = np.array([own.name in settings.unpenalized for own in self.columns for _ in own.features])
-        self.identifier = next(iter(self.roles.identifiers), None)
-        self.row_labels = row_labels(table, positions, self.identifier)
 
     def _read_outcome(self, table: Table) -> None:
         settings = self.settings
@@ -125,16 +136,27 @@ class EncodedTable:
         self.roles.uninformative += [column.name for column in columns if not column.features]  # in the rows left
         self.notes += self.roles.notes()
         if not (columns := [column for column in columns if column.features]):
-            problem = f"{self.name} has no columns to predict {self.settings.target!r} from."
-            raise ValueError(" ".join([problem, *self.notes]))
+            self._refuse_no_columns()
         if text := [column.name for column in columns if column.levels]:
             self.notes.append(f"Read as labels: {listing(text)}.")
         return columns
 
+    def _refuse_no_columns(self) -> None:
+        problem = f"{self.name} has no columns to predict {self.settings.target!r} from."
+        raise ValueError(" ".join([problem, *self.notes]))
+
+    @functools.cached_property
+    def all_columns(self) -> list[Column]:
+        """Those behind all the features."""
+        return self.columns
+
+    def _stored(self) -> list[Any]:
+        """Each task's X. A fit fills the gaps with the means of its own training rows."""
+        return [Preprocessed(X, _fill_gaps) if np.isnan(X).any() else X for X in self.split(self.X)]
+
     @functools.cached_property
     def problem(self) -> Problem:
-        """Each fit fills the gaps with the means of its own training rows."""
-        tasks = [Preprocessed(X, _fill_gaps) if np.isnan(X).any() else X for X in self.split(self.X)]
+        tasks = self._stored()
         return Problem(
             tasks if self.task else tasks[0],
             self.split(self.y) if self.task else self.y,

@@ -37,7 +37,12 @@ def event_labels(table: Table, settings: Settings) -> tuple[str, ...]:
 
 def refuse_ignored_censoring(table: Table, settings: Settings, features: list[str]) -> None:
     """Least squares on follow-up times, with their status as a feature, is never what was meant."""
-    if settings.loss or settings.kind != "auto" or not _NAMED_TIME.fullmatch(name_key(settings.target)):
+    if (
+        settings.loss
+        or settings.event
+        or settings.kind != "auto"
+        or not _NAMED_TIME.fullmatch(name_key(settings.target))
+    ):
         return
     for name in features:
         if name not in settings.kept and _NAMED_EVENT.fullmatch(name_key(name)) and len(table.factor(name).levels) < 4:

@@ -8,6 +8,7 @@ from typing import Any
 import soslasso
 from soslasso.formats.atomic import SUMMARY, check_folder, read_summary
 from soslasso.formats.models import MODEL_FILE
+from soslasso.tabular.effects import FREQUENCY_FILE, SCORE_FILE
 
 SUMMARY_FORMAT, SUMMARY_VERSION = "soslasso fit", 1
 _FILES = ("coefficients.tsv", "predictions.tsv", SUMMARY, MODEL_FILE, "report.html")
@@ -18,6 +19,8 @@ def fit_files(folder: str | os.PathLike[str]) -> tuple[str, ...]:
     summary = read_summary(folder)
     if summary.get("format") != SUMMARY_FORMAT:
         return ()
+    if "genome" in summary:
+        return (*_FILES, "intercepts.tsv", SCORE_FILE, FREQUENCY_FILE)
     # Release 0.1.0, which did not sign its summary, wrote no intercepts: such a file there is the user's.
     return (*_FILES, "intercepts.tsv") if "soslasso_version" in summary else _FILES
 

@@ -9,6 +9,31 @@ from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.settings import MAX_FOLDS
 
+_TEST, _TUNE = {"test", "testing"}, {"tune", "tuning", "val", "valid", "validation"}
+
+
+def _fold_named(data: EncodedTable, names: set[str]) -> int | None:
+    return next(
+        (at for at, label in enumerate(data.folds.levels if data.folds else ()) if label.lower() in names), None
+    )
+
+
+def uses_split(data: EncodedTable) -> bool:
+    """Whether one split takes the place of nested folds."""
+    settings = data.settings
+    if settings.validation == "split" and settings.repeats > 1:
+        raise ValueError("--repeats is for nested folds, so it does not go with --validation split.")
+    if settings.validation != "auto" or data.large_from is None:
+        return settings.validation == "split"
+    return _fold_named(data, _TEST) is not None or (len(data.y) >= data.large_from and settings.repeats == 1)
+
+
+def roles_of_folds(data: EncodedTable) -> tuple[int, int]:
+    """In a split, the fold that tests and the one that tunes."""
+    test, tune = _fold_named(data, _TEST), _fold_named(data, _TUNE)
+    test = int(tune == 0) if test is None else test
+    return test, int(test == 0) if tune is None else tune
+
 
 def _strata(data: EncodedTable, n_folds: int) -> np.ndarray | None:
     """Each task's classes or events, or for numbers its quantile bands. Whole groups of numbers are not stratified."""

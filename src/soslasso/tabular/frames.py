@@ -9,7 +9,7 @@ import pandas as pd
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.model import TableModel
-from soslasso.tabular.validation import Validation
+from soslasso.tabular.validation import Validated, Validation
 
 
 def long_frame(model: TableModel, first: dict[str, Any], last: dict[str, Any]) -> pd.DataFrame:
@@ -23,11 +23,11 @@ def long_frame(model: TableModel, first: dict[str, Any], last: dict[str, Any]) -
     return pd.DataFrame(dict(zip(columns, map(np.ravel, np.broadcast_arrays(*columns.values())), strict=True)))
 
 
-def coefficients(data: EncodedTable, model: TableModel, spreads: np.ndarray, more: dict[str, Any]) -> pd.DataFrame:
+def coefficients(data: EncodedTable, model: TableModel, fit: Validated, spreads: np.ndarray) -> pd.DataFrame:
     """A row for each task, output and feature."""
-    spreads = spreads[:, None]
-    columns = {"coefficient": model.coef, "standardized": model.coef * spreads, "sd": spreads}
-    columns |= {name: np.reshape(values, spreads.shape) for name, values in more.items()}
+    spreads, coef = spreads[:, None], fit.model.coef.toarray().reshape(*model.intercept.shape, -1)
+    columns = {"coefficient": coef, "standardized": coef * spreads, "sd": spreads}
+    columns |= {name: np.reshape(values, spreads.shape) for name, values in fit.columns.items()}
     if data.loss.ratio and not data.loss.couples_outputs:
         sources = {"ratio": "coefficient", "debiased_ratio": "debiased", "ratio_lower": "lower", "ratio_upper": "upper"}
         with np.errstate(over="ignore"):
@@ -55,7 +55,10 @@ def predictions(
         if len(repeats) > 1:
             columns["repeat"] = repeat + 1
         columns["fold"] = data.folds.labels() if data.folds else data.join(splits.labels) + 1
-        columns |= _truth(data) | model.describe(validation.margins[repeat], -validation.shifts[repeat])
+        columns |= _truth(data)
+        if validation.rows is not None:
+            columns = {name: np.asarray(values)[validation.rows] for name, values in columns.items()}
+        columns |= model.describe(validation.margins[repeat], -validation.shifts[repeat])
         if validation.risks is not None:
             columns["risk"] = validation.risks[repeat]
         frames.append(pd.DataFrame(columns))
@@ -64,7 +67,7 @@ def predictions(
 
 def calibration(data: EncodedTable, held_out: pd.DataFrame) -> list[dict[str, Any]]:
     """Each class's share of the rows' weight, beside its mean held-out probability."""
-    weights = np.resize(data.weights, len(held_out))
+    weights = held_out.get("weight")
     return [
         {
             "class": label,

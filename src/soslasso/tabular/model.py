@@ -12,6 +12,7 @@ from soslasso.formats.labels import NameIndex, label_key, listing, name_key
 from soslasso.formats.models import load
 from soslasso.formats.tables import ReadOptions, Table
 from soslasso.tabular.columns import Column, column_of_feature, encode, feature_names, level_codes
+from soslasso.tabular.effects import VariantEffects, is_genotypes
 from soslasso.tabular.outcome import Outcome
 from soslasso.tabular.settings import Missing, check_choice
 from soslasso.tabular.source import open_table, refuse_gaps, row_labels
@@ -26,12 +27,18 @@ def _class_margins(margins: np.ndarray) -> np.ndarray:
 
 
 class Predicted(NamedTuple):
-    """A table, and each row's task, linear predictors and any risk. A row with no prediction has NaN."""
+    """A table, and each row's task, linear predictors and any risk. A row with no prediction has NaN.
+
+    For genotypes, `labels` has the people's ids, `scores` the variants' part, and `notes` says what was matched.
+    """
 
     table: Table
     tasks: np.ndarray
     margins: np.ndarray
     risks: np.ndarray | None
+    labels: dict[str, Any] | None = None
+    scores: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +76,8 @@ class TableModel:
         what makes the mean training row's log hazard ratio 0.
     weights_column, group_column : str or None
         What `score_table` weighs rows by, and tells subjects by, if a table has them.
+    variants : VariantEffects or None
+        In a model of genotypes, whose `columns` are then its covariates.
     """
 
     target: str
@@ -93,6 +102,7 @@ class TableModel:
     baselines: list[Any] | None = None
     weights_column: str | None = None
     group_column: str | None = None
+    variants: VariantEffects | None = None
 
     def __post_init__(self) -> None:
         n_tasks, n_features = len(self.tasks or [None]), len(self.features)
@@ -170,6 +180,7 @@ class TableModel:
         table: Any,
         *,
         samples: Any = None,
+        covariates: Any = None,
         reading: ReadOptions | None = None,
         missing: Missing | None = None,
         features_in_rows: bool | None = None,
@@ -178,7 +189,7 @@ class TableModel:
 
         Parameters
         ----------
-        table, samples : path or data frame
+        table, samples, covariates : path or data frame
             As for `fit_table`.
         reading : ReadOptions, optional
         missing : {"refuse", "drop", "impute"}, optional
@@ -192,7 +203,46 @@ class TableModel:
         reading = reading or ReadOptions()
         words = reading.missing and (*reading.missing, *(self.missing_words or ()))
         reading = replace(reading, missing=words or self.missing_words, keep_case=reading.keep_case or self.keep_case)
-        table, _ = open_table(table, samples, reading, [], turned)
+        if is_genotypes(table) != (self.variants is not None):
+            kind = "genotypes, so it needs a PLINK .bed file" if self.variants else "a table, and not to PLINK files"
+            raise ValueError(f"The model was fitted to {kind}.")
+        if self.variants is not None:
+            return self._apply_to_genotypes(self.variants, table, samples, covariates, reading, missing)
+        if covariates is not None:
+            raise ValueError("--covariates is for PLINK files.")
+        return self._apply(open_table(table, samples, reading, [], turned)[0], missing, turned)
+
+    def _apply_to_genotypes(
+        self,
+        variants: VariantEffects,
+        source: Any,
+        samples: Any,
+        covariates: Any,
+        reading: ReadOptions,
+        missing: Missing,
+    ) -> Predicted:
+        from soslasso.tabular.people import match_people  # the genotypes' kernels are slow to import
+
+        genotypes, notes = variants.open(source), list[str]()
+        table, rows, _ = match_people(genotypes, samples, covariates, reading, notes)
+        genotypes = genotypes.subset(rows)
+        scores, unused = variants.scores(genotypes, notes)
+        if unused:
+            message = (
+                f"{unused:,} of the model's {len(variants.ids):,} variants could not be used, and count at their means."
+            )
+            warnings.warn(message, stacklevel=3)
+        needed = [*(column.name for column in self.columns), *self.outcome.offset_columns]
+        if samples is None and covariates is None and any(name not in table for name in needed):
+            message = f"There are only scores. For predictions, give {listing(needed)} by --samples or --covariates."
+            warnings.warn(message, stacklevel=3)
+            predicted = Predicted(table, np.zeros(len(table), int), scores * np.nan, None)
+        else:
+            predicted = self._apply(table, missing, False, scores)
+        labels = {"row": rows + 1, "FID": genotypes.people["fid"].tolist(), "IID": genotypes.people["iid"].tolist()}
+        return predicted._replace(labels=labels, scores=scores, notes=tuple(notes))
+
+    def _apply(self, table: Table, missing: Missing, turned: bool, scores: np.ndarray | float = 0.0) -> Predicted:
         owners = column_of_feature(self.columns)
         used = np.unique(owners[self.coef.any(axis=(0, 1))])
         columns, features = [self.columns[place] for place in used], np.isin(owners, used)
@@ -210,7 +260,7 @@ class TableModel:
             if missing == "impute" and self.means is not None:
                 rows = np.where(np.isnan(rows), self.means[task, features], rows)
             margins[tasks == task] = rows @ self.coef[task][:, features].T + self.intercept[task]
-        margins += self.outcome.offsets(table)[:, None]
+        margins += self.outcome.offsets(table)[:, None] + scores
         if unpredicted := np.isnan(margins).any(axis=1).sum():
             warnings.warn(f"Rows with a missing value, and so no prediction: {unpredicted:,}.", stacklevel=2)
         return Predicted(table, tasks, margins, self._risks(table, tasks, margins))
@@ -239,8 +289,11 @@ class TableModel:
 
     def columns_of(self, predicted: Predicted) -> dict[str, Any]:
         """What `predict_columns` returns, from what `apply` does."""
-        table, tasks, margins, risks = predicted
-        columns = row_labels(table, np.arange(len(table)), self.identifier)
+        table, tasks, margins, risks, labels, scores, _ = predicted
+        columns = dict(labels or row_labels(table, np.arange(len(table)), self.identifier))
+        if scores is not None:
+            names = ["score"] if scores.shape[1] == 1 else [f"score_{label}" for label in self.classes or ()]
+            columns |= dict(zip(names, scores.T, strict=True))
         return (
             columns | self.describe(margins, self.decision_shifts(tasks)) | ({} if risks is None else {"risk": risks})
         )
@@ -270,7 +323,11 @@ class TableModel:
 
         if absent := list(filter(lacks, needed)):
             other_way = "--features-in-columns" if turned else "--features-in-rows"
-            hint = f" If it is turned the other way, give {other_way}." if len(absent) == len(needed) > 1 else ""
+            hint = (
+                f" If it is turned the other way, give {other_way}."
+                if len(absent) == len(needed) > 1 and not self.variants
+                else ""
+            )
             raise ValueError(f"{name} lacks columns that the model needs: {listing(absent, 50)}.{hint}")
         if absent := [column.name for column in self.columns if lacks(column.name)]:
             warnings.warn(f"{name} lacks {listing(absent)}, which the model does not need.", stacklevel=3)

@@ -35,7 +35,13 @@ def _by_set(summary: dict[str, Any]) -> pd.DataFrame:
 
 
 def render_report(
-    summary: dict[str, Any], table: pd.DataFrame, rows: pd.DataFrame, path: Any, curve: CVResult | None, **context: Any
+    summary: dict[str, Any],
+    table: pd.DataFrame,
+    rows: pd.DataFrame,
+    path: Any,
+    curve: CVResult | None,
+    curve_alphas: Any = None,
+    **context: Any,
 ) -> str:
     """From a fit's summary, its `table` of coefficients and its held-out `rows`."""
     table, settings, metric, figures = table[~table["unpenalized"]], summary["settings"], TITLES[summary["metric"]], {}
@@ -44,10 +50,13 @@ def render_report(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the tables show the names that the plots' font lacks
         warnings.filterwarnings("ignore", "Attempting to set identical")  # the path of an empty model
-        if path is not None and np.ptp(path.alphas) > 0:
+        if path is not None and np.ptp(path.alphas) > 0 and "genome" not in summary:
             figures["path"] = pictures.path_figure(path, table, summary["alpha"])
-            if curve is not None:
-                figures["tuning"] = pictures.tuning_figure(path.alphas, curve, summary)
+        alphas = getattr(path, "alphas", None) if curve_alphas is None else curve_alphas
+        if curve is not None and alphas is not None and np.ptp(alphas) > 0:
+            figures["tuning"] = pictures.tuning_figure(alphas, curve, summary)
+        if "genome" in summary:
+            figures["genome"] = pictures.genome_figure(table, summary["genome"])
         figures |= clinical_figures(rows.head(summary["n_rows"]), summary)
         if summary["kind"] in ("regression", "counts"):
             figures["predictions"] = pictures.predictions_figure(rows.head(summary["n_rows"]), summary["target"])
@@ -62,7 +71,8 @@ def render_report(
             summary=summary,
             settings=settings,
             metric=metric,
-            can_debias=has_tests and not (summary["groups"] or settings["task"] or settings["weights"]),
+            can_debias=has_tests
+            and not (summary["groups"] or settings["task"] or settings["weights"] or "genome" in summary),
             tests=table.nsmallest(25, "p_value") if "debiasing" in summary else None,
             figures=figures,
             confusion=_confusion(rows, summary["classes"]),

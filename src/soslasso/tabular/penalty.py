@@ -38,7 +38,7 @@ def _listed_sets(path: Path, names: list[str], notes: list[str]) -> Sets:
 
 def feature_sets(data: EncodedTable, path: str | os.PathLike[str] | None) -> Sets:
     """The file's sets, and a set for each column that is in none. A text column's features stay together."""
-    names, owners = [column.name for column in data.columns], column_of_feature(data.columns)
+    names, owners = [column.name for column in data.all_columns], column_of_feature(data.all_columns)
     edges = np.searchsorted(owners, np.arange(len(names) + 1))
     if path is None:
         return Sets(edges, np.arange(len(owners)), len(owners), tuple(names))

@@ -32,6 +32,29 @@ def path_figure(path: Any, table: pd.DataFrame, chosen: float) -> Figure:
     return figure
 
 
+def genome_figure(table: pd.DataFrame, genome: dict[str, list[int]]) -> Figure:
+    """Each selected variant's effect at its place, with the chromosomes end to end."""
+    figure, table = new_figure(9, 3.4), table[table["coefficient"] != 0]
+    ax, names = (
+        figure.subplots(),
+        sorted(genome, key=lambda name: (len(name), name) if name[-1].isdigit() else (99, name)),
+    )
+    first, last = np.array([genome[name] for name in names], float).T
+    widths = np.maximum(last - first, 0.01 * (last - first).sum() or 1.0)
+    starts = np.cumsum(widths) - widths if len(names) > 1 else first
+    own = table["chromosome"].map({name: at for at, name in enumerate(names)}).to_numpy(int)
+    places = (table["position"].to_numpy(float) + (starts - first)[own]) / 1e6
+    colours = np.where(own % 2, "C1", "C0").tolist()
+    ax.vlines(places, 0, table["standardized"], colors=colours or None, linewidth=0.6)
+    ax.scatter(places, table["standardized"], s=8, c=colours or None, linewidths=0)
+    ax.axhline(0, color="0.6", linewidth=0.8)
+    ax.set(xlim=(starts[0] / 1e6, (starts + widths)[-1] / 1e6), ylabel="effect per standard deviation")
+    if len(names) > 1:
+        ax.set_xticks((starts + widths / 2) / 1e6, map(plots.literal, names), fontsize="small")
+    ax.set_xlabel("chromosome" if len(names) > 1 else plots.literal(f"position on chromosome {names[0]} (Mb)"))
+    return figure
+
+
 def tuning_figure(alphas: np.ndarray, curve: CVResult, summary: dict[str, Any]) -> Figure:
     figure, labels = new_figure(height=3.4), summary["tried"] if curve.loss.shape[1] > 1 else None
     plots.plot_cv(alphas, *curve.mean_and_error(), figure.subplots(), chosen=summary["alpha"], labels=labels)

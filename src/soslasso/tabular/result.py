@@ -37,10 +37,11 @@ class TableFit:
     model : TableModel
     coefficients : DataFrame
         Every feature's `coefficient` in the table's own units, and per standard deviation (`standardized`).
+        Of variants, it has only those that were selected.
     intercepts : DataFrame
         The `intercept` of each task and class.
     predictions : DataFrame
-        Each row's prediction from a model that was neither tuned nor fitted on it.
+        Each row's prediction from a model that was neither tuned nor fitted on it; after a split, each test row's.
     summary : dict
         The contents of `summary.json`.
     path : PathResult or None
@@ -54,6 +55,7 @@ class TableFit:
     summary: dict[str, Any]
     path: Any = None
     curve: CVResult | None = None
+    curve_alphas: Any = None
 
     @property
     def test_score(self) -> float:
@@ -79,10 +81,10 @@ class TableFit:
 
     def brief(self, *, covariates: bool = False) -> pd.DataFrame:
         """`selected`, or else `covariates`, with only the columns that are read at a glance."""
-        hidden = ["sd", "unpenalized", "standard_error", "stable", "p_bh"]
+        hidden = ["sd", "unpenalized", "standard_error", "stable", "p_bh", "a2"]
         hidden += ["lower", "upper"] if "ratio_lower" in self.coefficients else []
         if covariates:
-            hidden += ["frequency", "p_holm"]
+            hidden += ["frequency", "p_holm", "chromosome", "position", "a1"]
         elif "debiasing" in self.summary:
             hidden += ["debiased", "lower", "upper", "p_value", "debiased_ratio", "ratio_lower", "ratio_upper"]
         table = (self.covariates if covariates else self.selected).drop(columns=hidden, errors="ignore")
@@ -96,7 +98,8 @@ class TableFit:
         text, summary = self.sentences(), self.summary
         lines = [text.pop("data"), *summary["notes"], text.pop("method"), ""]
         if self.is_sparse:
-            lines.append(f"Selected {len(summary['selected']):,} of {summary['n_candidates']:,} features.")
+            what = "variants" if self.model.variants else "features"
+            lines.append(f"Selected {len(summary['selected']):,} of {summary['n_candidates']:,} {what}.")
         else:
             lines.append("This method keeps every feature.")
         lines += _lines(self.brief())
@@ -117,7 +120,11 @@ class TableFit:
         with atomic_folder(folder, check_output(folder)) as partial:
             for name in ("coefficients", "intercepts", "predictions"):
                 write_table(partial / f"{name}.tsv", getattr(self, name))
+            if self.model.variants:
+                self.model.variants.write(partial)
             write_summary(partial, self.summary)
             save(self.model, partial / MODEL_FILE)
-            page = render_report(self.summary, self.coefficients, self.predictions, self.path, self.curve, fit=self)
+            page = render_report(
+                self.summary, self.coefficients, self.predictions, self.path, self.curve, self.curve_alphas, fit=self
+            )
             (partial / "report.html").write_text(page, encoding="utf-8", errors="replace")

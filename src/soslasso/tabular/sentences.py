@@ -34,6 +34,8 @@ def _model_name(summary: dict[str, Any]) -> str:
 
 def _data_sentence(summary: dict[str, Any]) -> str:
     sizes = f"{summary['n_rows']:,} rows, {summary['n_features']:,} features"
+    if "genome" in summary:
+        sizes = f"{summary['n_rows']:,} people, {summary['n_candidates']:,} variants"
     text = f"{_model_name(summary)}, {summary['reason']}: {sizes}."
     if "n_events" in summary:
         where = f"{summary['settings']['event']!r} is {summary['event']!r}"
@@ -68,9 +70,13 @@ def _score_sentence(summary: dict[str, Any]) -> str:
     design = f"{'nested ' if summary['tuned'] else ''}{summary['n_folds']}-fold cross-validation"
     if (n_repeats := summary["settings"]["repeats"]) > 1:
         design += f", {n_repeats} times"
+    if split := summary.get("split"):
+        design = f"{split['test']:,} people, by a fit to {split['train']:,} others"
     text = f"Held-out {scores} ({design}; not used for tuning)."
     if "covariates_score" in summary:
-        text += f" The covariates alone give {TITLES[summary['metric']]} {summary['covariates_score']:.3g}."
+        text += f" The covariates alone give {TITLES[summary['metric']]} {summary['covariates_score']:.3g}"
+        added = summary["test_score"] - summary["covariates_score"]
+        text += f", so the genotypes add {added:.3g}." if "genome" in summary else "."
     return text
 
 

@@ -14,6 +14,7 @@ LossName = Literal[
 Missing = Literal["refuse", "drop", "impute"]
 Rule = Literal["min", "1se"]
 PathMethod = Literal["lasso", "elastic-net", "ridge", "group", "sos", "scad", "mcp", "lq", "slope"]
+Scheme = Literal["auto", "nested", "split"]
 DirectMethod = Literal["constrained", "basis-pursuit", "least-squares", "bayesian"]
 Method = Literal[PathMethod, DirectMethod]
 
@@ -115,6 +116,11 @@ class Settings:
         Whether to run stability selection, with at most `max_false` false selections expected.
     debias : bool
         Whether to add the debiased lasso's p-values, and its intervals at `level`.
+    maf, geno : float, optional
+        For PLINK files: a variant's least minor allele frequency (default 0.01), and the largest share of its
+        calls that may be missing (0.1).
+    validation : {"auto", "nested", "split"}
+        For PLINK files: nested folds, or one fold to tune and one to test, which is the default from 3,000 people.
     jobs : int
         How many cores to use; -1 is all of them.
     """
@@ -161,6 +167,9 @@ class Settings:
     horizon: float | None = None
     offset: str | None = None
     exposure: str | None = None
+    maf: float | None = None
+    geno: float | None = None
+    validation: Scheme = "auto"
 
     def __post_init__(self) -> None:
         tidied: dict[str, Any] = {"reference": _references(self.reference)}
@@ -172,6 +181,7 @@ class Settings:
         vars(self).update(tidied)
         for name, choices in (("kind", Kind), ("penalty", Method), ("missing", Missing), ("rule", Rule)):
             check_choice(name, getattr(self, name), choices)
+        check_choice("validation", self.validation, Scheme)
         if self.loss is not None:
             check_choice("loss", self.loss, LossName)
         self._check_ranges()
@@ -184,6 +194,8 @@ class Settings:
             ("radius", 0, math.inf),
             ("max_rss", 0, math.inf),
             ("horizon", 0, math.inf),
+            ("maf", 0, 0.5),
+            ("geno", 0, 1),
             ("n_folds", 2, MAX_FOLDS),
             ("repeats", 1, MAX_REPEATS),
             ("seed", 0, 2**32 - 1),

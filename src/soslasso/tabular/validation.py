@@ -28,6 +28,7 @@ class Validation:
     """The held-out margins, repeats x rows x outputs, which include the `shifts` of `risk_shift`.
 
     For survival, `risks` has each row's chance of an event by the horizon, as repeats x rows.
+    If only some rows were tested, `rows` lists them, and the other arrays have just theirs.
     """
 
     margins: np.ndarray
@@ -35,13 +36,16 @@ class Validation:
     risks: np.ndarray | None
     n_unconverged: int
     table: CVResult | None
+    rows: np.ndarray | None = None
 
     def scored(self, data: EncodedTable, loss: Loss) -> Scored:
         """Under the data's `loss`, with any parameters that the final fit gave it."""
-        decisions, groups = self.margins - self.shifts, data.groups.codes if data.groups else None
+        rows = slice(None) if self.rows is None else self.rows
+        task_rows = data.task_rows if self.rows is None else [np.arange(len(self.rows))]
+        groups = np.unique(data.groups.codes[rows], return_inverse=True)[1] if data.groups else None
         return Scored(
-            loss, data.y, data.weights, data.offsets, data.task_rows, self.margins, decisions, self.risks,
-            data.horizon, groups,
+            loss, data.y[rows], data.weights[rows], None if data.offsets is None else data.offsets[rows], task_rows,
+            self.margins, self.margins - self.shifts, self.risks, data.horizon, groups,
         )  # fmt: skip
 
 
@@ -55,6 +59,7 @@ class Validated:
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # for the table of coefficients
     penalty: Any = None
     path: Any = None
+    tuning_alphas: np.ndarray | None = None  # those of the validation's table, if they are not the path's
 
     def loss(self, data: EncodedTable) -> Loss:
         """With any parameters that the fit gave it."""
@@ -98,21 +103,24 @@ def baselines(problem: Problem, model: Model, rows: Rows | None) -> list[Baselin
     return [Baseline.estimate(problem.loss, y, weights, margins[:, 0]) for y, weights, margins in tasks]
 
 
+def held_out_risks(problem: Problem, model: Model, train: Rows, test: Rows, horizon: float) -> list[np.ndarray]:
+    """A column for each task's `test` rows, whose margins the model holds."""
+    risks = []
+    for baseline, y, rows, margins in zip(
+        baselines(problem, model, train), problem.y, test, model.margins, strict=True
+    ):
+        strata = None if baseline.strata is None else y["strata"][rows]
+        # A stratum that lies in one fold has had no events to learn from.
+        risks.append(dataclasses.replace(baseline, known_strata=strata).risk(margins[:, 0], horizon, strata)[:, None])
+    return risks
+
+
 def _pooled_risks(driver: Driver, models: Sequence[Model], horizon: float) -> list[np.ndarray]:
-    problem, folds = driver.work.problem, []
-    for split, model in enumerate(models):
-        train, test = driver.work.splits.fold(split)
-        risks = []
-        for baseline, y, rows, margins in zip(
-            baselines(problem, model, train), problem.y, test, model.margins, strict=True
-        ):
-            strata = None if baseline.strata is None else y["strata"][rows]
-            # A stratum that lies in one fold has had no events to learn from.
-            risks.append(
-                dataclasses.replace(baseline, known_strata=strata).risk(margins[:, 0], horizon, strata)[:, None]
-            )
-        folds.append(dataclasses.replace(model, margins=risks))
-    return driver.pooled(folds)
+    problem, splits = driver.work.problem, driver.work.splits
+    return driver.pooled(
+        dataclasses.replace(model, margins=held_out_risks(problem, model, *splits.fold(split), horizon))
+        for split, model in enumerate(models)
+    )
 
 
 def validate(data: EncodedTable, repeats: Sequence[LabelledFolds], candidates: Sequence[Candidate]) -> Validation:

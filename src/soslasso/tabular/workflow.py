@@ -10,9 +10,11 @@ import numpy as np
 from soslasso.formats.tables import ReadOptions
 from soslasso.tabular import certainty, frames
 from soslasso.tabular.direct import fit_direct
+from soslasso.tabular.effects import is_genotypes
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.folder import check_output
 from soslasso.tabular.folds import assign_folds
+from soslasso.tabular.genotyped import EncodedGenotypes
 from soslasso.tabular.model import TableModel
 from soslasso.tabular.paths import fit_path
 from soslasso.tabular.result import TableFit
@@ -32,13 +34,14 @@ def _means_and_spreads(data: EncodedTable) -> tuple[np.ndarray, np.ndarray]:
 def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
     settings, shift = data.settings, risk_shift(data.problem, fit.model, None)
     shifted = dataclasses.replace(fit.model, intercept=fit.model.intercept + shift)
+    coef, width = fit.model.coef.toarray().reshape(*shift.shape, -1), data.X.shape[1]
     return TableModel(
         target=settings.target,
         loss=data.problem.loss.name,
         columns=data.columns,
-        coef=fit.model.coef.toarray().reshape(*shift.shape, -1),
+        coef=coef[..., :width].copy(),
         intercept=shifted.intercept,
-        means=means,
+        means=means[:, :width].copy(),
         classes=data.classes,
         tasks=data.task.levels if data.task else None,
         task_column=settings.task,
@@ -55,6 +58,7 @@ def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
         baselines=None if data.horizon is None else baselines(data.problem, shifted, None),
         weights_column=settings.weights,
         group_column=data.groups.name if data.groups else None,
+        variants=data.effects(coef[0], means[0]) if isinstance(data, EncodedGenotypes) else None,
     )
 
 
@@ -87,12 +91,13 @@ def _summary(data: EncodedTable, fit: Validated, model: TableModel, n_folds: int
         "left_out": data.roles.left_out,
         "tuned": data.settings.tuned,
         "intercept": model.intercept.squeeze().tolist(),
-        **scored.facts(per_task, data.settings.level, cross_validated=True),
+        **scored.facts(per_task, data.settings.level, cross_validated=fit.validation.rows is None),
         "n_folds": n_folds,
         "groups": data.groups.name if data.groups else None,
         "converged": fit.model.converged and not fit.validation.n_unconverged,
         **dict.fromkeys(("alpha", "l1_ratio", "gap")),
         **fit.facts,
+        **data.facts,
     }
     if data.outcome.event:
         summary |= {"n_events": int(data.y["event"].sum()), "event": data.outcome.event_labels[0]}
@@ -116,14 +121,16 @@ def _run(data: EncodedTable) -> TableFit:
         certainty.add_tests(data, fit)
     means, spreads = _means_and_spreads(data)
     model = _model(data, fit, means)
+    coefficients = frames.coefficients(data, model, fit, spreads)
     result = TableFit(
         model=model,
-        coefficients=frames.coefficients(data, model, spreads, fit.columns),
+        coefficients=data.describe_variants(coefficients) if isinstance(data, EncodedGenotypes) else coefficients,
         intercepts=frames.long_frame(model, {}, {"intercept": model.intercept[:, :, None]}),
         predictions=frames.predictions(data, model, repeats, fit.validation),
         summary=_summary(data, fit, model, repeats[0].n_outer),
         path=fit.path,
         curve=fit.validation.table,
+        curve_alphas=fit.tuning_alphas,
     )
     result.summary["selected"] = result.selected["feature"].unique().tolist()
     if data.classes:
@@ -131,11 +138,22 @@ def _run(data: EncodedTable) -> TableFit:
     return result
 
 
+def _read(table: Any, samples: Any, covariates: Any, reading: ReadOptions, settings: Settings) -> EncodedTable:
+    if is_genotypes(table):
+        return EncodedGenotypes(table, samples, covariates, reading, settings)
+    given = {"covariates": covariates, "maf": settings.maf, "geno": settings.geno}
+    for name, value in (given | {"validation split": settings.validation == "split" or None}).items():
+        if value is not None:
+            raise ValueError(f"--{name} is for PLINK files.")
+    return EncodedTable(table, samples, reading, settings)
+
+
 def fit_table(
     table: Any,
     target: str,
     *,
     samples: Any = None,
+    covariates: Any = None,
     reading: ReadOptions | None = None,
     out: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -145,11 +163,13 @@ def fit_table(
     Parameters
     ----------
     table : path or data frame
-        CSV, TSV, xlsx or Parquet.
+        CSV, TSV, xlsx or Parquet. Or PLINK genotypes: a .bed file, a list of them, or `Genotypes`.
     target : str
         The column to predict.
     samples : path or data frame, optional
         A second table that holds the target, matched to the first by the samples' names.
+    covariates : path or data frame, optional
+        For genotypes, a table of people whose columns are all unpenalised.
     reading : ReadOptions, optional
         The encoding, delimiter and so on, where they cannot be worked out.
     out : path, optional
@@ -164,7 +184,7 @@ def fit_table(
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            result = _run(EncodedTable(table, samples, reading or ReadOptions(), settings))
+            result = _run(_read(table, samples, covariates, reading or ReadOptions(), settings))
     finally:
         # Warnings belong in the report as well as on the screen.
         distinct = {str(warning.message): warning.category for warning in caught}

@@ -55,6 +55,7 @@ class Genotypes(Storage):
         A .bed file, beside its .bim and .fam. A list, or a pattern such as "chr*.bed", is for the same people.
     samples, variants : array, optional
         Those to use, in this order: positions, a mask, or ids as text. A person's id is the IID, or (FID, IID).
+        `variants` may also be a function that gives those from the table of all the variants.
     covariates : array or data frame, optional
         A row for each of the samples. They are the first features, and are never penalised.
     n_jobs : int
@@ -83,6 +84,7 @@ class Genotypes(Storage):
         rows = positions(samples, self.people[["fid", "iid"]], "samples", str(files[0].fam))
         self.people, self.places = self.people.iloc[rows].reset_index(drop=True), self.places[rows]
         if variants is not None and variants is not ...:
+            variants = variants(self.variants) if callable(variants) else variants
             own = positions(variants, self.variants[["id"]], "variants", self.source(".bim"))
             self.variants = self.variants.iloc[own].reset_index(drop=True)
             self.calls = Calls(files, self.calls.chosen[own], self.calls.n_jobs)
