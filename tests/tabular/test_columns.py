@@ -363,3 +363,25 @@ def test_the_order_of_the_columns_does_not_change_a_fit(frame, fit):
         fit(own, alpha=0.02).coefficients.set_index("feature")["coefficient"] for own in (table, table.iloc[:, ::-1])
     )
     np.testing.assert_allclose(forth, back[forth.index], rtol=0, atol=1e-6)
+
+
+def test_sparse_indicators_fit_as_dense_ones_do(fit, monkeypatch):
+    from soslasso.tabular import encoded
+
+    random = np.random.default_rng(0)
+    zone, x = random.integers(110, size=500), random.normal(3, 1, size=500)
+    frame = pd.DataFrame({"zone": [f"z{at}" for at in zone], "x": x, "y": x + zone % 5 + random.normal(size=500)})
+    quick = fit(frame, alpha=0.02, keep="zone")
+    monkeypatch.setattr(encoded, "_SPARSE_FROM", 1000)
+    plain = fit(frame, alpha=0.02, keep="zone")
+    assert len(plain.selected) > 100
+    np.testing.assert_allclose(quick.model.coef, plain.model.coef, atol=1e-5)
+    np.testing.assert_allclose(quick.model.means, plain.model.means)
+    np.testing.assert_allclose(quick.predictions["prediction"], plain.predictions["prediction"], atol=1e-2)
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "ridge"])
+def test_a_table_can_be_tested_on_a_split(fit, frame, penalty, tmp_path):
+    result = fit(frame, validation="split", penalty=penalty, out=tmp_path / "out")
+    assert result.summary["split"] == {"train": 20, "tune": 20, "test": 20}
+    assert len(result.predictions) == 20 and result.test_score > 0.7

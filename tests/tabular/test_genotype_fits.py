@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import subprocess
 
@@ -14,6 +15,7 @@ from soslasso.cli import app
 from soslasso.penalties import L1
 from soslasso.tabular import TableModel, score_table
 from tests.cohorts import draw_counts, filled, write_bed
+from tests.test_docs import ROOT, run_blocks
 
 N, P = 302, 80
 COUNTS = draw_counts(N, P)
@@ -231,3 +233,11 @@ def test_refusals(fit_bed, tmp_path, samples, options, message):
     samples.to_csv(tmp_path / "pheno.tsv", sep="\t", index=False)
     with pytest.raises(ValueError, match=message):
         fit_bed(tmp_path / "pheno.tsv", **options)
+
+
+def test_the_manuals_example(shared, tmp_path):
+    for path in (shared / "data" / "more" / "genotypes").iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    page = (ROOT / "docs" / "genotypes.md").read_text(encoding="utf-8")
+    run_blocks(re.findall(r"```py\n(.*?)```", page, re.DOTALL), "genotypes.md", tmp_path)
+    assert len(pd.read_csv(tmp_path / "phenotypes.tsv", sep="\t")) == 378

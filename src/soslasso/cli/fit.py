@@ -72,7 +72,7 @@ def fit(
     maf: Annotated[float | None, Option(help="A variant's least minor allele frequency (default 0.01).")] = None,
     geno: Annotated[float | None, Option(help="The most of a variant's calls that may be missing (0.1).")] = None,
     validation: Annotated[
-        Scheme, Option(help="For a .bed file. A split has one fold to tune and one to test; auto from 3,000 people.")
+        Scheme, Option(help="A split tunes on one fold and tests on one: quick, and auto for large cohorts.")
     ] = Settings.validation,
     missing: Annotated[Missing, Option(help="What to do with rows that have missing values.")] = Settings.missing,
     n_folds: Annotated[int, Option(help="How many folds.")] = Settings.n_folds,

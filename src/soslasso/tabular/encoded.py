@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from soslasso.data import Preprocessed
 from soslasso.formats.labels import listing
@@ -14,13 +15,15 @@ from soslasso.tabular.columns import Column, encode, feature_names
 from soslasso.tabular.events import event_labels, refuse_ignored_censoring
 from soslasso.tabular.outcome import Outcome, naming_cells
 from soslasso.tabular.roles import assign_roles
-from soslasso.tabular.settings import Settings
+from soslasso.tabular.settings import PATH_METHODS, Settings
 from soslasso.tabular.slips import warn_of_slips
 from soslasso.tabular.source import open_table, refuse_gaps, row_labels
 from soslasso.tabular.subjects import group_rows, settle_subjects
 from soslasso.tabular.target import choose_kind, choose_loss, ordered_levels, read_target
 
 _FEWEST_ROWS = _FEWEST_EVENTS = 3
+# Indicators are stored sparsely where there are this many features, and at most this share as many columns.
+_SPARSE_FROM, _SPARSE_SHARE = 100, 0.1
 
 
 def _fill_gaps(X: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -152,7 +155,11 @@ class EncodedTable:
 
     def _stored(self) -> list[Any]:
         """Each task's X. A fit fills the gaps with the means of its own training rows."""
-        return [Preprocessed(X, _fill_gaps) if np.isnan(X).any() else X for X in self.split(self.X)]
+        settings, width = self.settings, self.X.shape[1]
+        only_paths = settings.penalty in PATH_METHODS and settings.alpha != 0 and not settings.debias
+        is_sparse = only_paths and width >= _SPARSE_FROM and len(self.columns) <= _SPARSE_SHARE * width
+        stored = sparse.csc_array if is_sparse else np.asarray
+        return [Preprocessed(X, _fill_gaps) if np.isnan(X).any() else stored(X) for X in self.split(self.X)]
 
     @functools.cached_property
     def problem(self) -> Problem:

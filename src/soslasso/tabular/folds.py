@@ -21,8 +21,6 @@ def _fold_named(data: EncodedTable, names: set[str]) -> int | None:
 def uses_split(data: EncodedTable) -> bool:
     """Whether one split takes the place of nested folds."""
     settings = data.settings
-    if settings.validation == "split" and settings.repeats > 1:
-        raise ValueError("--repeats is for nested folds, so it does not go with --validation split.")
     if settings.validation != "auto" or data.large_from is None:
         return settings.validation == "split"
     return _fold_named(data, _TEST) is not None or (len(data.y) >= data.large_from and settings.repeats == 1)

@@ -31,7 +31,7 @@ def _candidates(data: EncodedTable, penalties: list[Any]) -> list[Candidate]:
         return [Candidate(penalty, grid) for penalty in penalties]
     if max(problem.n_features) > min(problem.n_rows):  # where SCAD and MCP soon separate the classes
         penalties = [*penalties, *gentler_penalties(problem, penalties[0])[:1]]
-    if uses_split(data):
+    if uses_split(data) and penalties[0].selects:
         return [Candidate(own, relative_grid(problem, own, _N_ALPHAS_TO_TURN, _DEEPEST)) for own in penalties]
     n_alphas = _N_ALPHAS if any(penalty.selects for penalty in penalties) else _N_ALPHAS_RIDGE
     return [Candidate(penalty, relative_grid(problem, penalty, n_alphas)) for penalty in penalties]

@@ -120,7 +120,7 @@ class Settings:
         For PLINK files: a variant's least minor allele frequency (default 0.01), and the largest share of its
         calls that may be missing (0.1).
     validation : {"auto", "nested", "split"}
-        For PLINK files: nested folds, or one fold to tune and one to test, which is the default from 3,000 people.
+        Nested folds, or one fold to tune and one to test. That is the default only for PLINK files of 3,000 people.
     jobs : int
         How many cores to use; -1 is all of them.
     """
@@ -228,6 +228,8 @@ class Settings:
                 raise ValueError(f"{flag(name)} needs --penalty {' or '.join(methods)}, not {self.penalty}.")
         if self.penalty == "constrained" and self.radius is None:
             raise ValueError("--penalty constrained needs --radius. With a tuned radius it is the plain lasso.")
+        if self.validation == "split" and (self.repeats > 1 or self.task or self.penalty not in PATH_METHODS):
+            raise ValueError("--validation split needs a penalty that has a path, and takes no --repeats or --task.")
         if self.folds and self.repeats > 1:
             raise ValueError("--repeats draws new folds, so it does not go with --folds.")
         for name in ("task", "weights", "groups"):

@@ -24,11 +24,12 @@ from soslasso.tabular.validation import Validated, baselines, risk_shift
 
 def _means_and_spreads(data: EncodedTable) -> tuple[np.ndarray, np.ndarray]:
     """Each task's column means and standard deviations, under the rows' own weights and not the classes'."""
-    designs = [
-        storage.learned_from(weights).design(weights / weights.sum(), centre=True, standardize=False, name="X")
-        for storage, weights in zip(data.problem.storages, data.problem.sample_weight, strict=True)
-    ]
-    return np.array([design.shift for design in designs]), np.array([design.spread for design in designs])
+    moments = []
+    for storage, weights in zip(data.problem.storages, data.problem.sample_weight, strict=True):
+        weights = weights / weights.sum()
+        design = storage.learned_from(weights).design(weights, centre=True, standardize=False, name="X")
+        moments.append((design.shift if design.dense else design.moments(weights)[0], design.spread))
+    return np.array(moments)[:, 0], np.array(moments)[:, 1]
 
 
 def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
@@ -141,8 +142,7 @@ def _run(data: EncodedTable) -> TableFit:
 def _read(table: Any, samples: Any, covariates: Any, reading: ReadOptions, settings: Settings) -> EncodedTable:
     if is_genotypes(table):
         return EncodedGenotypes(table, samples, covariates, reading, settings)
-    given = {"covariates": covariates, "maf": settings.maf, "geno": settings.geno}
-    for name, value in (given | {"validation split": settings.validation == "split" or None}).items():
+    for name, value in {"covariates": covariates, "maf": settings.maf, "geno": settings.geno}.items():
         if value is not None:
             raise ValueError(f"--{name} is for PLINK files.")
     return EncodedTable(table, samples, reading, settings)
