@@ -15,6 +15,7 @@ nav:
   - Tutorials:
       - A table: tables.md
       - Genes and pathways: pathways.md
+      - Genotypes: genotypes.md
       - An imaging study: study.md
       - Designs of studies: study-designs.md
       - Similarity and time: similarity.md

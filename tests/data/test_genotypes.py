@@ -10,6 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import soslasso as sl
 from soslasso.data.convoy import in_convoy, shared_pass
 from soslasso.data.genotypes import calls, design, storage
+from soslasso.data.stack import Stack
+from soslasso.linalg.gram import Curvature
+from soslasso.linalg.large_gram import fill_gram
+from soslasso.linalg.packed_gram import can_count
 from soslasso.penalties import L1, L1L2, MCP, SOS, Group
 from tests.cohorts import bed_reader, draw_counts, filled, write_bed
 
@@ -234,3 +238,18 @@ def test_other_refusals(bed, tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "MOST_EXPANDED", 100)
     with pytest.raises(ValueError, match="This would expand"):
         sl.Ridge().fit(sl.Genotypes(bed), Y)
+
+
+@pytest.mark.parametrize("n_people", [2048, 2081, 2113])
+def test_a_gram_matrix_by_counting_bits(tmp_path, n_people):
+    counts, age = draw_counts(n_people, 14), RNG.normal(size=n_people)
+    counts[:, 9:] = np.nan_to_num(counts[:, 9:])
+    genotypes, weight = sl.Genotypes(write_bed(tmp_path / "a.bed", counts), covariates=age), np.full(n_people, 1 / n_people)
+    view, every = genotypes.design(weight, centre=True, standardize=True, name="X"), np.arange(16)
+    columns, order = Stack([view], 1, True, None).columns(every), RNG.permutation(16)
+    dense = np.column_stack([(np.column_stack([age, filled(counts)]) - view.shift) * view.factor, np.ones(n_people)])
+    even, gram = Curvature(weight, np.empty(0), 1), np.full((16, 16), np.nan)
+    assert can_count(columns, every, even, 0) and not can_count(columns, every, even._replace(diagonal=age**2), 0)
+    fill_gram(columns, order[:7], 0, even, 0, gram)
+    fill_gram(columns, order, 7, even, 0, gram)
+    assert_allclose(gram, dense[:, order].T @ dense[:, order] / n_people, atol=1e-12)

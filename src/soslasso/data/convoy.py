@@ -67,6 +67,11 @@ def shared_pass(run: Pass, request: Any) -> Any:
     return run([request])[0] if convoy is None else convoy.wait_for(_Ticket(run, request))
 
 
+def own_cores(storages: Sequence[Any]) -> int | None:
+    """The cores that a fit of these may use, if they say so and it is not one of a convoy."""
+    return None if hasattr(_riding, "convoy") else max((storage.convoy_cores for storage in storages), default=0) or None
+
+
 def in_convoy(function: Callable[[Any], Any], items: Sequence[Any], n_cores: int) -> Iterator[tuple[int, Any]]:
     """Each item's index and result, as they finish. An error is raised as soon as it happens."""
     n_members = min(len(items), max(_MOST_FITS, n_cores))

@@ -5,6 +5,7 @@ import numpy as np
 from soslasso.linalg.columns import Columns
 from soslasso.linalg.gram import GROUP, Curvature, extend_gram
 from soslasso.linalg.packed import unpack
+from soslasso.linalg.packed_gram import can_count, extend_by_counting
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, lean_kernel, unsigned
 from soslasso.runtime.threads import in_pieces
@@ -77,6 +78,10 @@ def _extend_by_blas(columns: Columns, which: Ints, done: int, root: Floats, G: F
 def fill_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, lo: int, G: Floats) -> None:
     """As `extend_gram`."""
     if done == len(which):
+        return
+    if can_count(columns, which, curvature, lo):
+        weight = float(curvature.diagonal[lo])
+        in_pieces(lambda a, b: extend_by_counting(columns, which[:b], a, weight, G), done, len(which), GROUP)
         return
     sizes, height = columns.size[which], int(columns.height[which[0]])
     entries = float(sizes.sum())

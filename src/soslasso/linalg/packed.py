@@ -1,7 +1,8 @@
-"""Working columns that take at most four values, such as genotypes, at two bits to a row.
+"""Working columns of genotypes, at two bits to a row.
 
 Such a column is its four levels, and then 64-bit words of codes, which pose as floats. With W words, row
 k W + w is in bits 2k and 2k + 1 of word w. So a loop over neighbouring rows shifts every word alike, and vectorises.
+The levels of the codes 0, 2 and 3 are evenly spaced, as counts of an allele are; code 1 is for a missing call.
 """
 
 import numpy as np

@@ -10,6 +10,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from soslasso.linalg.columns import Columns
+from soslasso.linalg.gram import Curvature
 from soslasso.linalg.packed import LEVELS, n_words, packed_dot
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inner_kernel, kernel, unsigned
@@ -74,6 +75,14 @@ def _with_dense(columns: Columns, j: int, start: int) -> float:
     for i in range(n):
         total += values[unsigned(own + i)] * values[unsigned(start + i)]
     return total
+
+
+def can_count(columns: Columns, which: Ints, curvature: Curvature, lo: int) -> bool:
+    """Whether some of these columns are packed and none sparse, and their part's rows all weigh the same."""
+    sizes, n = columns.size[which], columns.height[which[0]]
+    if sizes.min() < n or sizes.max() == n or curvature.width > 1 or curvature.couple:
+        return False
+    return not np.ptp(curvature.diagonal[lo : lo + n])
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from soslasso.data import Dataset
+from soslasso.data.convoy import own_cores
 from soslasso.losses import Loss, get_loss
 from soslasso.penalties import Penalty
 from soslasso.runtime.arrays import Floats, whole_number
@@ -52,7 +53,7 @@ def path_of(
     warn: bool = True, n_jobs: int | None = None, until: Callable[[PathResult], bool] | None = None, **options: Any,
 ) -> PathResult:  # fmt: skip
     """`path`, on a dataset's training view. `until` is shown fits in turn, without their alphas, and can end it."""
-    with fitting_threads(n_jobs):
+    with fitting_threads(own_cores(data.storages) if n_jobs is None else n_jobs):
         fitter, alphas = _prepare(data, penalty, **options)
         fits = fitter.solve(alphas, until and (lambda fit: until(assemble(fitter, np.full(1, np.nan), [fit]))))
     stopped_early = len(fits) < len(alphas)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import joblib
 from joblib.parallel import ThreadingBackend, get_active_backend
 
-from soslasso.data.convoy import in_convoy
+from soslasso.data.convoy import in_convoy, own_cores
 from soslasso.resampling.executors.base import Advance, Arrays, Executor, Piece, Tick
 from soslasso.runtime.progress import progress
 from soslasso.runtime.threads import one_blas_thread
@@ -51,7 +51,7 @@ def _finishing(
     if not isinstance(backend, ThreadingBackend):
         parallel = joblib.Parallel(n_jobs, prefer=prefer, return_as="generator")
         return enumerate(parallel(joblib.delayed(_on_one_blas_thread)(function, item) for item in items))
-    cores = max((storage.convoy_cores for storage in getattr(data, "storages", ())), default=0)
+    cores = own_cores(getattr(data, "storages", ()))
     if cores and len(items) > 1:
         return in_convoy(functools.partial(_on_one_blas_thread, function), items, cores)
     workers = min(backend.effective_n_jobs(configured if n_jobs is None else n_jobs), len(items))
