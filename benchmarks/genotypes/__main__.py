@@ -21,7 +21,9 @@ MEMORY_LIMIT = 1_500_000_000
 def whole_analysis(folder: Path, *, status: bool) -> dict[str, Any]:
     """`soslasso fit`, with its defaults. A `status` makes cases of the top fifth."""
     y = np.loadtxt(folder / "y.txt")
-    people = pd.DataFrame({"IID": [f"p{i}" for i in range(len(y))], "y": 1 + (y > np.quantile(y, 0.8)) if status else y})
+    people = pd.DataFrame(
+        {"IID": [f"p{i}" for i in range(len(y))], "y": 1 + (y > np.quantile(y, 0.8)) if status else y}
+    )
     started = time.perf_counter(), time.process_time()
     fit = sl.fit_table(folder / "cohort.bed", "y", samples=people, out=folder / "results")
     seconds = {"wall": time.perf_counter() - started[0], "cpu": time.process_time() - started[1]}

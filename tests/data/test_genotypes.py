@@ -244,7 +244,10 @@ def test_other_refusals(bed, tmp_path, monkeypatch):
 def test_a_gram_matrix_by_counting_bits(tmp_path, n_people):
     counts, age = draw_counts(n_people, 14), RNG.normal(size=n_people)
     counts[:, 9:] = np.nan_to_num(counts[:, 9:])
-    genotypes, weight = sl.Genotypes(write_bed(tmp_path / "a.bed", counts), covariates=age), np.full(n_people, 1 / n_people)
+    genotypes, weight = (
+        sl.Genotypes(write_bed(tmp_path / "a.bed", counts), covariates=age),
+        np.full(n_people, 1 / n_people),
+    )
     view, every = genotypes.design(weight, centre=True, standardize=True, name="X"), np.arange(16)
     columns, order = Stack([view], 1, True, None).columns(every), RNG.permutation(16)
     dense = np.column_stack([(np.column_stack([age, filled(counts)]) - view.shift) * view.factor, np.ones(n_people)])

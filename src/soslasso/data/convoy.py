@@ -69,7 +69,9 @@ def shared_pass(run: Pass, request: Any) -> Any:
 
 def own_cores(storages: Sequence[Any]) -> int | None:
     """The cores that a fit of these may use, if they say so and it is not one of a convoy."""
-    return None if hasattr(_riding, "convoy") else max((storage.convoy_cores for storage in storages), default=0) or None
+    return (
+        None if hasattr(_riding, "convoy") else max((storage.convoy_cores for storage in storages), default=0) or None
+    )
 
 
 def in_convoy(function: Callable[[Any], Any], items: Sequence[Any], n_cores: int) -> Iterator[tuple[int, Any]]:

@@ -76,6 +76,7 @@ SPEED_MARGIN, SPEED_DECAY = 1.5, 0.97  # on the fastest gradient seen, and on th
 # Its conjugate gradients, and the choice between them and the factor
 GRADIENT_COST, VECTOR_COST = 60.0, 6.0  # of one step, for each candidate and each row, beside the entries
 FACTOR_SPEED = 4.0  # of building a Gram matrix or a factor, beside a product with one vector
+COUNTING_SPEED = 8.0  # beyond that, for the Gram matrix of packed columns under the squared loss
 UPKEEP_COST = 4.0  # of a round with the factor, for each of its entries
 RENEWED_SHARE = 0.05  # of the steps, which would build them again
 SPARE_STEPS = 3  # at each alpha, beside those that the pace calls for

@@ -31,7 +31,9 @@ def _check_settings(settings: Settings) -> None:
         settings.penalty in ("ridge", "constrained", "basis-pursuit", "least-squares", "bayesian")
         or settings.alpha == 0
     ):
-        raise ValueError("PLINK files need a penalty that selects: lasso, elastic-net, group, sos, scad, mcp, lq, slope.")
+        raise ValueError(
+            "PLINK files need a penalty that selects: lasso, elastic-net, group, sos, scad, mcp, lq, slope."
+        )
 
 
 class EncodedGenotypes(EncodedTable):

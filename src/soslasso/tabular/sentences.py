@@ -71,7 +71,9 @@ def _score_sentence(summary: dict[str, Any]) -> str:
     if (n_repeats := summary["settings"]["repeats"]) > 1:
         design += f", {n_repeats} times"
     if split := summary.get("split"):
-        design = f"{split['test']:,} {'people' if 'genome' in summary else 'rows'}, by a fit to {split['train']:,} others"
+        design = (
+            f"{split['test']:,} {'people' if 'genome' in summary else 'rows'}, by a fit to {split['train']:,} others"
+        )
     text = f"Held-out {scores} ({design}; not used for tuning)."
     if "covariates_score" in summary:
         text += f" The covariates alone give {TITLES[summary['metric']]} {summary['covariates_score']:.3g}"

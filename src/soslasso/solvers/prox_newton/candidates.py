@@ -59,6 +59,8 @@ def weigh_renewal(part: PartRecord, columns: Columns, own: Ints, response: Respo
     growth, row_cost = 1 + part.n_new / max(part.count, 1), heuristics.VECTOR_COST * min(response.width, 2)
     part.gradient_cost = growth * (2 * entries + heuristics.GRADIENT_COST * part.count) + (row_cost + coupling) * n_rows
     part.gram_cost = growth * entries + heuristics.FACTOR_SPEED * (row_cost / 2 + coupling) * n_rows
+    if response.quadratic and len(own) and columns.size[own[-1]] > columns.height[own[-1]]:
+        part.gram_cost /= heuristics.COUNTING_SPEED
     if part.iterative:  # renewing then costs one more pass
         idle = part.count - part.free > heuristics.IDLE_SHARE * part.count and part.n_steps == 0
         part.renewed, part.debt = not response.quadratic or idle or part.debt == np.inf, 0.0
