@@ -40,6 +40,7 @@ docs: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.peers --sweep
 
 # Needs uv on the PATH.
 lock:

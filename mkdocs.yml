@@ -42,6 +42,7 @@ nav:
       - Mathematics and solvers: solvers.md
       - Benchmarks: benchmarks.md
       - Benchmark results: benchmarks/results.md
+      - The random sweep: benchmarks/sweep.md
       - Public data: data.md
       - Architecture: architecture.md
 

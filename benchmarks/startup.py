@@ -19,7 +19,6 @@ FITS = {
     "sl.SOSLassoClassifier([np.arange(100) // 5] * 2, alpha=0.05).fit([X, X], [y > 0, y < 0])",
 }
 SCIKIT_LEARN = "from sklearn.linear_model import Lasso; Lasso(0.1).fit(X, y)"
-FIRST_FIT_TARGET, EXTRA_TARGET, HELP_TARGET = 15, 0.5, 0.3
 REPEATS = 5
 
 
@@ -41,12 +40,12 @@ def main() -> None:
             times.append(clock() - start)
         return min(times)
 
-    def row(what: str, taken: float, limit: float) -> list[str]:
-        return [what, f"{taken:.2f}", f"{limit:.2f}", "met" if taken <= limit else "**missed**"]
+    def row(what: str, taken: float) -> list[str]:
+        return [what, f"{taken:.2f}"]
 
     seconds([sys.executable, "-c", "from soslasso import Lasso, SOSLassoClassifier"], 1)  # caches bytecode
     theirs = seconds([sys.executable, "-c", f"{DATA}; {SCIKIT_LEARN}"])
-    rows = [["scikit-learn's `Lasso`", f"{theirs:.2f}", "", ""]]
+    rows = [row("scikit-learn's `Lasso`", theirs)]
     for name, code in FITS.items():
         command = [sys.executable, "-c", f"{DATA}; {code}"]
         with tempfile.TemporaryDirectory() as cache:
@@ -55,11 +54,11 @@ def main() -> None:
             later = seconds(command, NUMBA_CACHE_DIR=cache)
             if _files_in(cache) != compiled:
                 sys.exit(f"{name} compiled again in a later process")
-        rows.append(row(f"{name}, nothing compiled yet", first, FIRST_FIT_TARGET))
-        rows.append(row(f"{name}, a later process", later, theirs + EXTRA_TARGET))
+        rows.append(row(f"{name}, nothing compiled yet", first))
+        rows.append(row(f"{name}, a later process", later))
     help_command = [Path(sys.executable).with_name("soslasso"), "--help"]
-    rows.append(row("`soslasso --help`", seconds(help_command), HELP_TARGET))
-    print(markdown_table(["whole process", "seconds", "target", ""], rows))
+    rows.append(row("`soslasso --help`", seconds(help_command)))
+    print(markdown_table(["whole process", "seconds"], rows))
     print(f"\nEach imports its library and fits 50 x 100. Later times are the least of {REPEATS}.")
 
 

@@ -8,7 +8,7 @@ from sklearn import linear_model
 import soslasso as sl
 from soslasso.data import Dataset, compress, dense
 from soslasso.data import sparse as sparse_storage
-from soslasso.linalg import large_gram
+from soslasso.linalg import cholesky, large_gram, quadratic
 from soslasso.linalg.gram import Curvature
 from soslasso.solvers import heuristics, newton_system
 from soslasso.solvers.descent import multipliers
@@ -120,13 +120,13 @@ def test_responses_of_any_scale_get_the_fits_that_they_would_alone():
             assert together.dual_gap_[k] <= 1e-6 * alone.objective_
 
 
-@pytest.mark.parametrize("density", [1.0, 0.02])
+@pytest.mark.parametrize("density", [1.0, 0.4, 0.02])
 @pytest.mark.parametrize("done", [0, 7])
 def test_a_large_gram_matrix_is_the_plain_product(monkeypatch, density, done):
     X, y = table(9000, 40, density=density)
     stack = Regression(Dataset(X, y > 0, sl.losses.Logistic()).training(), True, False, None, 1).stack
     which, weight = np.arange(stack.n_columns)[::-1].copy(), np.linspace(1, 2, 9000)
-    calls = count_calls(monkeypatch, large_gram, "_extend_by_blas" if density == 1 else "_extend_by_rows")
+    calls = count_calls(monkeypatch, large_gram, "_extend_by_blas" if density > 0.1 else "_extend_by_rows")
     monkeypatch.setattr(large_gram, "_BLAS_COLUMNS", 16)
     monkeypatch.setattr(large_gram, "_WORK_PER_PIECE", 1)
     full = np.c_[X - X.mean(axis=0) if density == 1 else X.toarray(), np.ones(9000)][:, which]
@@ -154,6 +154,25 @@ def test_threads_change_no_digit(monkeypatch, stored, shape):
 def test_a_bad_number_of_threads_is_named(n_jobs):
     with pytest.raises(ValueError, match="n_jobs must be"):
         sl.Lasso(n_jobs=n_jobs).fit(*table(10, 5))
+
+
+def test_a_tall_sparse_matrix_is_multiplied_in_bands():
+    X, _ = table(10_000, 6, density=0.3)
+    design = sparse_storage.SparseStorage(X).design(np.full(10_000, 1e-4), centre=False, standardize=False, name="X")
+    vectors, out = np.random.default_rng(1).normal(size=(11, 10_000)), np.empty((11, 6))
+    design.correlate(vectors, out)
+    np.testing.assert_allclose(out, vectors @ X, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_rows", [400, 100])
+def test_a_large_factor_is_made_of_dependent_columns_too(n_rows):
+    X, _ = table(n_rows, 200)
+    qp = quadratic.empty_quadratic(X.T @ X)
+    qp.w[1:], qp.lower[:], qp.upper[:] = 1.0, -np.inf, np.inf
+    qp.ridge[:] = 0.0 if n_rows > 200 else cholesky.DAMPING * qp.G.diagonal()
+    assert quadratic.refactor_large(qp, 200) == 199
+    R = np.triu(qp.R[:199, :199])
+    np.testing.assert_allclose(R.T @ R, qp.G[1:, 1:], atol=1e-6)
 
 
 def test_thousands_of_classes_are_refused():

@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from soslasso.data.storage import Design, Storage, all_finite, on_all_features, read_only, refuse_value, worth_picking
-from soslasso.linalg.gram import LANES, fill_lanes, sparse_lanes
+from soslasso.linalg.columns import first_from
+from soslasso.linalg.gram import LANES, sparse_lanes
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, lean_kernel, unsigned
 from soslasso.runtime.threads import ENTRIES_PER_PIECE, in_pieces
 
 RowNumbers = NDArray[np.uint32]
 
-_FEWEST_LANES = 4  # vectors, below which laying them side by side costs more than it saves
+_LANE_COST = 8  # of laying one row of some vectors side by side, beside one entry's product
+# Rows at a time, so that those vectors stay in cache; or more, if a column would have few entries among them.
+_BAND, _ENTRIES_PER_BAND = 4096, 64
 
 
 @lean_kernel
@@ -42,7 +45,8 @@ def _moments(data: Floats, rows: RowNumbers, indptr: Ints, weight: Floats, kept:
 @kernel
 def _products(data: Floats, rows: RowNumbers, indptr: Ints, factor: Floats, vectors: Floats, out: Floats) -> None:
     n_columns = len(indptr) - 1
-    if len(vectors) < _FEWEST_LANES or indptr[-1] - indptr[0] < vectors.shape[1]:
+    n_rows, n_entries = vectors.shape[1], indptr[-1] - indptr[0]
+    if len(vectors) == 1 or n_entries * len(vectors) < _LANE_COST * n_rows:
         for r in range(len(vectors)):
             for j in range(n_columns):
                 total = 0.0
@@ -50,14 +54,20 @@ def _products(data: Floats, rows: RowNumbers, indptr: Ints, factor: Floats, vect
                     total += data[at] * vectors[r, rows[at]]
                 out[r, j] = total * factor[j]
         return
-    lanes = np.empty((vectors.shape[1], LANES))
+    height = min(n_rows, max(_BAND, _ENTRIES_PER_BAND * n_columns * n_rows // n_entries))
+    lanes, passed = np.empty((height, LANES)), np.empty(n_columns, np.int64)
     for first in range(0, len(vectors), LANES):
         count = min(LANES, len(vectors) - first)
-        fill_lanes(vectors, first, lanes)
-        for j in range(n_columns):
-            totals = sparse_lanes(data, rows, indptr[j], indptr[j + 1], lanes, 0)
-            for lane in range(count):
-                out[first + lane, j] = totals[lane] * factor[j]
+        for top in range(0, n_rows, height):
+            for i in range(min(height, n_rows - top)):
+                for lane in range(LANES):
+                    lanes[i, lane] = vectors[first + min(lane, count - 1), top + i]
+            for j in range(n_columns):
+                start, stop = passed[j] if top else indptr[j], indptr[j + 1]
+                passed[j] = first_from(rows, start, stop, top + height) if top + height < n_rows else stop
+                totals = sparse_lanes(data, rows, start, passed[j], lanes, -top)
+                for lane in range(count):
+                    out[first + lane, j] = totals[lane] * factor[j] + (out[first + lane, j] if top else 0.0)
 
 
 @lean_kernel

@@ -133,7 +133,7 @@ class SparseRegressor(TaskRegressor, AnyPenalty):
         Refit on the selected features at `relax * alpha`: the relaxed lasso.
     adaptive : float, optional
         Divide each feature's penalty by a ridge estimate's size to this power: the adaptive lasso.
-    max_iter, tol, solver
+    max_iter, tol, solver, n_jobs
         As for `soslasso.path`.
     warm_start : bool
         Start from the last fit.

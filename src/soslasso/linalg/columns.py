@@ -89,6 +89,15 @@ def add_then_dot(columns: Columns, j: int, amount: float, weight: Floats, vector
 
 
 @inline_kernel
+def first_from(rows: NDArray[np.uint32], start: int, stop: int, row: int) -> int:
+    """The first place in rows[start:stop], which are sorted, that has this row or a later one."""
+    while start < stop:
+        middle = (start + stop) // 2
+        start, stop = (middle + 1, stop) if rows[middle] < row else (start, middle)
+    return start
+
+
+@inline_kernel
 def clear(columns: Columns, j: int, vector: Floats) -> None:
     """Zero `vector` on the rows where column j is stored."""
     start, top, dense = columns.start[j], columns.top[j], columns.size[j] >= columns.height[j]

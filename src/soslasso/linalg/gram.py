@@ -117,7 +117,7 @@ def sparse_lanes(
     """One sparse column's products with the eight columns of `lanes`."""
     a = b = c = d = e = f = g = h = 0.0
     for at in range(unsigned(start), unsigned(stop)):
-        value, i = values[at], unsigned(top) + rows[at]
+        value, i = values[at], unsigned(top + np.int64(rows[at]))
         a, b = a + value * lanes[i, 0], b + value * lanes[i, 1]
         c, d = c + value * lanes[i, 2], d + value * lanes[i, 3]
         e, f = e + value * lanes[i, 4], f + value * lanes[i, 5]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soslasso.linalg.columns import Columns
+from soslasso.linalg.columns import Columns, first_from
 from soslasso.linalg.gram import GROUP, Curvature, extend_gram
 from soslasso.linalg.packed import unpack
 from soslasso.linalg.packed_gram import can_count, extend_by_counting
@@ -58,13 +58,21 @@ def _fill_band(columns: Columns, which: Ints, first_row: int, root: Floats, band
             unpack(columns.values, columns.start[j], columns.height[j], first_row, band[a, : len(root)])
             for i in range(len(root)):
                 band[a, i] *= root[i]
-            continue
-        for i in range(unsigned(len(root))):
-            band[a, i] = root[i] * columns.values[start + i]
+        elif columns.size[j] == columns.height[j]:
+            for i in range(unsigned(len(root))):
+                band[a, i] = root[i] * columns.values[start + i]
+        else:
+            for i in range(len(root)):
+                band[a, i] = 0.0
+            stop = columns.start[j] + columns.size[j]
+            first = first_from(columns.rows, columns.start[j], stop, first_row)
+            for at in range(first, first_from(columns.rows, first, stop, first_row + len(root))):
+                row = np.int64(columns.rows[at]) - first_row
+                band[a, row] = root[row] * columns.values[at]
 
 
 def _extend_by_blas(columns: Columns, which: Ints, done: int, root: Floats, G: Floats) -> None:
-    """`extend_gram` for dense or packed columns and a diagonal Hessian, whose root this is."""
+    """`extend_gram` for well-filled columns and a diagonal Hessian, whose root this is."""
     count, height = len(which), max(_BLAS_ENTRIES // len(which), _BLAS_COLUMNS)
     band, found = np.empty((count, min(height, len(root)))), np.zeros((count - done, count))
     for top in range(0, len(root), height):
@@ -87,11 +95,11 @@ def fill_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, lo
     entries = float(sizes.sum())
     pair_cost = _PAIR_COST * entries / (len(which) * height)
     diagonal, n_new = curvature.width == 1 and not curvature.couple, len(which) - done
-    if diagonal and sizes.min() >= height and n_new > GROUP // 4 and n_new * entries > _LEAST_FOR_BLAS:
+    by_rows = diagonal and pair_cost < 1 and sizes.max() <= height
+    if diagonal and not by_rows and n_new > GROUP // 4 and n_new * entries > _LEAST_FOR_BLAS:
         root = np.sqrt(curvature.diagonal[lo : lo + height])
         in_pieces(lambda a, b: _extend_by_blas(columns, which[:b], a, root, G), done, len(which), _BLAS_COLUMNS)
         return
-    by_rows = diagonal and pair_cost < 1 and sizes.max() <= height
 
     def extend(first: int, stop: int) -> None:
         if by_rows:

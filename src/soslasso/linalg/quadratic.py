@@ -7,10 +7,13 @@ their signs fixed, the minimum is one solve with an updated Cholesky factor.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
-from soslasso.linalg.cholesky import append, backward, delete, forward
+from soslasso.linalg.cholesky import DAMPING, append, backward, delete, forward
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inline_kernel, kernel, unsigned, variable
+from soslasso.runtime.compiling import inline_kernel, kernel, lean_kernel, unsigned, variable
+
+_APPENDED_AT_ONCE = 128
 
 
 class Quadratic(NamedTuple):
@@ -48,16 +51,38 @@ def gain(w: float, pull: float, l1: float, lower: float, upper: float) -> float:
     return down if down < 0 and w > lower else 0.0
 
 
-@kernel
-def refactor(qp: Quadratic, count: int) -> int:
-    """Free the variables that are at no kink or bound, and factor afresh. Return their number."""
+@lean_kernel
+def _free_smooth(qp: Quadratic, count: int) -> int:
     k = variable(0)
     for c in range(count):
         qp.sign[c] = 0.0
         if qp.w[c] != 0 and qp.lower[c] < qp.w[c] < qp.upper[c]:
             qp.sign[c], qp.order[k] = np.sign(qp.w[c]), c
             k += 1
+    return k
+
+
+@kernel
+def refactor(qp: Quadratic, count: int) -> int:
+    """Free the variables that are at no kink or bound, and factor afresh. Return their number."""
+    k = _free_smooth(qp, count)
     append(qp.R, qp.G, qp.ridge, qp.order, variable(0), k)
+    return k
+
+
+def refactor_large(qp: Quadratic, count: int) -> int:
+    """The same by LAPACK or, if the columns are dependent, in pieces that Ctrl-C can come between."""
+    k = _free_smooth(qp, count)
+    free = qp.order[:k]
+    matrix = qp.G[:count, :count].take(free, 0).take(free, 1)
+    least_pivots = DAMPING * matrix.diagonal()
+    matrix.flat[:: k + 1] += qp.ridge[free]
+    lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    if not failed and (lower.diagonal() ** 2 > least_pivots).all():
+        qp.R[:k, :k] = lower.T
+        return k
+    for first in range(0, k, _APPENDED_AT_ONCE):
+        append(qp.R, qp.G, qp.ridge, qp.order, first, min(first + _APPENDED_AT_ONCE, k))
     return k
 
 

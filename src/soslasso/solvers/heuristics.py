@@ -49,7 +49,8 @@ MOST_COPIED = 4e6  # entries of X
 # Proximal Newton
 NEWTON_ALL_BELOW = 1.5e6  # entries of X, up to which it pays to work on every column
 SMALL_FACTOR = 150  # candidates; past this, a factor must earn its keep
-MOST_CANDIDATES = 6000  # two matrices of 300 MB
+MOST_CANDIDATES = 5000  # two matrices of 200 MB, and a factor that Ctrl-C can wait for
+LAPACK_FACTOR = 250  # free candidates, past which LAPACK makes a new factor
 FREE_PER_ROW = 1.5
 LARGE_GRAM = 2e7  # work on a Gram matrix that is worth returning to Python for
 STALE_PER_FREE, STALE_SPARE = 2.5, 200  # with more candidates than this, a renewal will forget most

@@ -43,6 +43,7 @@ class Halt(IntEnum):
     CHANGE = 3  # from the factor to conjugate gradients, or back
     GRAM = 4  # its new columns are many enough to be made in pieces
     MODEL = 5  # conjugate gradients are to minimise it
+    FACTOR = 6  # it is large enough for LAPACK
 
 
 @kernel
@@ -75,22 +76,23 @@ def advance(
                 _linearise(part, rows)
                 if not part.iterative:
                     if (part.count - part.known) * part.gram_cost > heuristics.LARGE_GRAM:
-                        part.halted = True
-                        return Halt.GRAM.value
+                        part.halted = Halt.GRAM.value
+                        return part.halted
                     extend_gram(columns, candidates[: part.count], part.known, rows.curvature, part.lo, qp.G)
 
             own = candidates[: part.count]
             l2, old, new = scratch[0, : part.count], scratch[1, : part.count], scratch[2, : part.count]
-            if not (part.halted and part.iterative):
+            if part.halted < Halt.MODEL.value:
                 fill_dots(columns, own[part.exact :], rows.target, qp.pull[part.exact :])
                 part.exact = part.count if response.quadratic else 0
-                if load_penalty(part, run, qp, own, part.known, l2):
-                    part.free = refactor(qp, part.count)
+                afresh = load_penalty(part, run, qp, own, part.known, l2)
                 _begin_step(part, run, qp, l2, old)
-                if part.iterative:
-                    part.halted = True
-                    return Halt.MODEL.value
-            part.halted = False
+                if part.iterative or (afresh and part.free > heuristics.LAPACK_FACTOR):
+                    part.halted = Halt.MODEL.value if part.iterative else Halt.FACTOR.value
+                    return part.halted
+                if afresh:
+                    part.free = refactor(qp, part.count)
+            part.halted = 0
             budget[part.at] -= _minimise_model(part, qp, l2, new, budget[part.at])
 
             whole = _search_line(part, response, rows, columns, own, qp, l2, old, new)

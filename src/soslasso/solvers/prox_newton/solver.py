@@ -3,7 +3,7 @@
 import numpy as np
 
 from soslasso.linalg.large_gram import fill_gram
-from soslasso.linalg.quadratic import empty_quadratic
+from soslasso.linalg.quadratic import empty_quadratic, refactor_large
 from soslasso.penalties.base import Offer
 from soslasso.runtime.arrays import NO_IDS, Floats, Ints
 from soslasso.solvers import heuristics
@@ -176,6 +176,8 @@ class ProxNewton(InnerSolver):
                 minimise_by_gradients(rows, given, out, part.qp, part.own, part.records, l2, self._image, most)
             elif halt == Halt.GRAM:
                 fill_gram(given.columns, part.own, int(record["known"]), rows.curvature, int(record["lo"]), part.qp.G)
+            elif halt == Halt.FACTOR:
+                record["free"] = refactor_large(part.qp, int(record["count"]))
             elif halt == Halt.FULL:
                 part.grow()
             elif halt == Halt.CHANGE:

@@ -48,7 +48,7 @@ PART_RECORD = np.dtype(
         ("n_steps", "i8"),  # of conjugate gradients
         ("began", "f8"),  # the distance at its start
         # The step being taken
-        ("halted", "?"),  # whether Python is doing part of it
+        ("halted", "i8"),  # the `Halt`, if Python is doing part of it
         ("known", "i8"),  # candidates whose products it inherits
         ("forcing", "f8"),  # the share of the model's gap that conjugate gradients may leave
         ("shortfall", "f8"),  # and the gap that they left
