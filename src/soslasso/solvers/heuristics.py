@@ -82,6 +82,7 @@ UPKEEP_COST = 4.0  # of a round with the factor, for each of its entries
 RENEWED_SHARE = 0.05  # of the steps, which would build them again
 SPARE_STEPS = 3  # at each alpha, beside those that the pace calls for
 MOST_CROWDING = 0.6  # free candidates for each row, as far as the first guess at the pace goes
+CROWDING_MARGIN = 1.5  # on the share of a column that the others explain, which stands in for that once it is known
 MOST_GRADIENT_STEPS = 100  # on one model
 ITERATIVE_LEEWAY, ROUGH_LEEWAY = 2.5, 10.0  # on the goal, since each digit costs them as much as the last
 MODEL_SHARE = 0.8  # of that, which they aim for

@@ -76,6 +76,19 @@ class _Part:
             record["debt"] = np.inf
         return self._move(with_matrices=not record["iterative"])
 
+    def reconsider(self) -> None:
+        """Change the method, unless the factor shows the columns to be more alike than the choice assumed."""
+        record, qp = self.record, self.qp
+        if not record["iterative"] and record["free"] > 1:
+            latest = np.arange(record["free"] // 2, record["free"])
+            own = qp.order[latest]
+            explained = 1 - np.mean(qp.R[latest, latest] ** 2 / (qp.G[own, own] + qp.ridge[own]))
+            pace = -2 / np.log(np.clip(heuristics.CROWDING_MARGIN * explained, 1e-9, heuristics.MOST_CROWDING))
+            if pace > 1.1 * record["pace"]:
+                record["pace"], record["debt"] = pace, np.inf if record["renewed"] else record["debt"]
+                return
+        self.change_method()
+
     def change_method(self) -> None:
         record = self.record
         if record["iterative"]:
@@ -181,7 +194,7 @@ class ProxNewton(InnerSolver):
             elif halt == Halt.FULL:
                 part.grow()
             elif halt == Halt.CHANGE:
-                part.change_method()
+                part.reconsider()
             if record["halted"]:
                 record["work"] = 0.0
 
