@@ -11,9 +11,12 @@ from .runner import Result
 
 class Ledger:
     def __init__(self, file: Path) -> None:
-        self._file = file
-        saved = json.loads(file.read_text()) if file.exists() else {"rows": {}, "notes": {}}
-        self._rows, self.notes = saved["rows"], saved["notes"]
+        self._file, self.notes = file, {}
+        self._read()
+
+    def _read(self) -> None:
+        saved = json.loads(self._file.read_text()) if self._file.exists() else {"rows": {}, "notes": {}}
+        self._rows, self.notes = saved["rows"], saved["notes"] | self.notes
 
     def row(self, case: Case) -> Row | None:
         if case.name not in self._rows:
@@ -25,7 +28,8 @@ class Ledger:
         return [row for case in cases.values() if (row := self.row(case))]
 
     def enter(self, row: Row) -> None:
-        """Entrants that did not run this time keep their earlier results."""
+        """Entrants that did not run this time keep their earlier results, and so do other runs' problems."""
+        self._read()
         _, results = self._rows.setdefault(row.case.name, (row.shape, {}))
         for name, result in row.results.items():
             results[name] = dataclasses.asdict(dataclasses.replace(result, objectives=None))

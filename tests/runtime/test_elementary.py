@@ -17,7 +17,11 @@ def each(x):
 
 @pytest.mark.parametrize(
     ("row", "exact", "x"),
-    [(0, np.log, SIZES), (1, np.log1p, np.r_[SIZES, -SIZES[SIZES < 1]]), (2, np.expm1, np.r_[SIZES[SIZES < 700], -SIZES])],
+    [
+        (0, np.log, SIZES),
+        (1, np.log1p, np.r_[SIZES, -SIZES[SIZES < 1]]),
+        (2, np.expm1, np.r_[SIZES[SIZES < 700], -SIZES]),
+    ],
 )
 def test_they_agree_with_numpy_to_rounding(row, exact, x):
     np.testing.assert_allclose(each(x)[row], exact(x), rtol=1e-15)
