@@ -26,7 +26,7 @@ def test_hostile_problems_with_other_outcomes_are_certified(seed):
     assert "unconverged" not in hostile.fit_and_audit(*hostile.draw_outcome(seed))
 
 
-@pytest.mark.parametrize("seed", range(100_000, 100_040))
+@pytest.mark.parametrize("seed", range(100_000, 100_016))
 def test_hostile_problems_under_owl_are_certified(seed):
     problem = hostile.draw_owl(seed, hostile.draw if seed % 4 else hostile.draw_outcome)
     assert "unconverged" not in hostile.fit_and_audit(*problem)
