@@ -19,7 +19,7 @@ FITS = {
     "sl.SOSLassoClassifier([np.arange(100) // 5] * 2, alpha=0.05).fit([X, X], [y > 0, y < 0])",
 }
 SCIKIT_LEARN = "from sklearn.linear_model import Lasso; Lasso(0.1).fit(X, y)"
-REPEATS = 5
+REPEATS = 3
 
 
 def children_cpu_time() -> float:
