@@ -192,8 +192,8 @@ def write_values(structures: Sequence[Structure], values: np.ndarray, stem: Path
     """Save a value for each member of each structure: in one CIFTI file, or a GIFTI file for each hemisphere."""
     values = values.astype(np.float32)
     if is_cifti:
-        models = [_brain_model(structure) for structure in structures]
-        cifti = nib.Cifti2Image(values[None], (ScalarAxis([stem.name]), sum(models[1:], models[0])))
+        models = _brain_models(tuple((own.name, own.frame, own.members.astype("i8").tobytes()) for own in structures))
+        cifti = nib.Cifti2Image(values[None], (ScalarAxis([stem.name]), models))
         cifti.nifti_header.set_intent("ConnDenseScalar")
         cifti.to_filename(f"{stem}.dscalar.nii")
         return
@@ -203,6 +203,13 @@ def write_values(structures: Sequence[Structure], values: np.ndarray, stem: Path
         array = nib.gifti.GiftiDataArray(own, "NIFTI_INTENT_NONE", meta={"Name": stem.name})
         gifti = nib.GiftiImage(darrays=[array], meta=nib.gifti.GiftiMetaData({_STRUCTURE_KEY: f"Cortex{side}"}))
         gifti.to_filename(f"{stem}_hemi-{side[0]}.func.gii")
+
+
+@functools.lru_cache(1)
+def _brain_models(structures: tuple[tuple[str, Frame, bytes], ...]) -> BrainModelAxis:
+    """nibabel takes seconds to join them, and all of a study's maps usually have the same."""
+    first, *others = (_brain_model(Structure(name, frame, np.frombuffer(own, "i8"))) for name, frame, own in structures)
+    return sum(others, first)
 
 
 def _brain_model(structure: Structure) -> BrainModelAxis:
