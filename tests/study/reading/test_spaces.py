@@ -62,6 +62,7 @@ def test_nothing_passes_between_banks_hemispheres_or_structures(cortex):
     space.write(cortex.folder, {"x": space.places(np.arange(len(xyz)))[:, 0]}, chosen)
     written = nib.load(cortex.folder / "group_x.dscalar.nii")
     models, x = written.header.get_axis(1), written.get_fdata()[0]
+    assert models == MODELS
     np.testing.assert_array_equal(x < 0, np.char.endswith(models.name, "LEFT"))
     np.testing.assert_array_equal(x[models.volume_mask], 7 - 2 * models.voxel[models.volume_mask, 0])
 

@@ -61,6 +61,10 @@ class MeshSpace(Space):
         self.shape = (int(self._starts[-1]),)
         self.panel_height = 2.1 if all(own.is_surface for own in self.structures) else 2.6
         self._is_cifti = any(mask.data.is_cifti for mask in masks)
+        # Workbench combines only files that list their vertices and voxels in the same order.
+        layouts = (mask.data.structures for mask in masks if mask.data.is_cifti == self._is_cifti)
+        whole = (layout for layout in layouts if sum(len(own.members) for own in layout) == self.shape[0])
+        self._layout = next(whole, self.structures)
         self.cells = [np.concatenate([self._cells_of(own) for own in mask.structures]) for mask in masks]
         self._regions = Regions.on_mesh(maps, subjects[0], self.structures) if maps.atlas else None
 
@@ -131,8 +135,9 @@ class MeshSpace(Space):
         return columns | ({"region": self._regions.of_clusters(clusters, peaks)} if self._regions else {})
 
     def write(self, folder: Path, maps: Mapping[str, np.ndarray], covered: np.ndarray) -> None:
+        cells = np.concatenate([self._cells_of(own) for own in self._layout])
         for name, values in maps.items():
-            write_values(self.structures, values, folder / f"group_{name}", self._is_cifti)
+            write_values(self._layout, values[cells], folder / f"group_{name}", self._is_cifti)
 
     @functools.cached_property
     def _pictures(self) -> CortexPictures:
