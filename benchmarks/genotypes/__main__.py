@@ -15,7 +15,7 @@ from .cohort import Cohort
 from .runs import run_ours, run_peer, write_alphas
 
 MAIN = Cohort(50_000, 200_000)
-MEMORY_LIMIT = 1_500_000_000
+MEMORY_LIMIT = 2_000_000_000
 
 
 def whole_analysis(folder: Path, *, status: bool) -> dict[str, Any]:

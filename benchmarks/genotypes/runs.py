@@ -50,7 +50,9 @@ def objective(folder: Path, coef: np.ndarray) -> float:
 def _on_cores(command: list[Any], cores: int) -> str:
     allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
     pinned = ["taskset", "-c", allowed] if cores > 1 else []
-    options = {"env": with_threads(cores), "cwd": ROOT, "stdout": subprocess.PIPE, "text": True}
+    # Arrow's own allocator reserves a gigabyte that it never uses, which a limit would count.
+    environment = with_threads(cores) | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+    options = {"env": environment, "cwd": ROOT, "stdout": subprocess.PIPE, "text": True}
     return subprocess.run([*pinned, *map(str, command)], check=True, **options).stdout
 
 
