@@ -149,6 +149,8 @@ def test_a_saved_model_predicts_a_new_session_as_cross_decoding_does(lab, no_pic
     np.testing.assert_allclose(predicted.decision, result.predictions.decision, atol=1e-4)
     assert predicted.truth.tolist() == result.predictions.truth.tolist()
     assert f"s1 {result.summary['subjects']['s1']['test_score']:.3f}" in ran.output
+    chosen = predicted[predicted.subject == "s2"].sample(frac=1, random_state=0)
+    assert result.model.score(chosen) == pytest.approx({"s2": result.summary["subjects"]["s2"]["test_score"]})
 
     new.samples = {name: samples.drop(columns="label") for name, samples in new.samples.items()}
     unlabelled = sl.load(out).predict(new.write(files))

@@ -168,6 +168,7 @@ class StudyModel:
         """Each subject's balanced accuracy or R², over the rows of `predictions` whose truth is known."""
         if "truth" not in predictions:
             return {}
+        predictions = predictions.reset_index(drop=True)  # the caller may have chosen or sorted rows
         keep_case = self.settings.get("tables", {}).get("keep_case", False)
         truth, labels = pd.to_numeric(predictions.truth, errors="coerce").to_numpy(), predictions.truth.to_numpy(str)
         if self.outcomes:
