@@ -117,7 +117,8 @@ def test_compare_is_a_paired_test_against_the_same_study_under_another_penalty(t
     plain = group_study(tmp_path, 12, 0.7, 0.0, out=out)
     result = group_study(tmp_path, 12, 0.7, 0.0, out=out, model=model)
     assert result.n_reused == plain.n_fits
-    lasso = group_study(tmp_path, 12, 0.7, 0.0, model={"penalty": "lasso", "n_alphas": 6, "alpha_min_ratio": 0.05})
+    same_grid = {key: value for key, value in MODEL.items() if key != "l1_ratio"}
+    lasso = group_study(tmp_path, 12, 0.7, 0.0, model=same_grid | {"penalty": "lasso"})
     ours, theirs = ([own["test_score"] for own in each.summary["subjects"].values()] for each in (result, lasso))
     compared = result.summary["compare"]["lasso"]
     assert list(compared["subjects"].values()) == theirs

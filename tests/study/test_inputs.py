@@ -103,12 +103,12 @@ def test_an_atlas_on_its_own_grid_gives_sets_across_subjects(lab):
     np.testing.assert_array_equal(sets[0], np.flatnonzero((x == 0) | (x == 4)))
     np.testing.assert_array_equal(sets[1], np.flatnonzero(x < 0))
     assert len(sets) == 2 + np.count_nonzero(x == 8)
-    assert "outside the atlas" in plan.notes[0]
+    assert any("outside the atlas" in note for note in plan.notes)
 
 
 def test_several_set_sizes_are_crossed_with_the_ratios(lab):
     candidates = lab.check(model=MODEL | {"sets": {"shape": "cube", "diameter": [8, [8, 12, 16]]}}).work.candidates
-    assert [each.l1_ratio for each in candidates] == [0.3, 0.8, 0.3, 0.8]
+    assert [each.describe()["l1_ratio"] for each in candidates] == [0.3, 0.8, 0.3, 0.8]
     assert candidates[0].sets_name == "cubes of 8 mm, overlapping by 4"
     assert (candidates[0].penalty.sets.sizes.max(), candidates[2].penalty.sets.sizes.max()) == (16, 36)
 
