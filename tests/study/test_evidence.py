@@ -113,18 +113,18 @@ def test_a_pattern_has_the_sign_of_the_signal_and_nothing_of_a_suppressor(tmp_pa
 
 
 def test_compare_is_a_paired_test_against_the_same_study_under_another_penalty(tmp_path, no_pictures):
-    out, model = tmp_path / "out", MODEL | {"compare": ["lasso"]}
-    plain = group_study(tmp_path, 12, 0.7, 0.0, out=out)
-    result = group_study(tmp_path, 12, 0.7, 0.0, out=out, model=model)
+    out, exact = tmp_path / "out", MODEL | {"tol": 1e-9}  # so that no row near the boundary changes sides
+    plain = group_study(tmp_path, 12, 0.7, 0.0, out=out, model=exact)
+    result = group_study(tmp_path, 12, 0.7, 0.0, out=out, model=exact | {"compare": ["lasso"]})
     assert result.n_reused == plain.n_fits
-    same_grid = {key: value for key, value in MODEL.items() if key != "l1_ratio"}
+    same_grid = {key: value for key, value in exact.items() if key != "l1_ratio"}
     lasso = group_study(tmp_path, 12, 0.7, 0.0, model=same_grid | {"penalty": "lasso"})
     ours, theirs = ([own["test_score"] for own in each.summary["subjects"].values()] for each in (result, lasso))
     compared = result.summary["compare"]["lasso"]
     assert list(compared["subjects"].values()) == theirs
     assert compared["p_value"] == pytest.approx(stats.ttest_rel(ours, theirs).pvalue)
     with pytest.raises(FileExistsError, match="more comparisons"):
-        group_study(tmp_path, 12, 0.7, 0.0, out=out)
+        group_study(tmp_path, 12, 0.7, 0.0, out=out, model=exact)
 
 
 def test_prevalence_and_scores_that_all_agree():
