@@ -1,9 +1,14 @@
-"""Turning a user's file into text."""
+"""Turning a user's file into text, and sorting names."""
 
 import re
 import warnings
 
 _MOST_CONTROL_CHARACTERS = 0.03  # random bytes have three times this share
+
+
+def natural_order(text: object) -> list[str | int]:
+    """A sort key that puts run2 before run10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(text)))]
 
 
 def looks_binary(text: str) -> bool:

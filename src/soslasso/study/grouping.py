@@ -1,7 +1,6 @@
 """Labels as numbers, and groups of rows, which are given as one number for each row."""
 
 import functools
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Sized
 
@@ -10,11 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from soslasso.formats.labels import label_key
-
-
-def natural_order(text: object) -> list[str | int]:
-    """A sort key that puts run2 before run10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(text)))]
+from soslasso.runtime.text import natural_order
 
 
 class Vocabulary:

@@ -3,7 +3,6 @@
 import glob
 import mmap
 import os
-import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from soslasso.runtime.extras import import_extra
+from soslasso.runtime.text import natural_order
 
 Bytes = NDArray[np.uint8]
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -101,10 +101,6 @@ class BedFile:
             self._memory.madvise(mmap.MADV_WILLNEED, start, (last + 1) * self.calls.shape[1] + _HEADER - start)
 
 
-def _in_natural_order(name: str) -> list[Any]:
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
-
-
 def _beds(given: str) -> list[Path]:
     """Those that a path means. It may lack the suffix, as PLINK's --bfile does, or have wildcards."""
     path = Path(given)
@@ -115,7 +111,7 @@ def _beds(given: str) -> list[Path]:
     if path.is_file():
         return [path]
     if matches := glob.glob(str(path)):  # noqa: PTH207  The pattern may be absolute.
-        return [Path(match) for match in sorted(matches, key=_in_natural_order)]
+        return [Path(match) for match in sorted(matches, key=natural_order)]
     raise FileNotFoundError(f"{path} does not exist.")
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from soslasso.formats.labels import listing
 from soslasso.runtime.extras import import_extra
-from soslasso.study.grouping import natural_order
+from soslasso.runtime.text import natural_order
 from soslasso.study.reading.bids import entities
 
 # By pybids's names, the keys in file names that tell runs apart, and those that tell a run's versions apart.

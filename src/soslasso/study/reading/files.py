@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from soslasso.study.grouping import natural_order
+from soslasso.runtime.text import natural_order
 from soslasso.study.reading.bids import space_of
 from soslasso.study.reading.bids_subjects import BidsStudy
 from soslasso.study.reading.derivatives import NO_SPACE
