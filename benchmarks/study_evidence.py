@@ -1,9 +1,9 @@
 """Error rates and power of the evidence test, through the whole workflow with tuning.
 
-    python -m benchmarks.study_evidence null|signal|covariates [--studies N] [--seed 0] [--keep FILE]
+    python -m benchmarks.study_evidence null|signal|covariates|sizes [--studies N] [--seed 0] [--keep FILE]
 
 "null" has no signal, in designs of 6 to 27 subjects and of one. "signal" sets the evidence map beside the permutation
-map of weights. In "covariates", the only signal is reaction time.
+map of weights. In "covariates", the only signal is reaction time. "sizes" weights an atlas's unequal regions in both ways.
 """
 
 import numpy as np
@@ -156,9 +156,45 @@ def covariate_table(rows):
         print(f"{name}: {np.mean(scores):.3f} ± {stats.sem(scores):.3f} in {len(rows)} studies")
 
 
+REGION_SIZES = [16] * 25 + [400] * 5
+
+
+def unequal_regions(folder, rng, weights, **model):
+    """Eight subjects on a line. Each has signal in half of the first small region, and in a tenth of the last large one."""
+    runs, subjects = np.repeat(np.arange(4), 16), {}
+    atlas = np.repeat(np.arange(len(REGION_SIZES)) + 1, REGION_SIZES)
+    np.save(folder / "atlas.npy", atlas)
+    small, large = np.flatnonzero(atlas == 1), np.flatnonzero(atlas == atlas[-1])
+    for index in range(8):
+        X, labels = rng.standard_normal((len(runs), len(atlas))), shuffled_within(rng, runs)
+        informative = np.append(rng.choice(small, 8, replace=False), rng.choice(large, 40, replace=False))
+        X[:, informative] += 0.45 * (labels[:, None] - 0.5) * rng.choice([-1, 1], len(informative))
+        subjects[f"s{index}"] = X, 2.0 * np.arange(len(atlas))[:, None], {"label": labels, "run": runs}
+    sets = {"atlas": "atlas.npy", "weights": weights}
+    result = matrix_study(folder, subjects, runs="run", model=model | {"sets": sets}).run(jobs=1)
+    regions = atlas[np.round(result.evidence.x.to_numpy() / 2).astype(int)]
+    found = [1 in regions, atlas[-1] in regions, any((regions > 2) & (regions < atlas[-1] - 1))]
+    return [result.summary["test_score"], *found]
+
+
+def sizes_study(folder, seed, number):
+    return {
+        weights: unequal_regions(folder, np.random.default_rng([seed, number]), weights, n_alphas=10, tol=1e-3)
+        for weights in ("equal", "size")
+    }
+
+
+def sizes_table(rows):
+    print("| `weights` | accuracy | the small region is found | the large one | any other |\n" + "|---" * 5 + "|")
+    for weights in rows[0]:
+        figures = np.mean([row[weights] for row in rows], axis=0)
+        print('| `"{}"` | {:.3f} | {:.0%} | {:.0%} | {:.0%} |'.format(weights, *figures))
+
+
 def main():
     kinds = {"null": (null_study, null_table), "signal": (signal_study, signal_table)}
     kinds["covariates"] = covariate_study, covariate_table
+    kinds["sizes"] = sizes_study, sizes_table
     arguments = study_arguments(__doc__, kinds)
     study, table = kinds[arguments.kind]
     table(run_numbered(study, arguments))

@@ -62,7 +62,7 @@ class Plan:
             [own.tested, own.covariates, clean and clean.runs]
             for own, clean in zip(self.subjects, work.cleanings, strict=True)
         ]
-        sets = [[own.indptr, own.indices] for own in work.sets.values()]
+        sets = [[own.indptr, own.indices, weights] for own, weights in work.sets.values()]
         choices = [
             settings.model.model_dump(exclude={"sets", "compare"}),
             settings.glm,
@@ -120,7 +120,7 @@ class Plan:
         lines.append(f"Blocks: {self.blocks.statement}")
         if self.scheme.statement not in self.notes:
             lines.append(f"Items: {self.scheme.statement}")
-        for name, sets in work.sets.items():
+        for name, (sets, _) in work.sets.items():
             lines.append(f"Sets: {len(sets):,} ({name}), with {len(sets.indices):,} memberships")
         penalty = work.settings.model.penalty
         lines.append(f"Models: {penalty}, {len(work.candidates)} penalties x {len(work.grid)} alphas")

@@ -46,7 +46,7 @@ def edges(work: StudyWork, table: CVResult, choice: Choice) -> list[str]:
     is_outermost = len(mixes) > 2 and chosen.mix in {min(mixes), max(mixes)} - {0, 1}
     if is_outermost and beats_all([each.mix != chosen.mix for each in work.candidates]):
         found.append(f"the best {chosen.mix_name}, {chosen.mix:g}, is on the grid's edge.")
-    sizes = {name: sets.sizes.mean() for name, sets in work.sets.items()}
+    sizes = {name: sets.sizes.mean() for name, (sets, _) in work.sets.items()}
     is_outermost = len(sizes) > 2 and sizes[chosen.sets_name or ""] in (min(sizes.values()), max(sizes.values()))
     if is_outermost and beats_all([each.sets_name != chosen.sets_name for each in work.candidates]):
         found.append(f"the best sets, {chosen.sets_name}, are on the edge of the sizes tried.")

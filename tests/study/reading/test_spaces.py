@@ -46,7 +46,7 @@ def test_nothing_passes_between_banks_hemispheres_or_structures(cortex):
     plan = cortex.check(cifti=True)
     space, xyz = plan.work.space, plan.subjects[0].xyz
     structure = MODELS.name[cdist(xyz, MODEL_XYZ).argmin(axis=1)]
-    (sets,) = plan.work.sets.values()
+    ((sets, _),) = plan.work.sets.values()
     assert all(len(set(np.tile(structure, 2)[members])) == 1 and members[-1] >= len(xyz) for members in sets)
     smooth, near = space.smooth(1, 1.0 * (left := structure == "CIFTI_STRUCTURE_THALAMUS_LEFT"))
     assert smooth[left].sum() == pytest.approx(36) and not smooth[~left].any() and not near[~left].any()
@@ -91,7 +91,7 @@ def test_an_atlas_on_the_surface_names_clusters_and_keeps_hemispheres_apart(cort
         peaks = np.array([0, 9, VERTEX, N + FACING])
         clusters = work.space.clusters(np.isin(np.arange(2 * N), [*peaks, 10]))
         assert work.space.describe_clusters(clusters, peaks)["region"].tolist() == ["", "front", "front", "back"]
-        assert next(iter(work.sets.values())).sizes.tolist() == [268, 268, 288, 288] + [1] * 40
+        assert next(iter(work.sets.values())).sets.sizes.tolist() == [268, 268, 288, 288] + [1] * 40
 
 
 def test_an_atlas_in_a_volume_names_clusters_from_its_table(lab):

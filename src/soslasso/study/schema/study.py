@@ -29,6 +29,7 @@ class SetsSection(Section):
     atlas: Path | None = None
     file: Path | None = None
     duration: Several[Samples] | None = None  # for data through time; the whole window
+    weights: Literal["equal", "size"] | None = None  # by size for an atlas, and on a mesh
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
