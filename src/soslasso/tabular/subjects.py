@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from soslasso.formats.tables import Factor, Table
+from soslasso.resampling.likeness import Likeness, likeness
 from soslasso.tabular.groupings import Grouping, group_sizes, possible_groupings
-from soslasso.tabular.likeness import Likeness, likeness
 from soslasso.tabular.roles import Roles
 from soslasso.tabular.settings import Settings
 
