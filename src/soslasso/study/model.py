@@ -92,7 +92,7 @@ class Decoder:
         if cleaning:
             X, covariates = cleaning.levelled(X, np.ones(n_rows, bool))
         decisions = np.zeros((len(self.level), n_rows, self.level.shape[1])) + self.level[:, None]
-        for name, column in zip(subject.covariates, covariates.T, strict=True):
+        for name, column in zip(cleaning.names if cleaning else (), covariates.T, strict=True):
             if name not in self.effects:
                 raise ValueError(f"{subject.table_file} has rows with {name}, which the study had not")
             decisions += column[:, None] * self.effects[name][:, None]
@@ -144,9 +144,11 @@ class StudyModel:
         windows, tables = Windows(**self.windows), []
         several = not isinstance(self.settings.get("target"), str)
         for subject in subjects:
-            cleaning = cleaning_of(subject, settings, fitting=False)
             with naming(subject.id):
-                decisions = self._decoder_of(subject).decide(subject, windows, cleaning)
+                decoder = self._decoder_of(subject)
+            cleaning = cleaning_of(subject, settings, decoder.effects)
+            with naming(subject.id):
+                decisions = decoder.decide(subject, windows, cleaning)
             rows = {"subject": subject.id, "row": subject.rows}
             rows |= {
                 name: subject.labels[role]
@@ -211,12 +213,12 @@ def final_model(plan: Plan, findings: StudyFindings) -> StudyModel:
             cut = windows.cut(X, window)
             means[window] = cut[subject.trains].mean(axis=0)
             level[window] += w @ means[window]
-            if covariates.size:
-                centre, slopes = Cleaning.effects(cut, covariates, subject.trains)
+            if cleaning and cleaning.names:
+                centre, slopes = cleaning.effects(cut, covariates, subject.trains)
                 effects[:, window] = -slopes @ w.T
                 level[window] -= centre @ effects[:, window]
         places = np.asarray(subject.xyz if subject.mask else subject.columns)[used]
-        by_name = dict(zip(subject.covariates, effects, strict=True))
+        by_name = dict(zip(cleaning.names if cleaning else (), effects, strict=True))
         decoders[subject.id] = Decoder(places, subject.n_columns, weights, means, level, by_name)
     settings = work.settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     outcomes = work.target.outcomes if work.target.classes else None

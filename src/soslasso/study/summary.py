@@ -13,6 +13,7 @@ from soslasso.study.claims.evidence import own_p_values
 from soslasso.study.claims.group_evidence import tested_across
 from soslasso.study.claims.population import Estimate, RowScore, group_mean, prevalence, within_subject
 from soslasso.study.claims.scores import dimension_scores, matrix_scores, subject_score
+from soslasso.study.grouping import codes, first_rows
 from soslasso.study.plan import FORMAT_VERSION, Plan
 from soslasso.study.statistics.permutations import p_values
 from soslasso.study.tuning import describe_choice
@@ -43,8 +44,10 @@ def _row_score(work: StudyWork, decisions: Decisions) -> RowScore:
 
 def _interval(work: StudyWork, estimate: Estimate) -> list[float] | None:
     if work.target.classes:  # scores that are all perfect show no scatter, yet one more block could be missed
-        n_blocks = sum(len(np.unique(blocks[rows])) for blocks, rows in zip(work.blocks, work.tested, strict=True))
-        estimate = estimate._replace(error=max(estimate.error, _LEAST_ERROR_IN_BLOCKS / n_blocks))
+        subjects = zip(work.blocks, map(work.target.outcome_codes, work.y), work.tested, strict=True)
+        classes = np.concatenate([y[rows][first_rows(codes(blocks, y)[rows])] for blocks, y, rows in subjects])
+        one_block = 1 / (len(work.target.outcomes) * np.bincount(classes).min())  # of the rarest class
+        estimate = estimate._replace(error=max(estimate.error, _LEAST_ERROR_IN_BLOCKS * one_block))
     interval = estimate.interval
     return None if interval is None else np.clip(interval, *_SCORE_RANGES[work.target.metric]).tolist()
 

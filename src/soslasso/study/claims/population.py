@@ -35,9 +35,9 @@ class Estimate(NamedTuple):
         return float(2 * stats.t.sf(abs(self.value) / self.error, self.freedom))
 
 
-def _jackknife(work: StudyWork, subject: int, score: RowScore, numbers: np.ndarray) -> np.ndarray:
+def _jackknife(work: StudyWork, subject: int, score: RowScore, units: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """A subject's score without each of these units, scaled so that its squared deviations add up to its variance."""
-    units, tested = work.units.unit[subject], work.tested[subject]
+    tested = work.tested[subject]
     if len(np.unique(units[tested])) < 2:
         return np.full(len(numbers), np.nan)
     without = np.array([score(subject, tested & (units != unit)) for unit in numbers])
@@ -46,8 +46,9 @@ def _jackknife(work: StudyWork, subject: int, score: RowScore, numbers: np.ndarr
 
 def within_subject(work: StudyWork, subject: int, score: RowScore) -> Estimate:
     """One subject's score, with its error from leaving out each unit of its rows in turn."""
-    numbers = np.unique(work.units.unit[subject][work.tested[subject]])
-    error = np.linalg.norm(_jackknife(work, subject, score, numbers))
+    units = work.units.of_score[subject]
+    numbers = np.unique(units[work.tested[subject]])
+    error = np.linalg.norm(_jackknife(work, subject, score, units, numbers))
     return Estimate(score(subject, work.tested[subject]), float(error), len(numbers) - 1)
 
 
@@ -59,7 +60,8 @@ def group_mean(work: StudyWork, score: RowScore) -> Estimate:
     scores = np.array([score(subject, rows) for subject, rows in enumerate(work.tested)])
     variance, freedom = scores.var(ddof=1) / count, count - 1
     if work.units.shared:
-        shares = np.array([_jackknife(work, subject, score, np.arange(work.units.count)) for subject in range(count)])
+        items = np.arange(work.units.count)
+        shares = np.array([_jackknife(work, subject, score, own, items) for subject, own in enumerate(work.units.unit)])
         # What subjects have in common is their covariances. Their own noise is in their scatter already.
         variance += np.fmax(np.sum(shares.sum(axis=0) ** 2) - np.sum(shares**2), 0) / count**2
         freedom = min(freedom, work.units.count - 1)

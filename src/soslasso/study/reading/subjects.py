@@ -35,7 +35,7 @@ class Subject:
     onsets: np.ndarray | None = None  # of events, in seconds on one clock for all the runs
     n_times = 1  # X has this many columns for each channel, side by side
     seconds: np.ndarray | None = None  # of those samples, where the file says
-    merged = False  # whether each row sums up several
+    merged = False  # whether each row is the estimate of a block or a condition
     incomplete = np.empty(0, np.int64)  # the features that lack a value, and so are blank
     n_columns = 0  # of a matrix, before its mask
     dropped_trials = 0
@@ -126,8 +126,7 @@ class Subject:
         self.y = y[kept].astype(np.int64) if has_classes else y[kept]
         self.rows, self.labels = self.rows[kept], {role: column[kept] for role, column in self.labels.items()}
         self.covariates = {name: column[kept] for name, column in self.covariates.items()}
-        self.merged |= bool(settings.average)
-        self.onsets = None if self.merged or self.onsets is None else self.onsets[kept]
+        self.onsets = None if self.merged or settings.average or self.onsets is None else self.onsets[kept]
         self._blank_incomplete_features()
         if fitting and not any((part != self.X[0]).any() for part in self._chunks()):
             raise ValueError(f"every feature of {self.file} is constant, or missing. Is the mask right?")

@@ -74,7 +74,7 @@ def _named_blocks(subject: Subject, names: np.ndarray, whose: str) -> np.ndarray
 
 
 def _shows_time(subject: Subject, target: Target) -> bool:
-    """Whether the rows' order can be that of time, which it is not for averages or in a sorted table."""
+    """Whether the rows' order can be time's, which it is not in a sorted table. An average has its first's place."""
     if subject.merged:
         return False
     if subject.onsets is not None:
@@ -94,7 +94,7 @@ def _find_blocks(subjects: Sequence[Subject], target: Target) -> BlockDecision:
     for subject in subjects:
         subject.block = _stretches(subject, subject.y, subject.cells)
     block_starts = [subject.in_time[first_rows(subject.block[subject.in_time])] for subject in subjects]
-    if target.is_nominal or _change(subjects, block_starts, target) > _MOST_CHANGE:
+    if _is_categorical(subjects, target) or _change(subjects, block_starts, target) > _MOST_CHANGE:
         return BlockDecision("labels", f"{measured} So the labels come in blocks, which stay whole.")
     memory = 1 / max(change, 1e-9)  # in rows, since `change` is 1 less the autocorrelation
     for subject in subjects:
@@ -102,20 +102,29 @@ def _find_blocks(subjects: Sequence[Subject], target: Target) -> BlockDecision:
     return BlockDecision("time", f"{measured} It changes slowly, so stretches of time are blocks, which stay whole.")
 
 
+def _is_categorical(subjects: Sequence[Subject], target: Target) -> bool:
+    """Tables often list like items together, so their likeness counts only where onsets prove the order."""
+    return bool(target.classes) or (target.is_nominal and subjects[0].onsets is None)
+
+
 def _change(subjects: Sequence[Subject], rows: Sequence[np.ndarray], target: Target) -> float:
-    """Von Neumann's ratio: the squared steps between these rows, over their mean in shuffles within runs."""
-    observed, expected, n_steps = 0.0, 0.0, 0
+    """Von Neumann's ratio: the squared steps between these rows, over their mean in shuffles within runs.
+
+    Of several responses, it is that of the one which changes least.
+    """
+    is_categorical, sums, n_steps = _is_categorical(subjects, target), [], 0
     for subject, in_time in zip(subjects, rows, strict=True):
+        y, runs = subject.y[in_time], subject.runs[in_time]
         # With a column for each class, every change of class is a step of one size.
-        values = target.as_columns(subject.y[in_time])
-        runs = subject.runs[in_time]
+        values = target.as_columns(y) if is_categorical else target.standardised(y)
+        axis = None if is_categorical else 0
         for run in np.split(values, np.flatnonzero(runs[1:] != runs[:-1]) + 1):
-            observed += np.sum(np.diff(run, axis=0) ** 2)
-            expected += 2 * np.sum((run - run.mean(axis=0)) ** 2)
+            sums.append([np.sum(np.diff(run, axis=0) ** 2, axis), 2 * np.sum((run - run.mean(axis=0)) ** 2, axis)])
             n_steps += len(run) - 1
+    observed, expected = np.reshape(np.sum(sums, axis=0), (2, -1))
     if not n_steps:
         return 1.0
-    return observed / expected if observed else 0.0
+    return float(np.divide(observed, expected, np.zeros(len(observed)), where=observed > 0).min())
 
 
 def _stretches(subject: Subject, *columns: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from soslasso.data import Dataset
 from soslasso.losses import get_loss
@@ -13,6 +14,7 @@ from soslasso.study.reading.subjects import Subject
 from soslasso.study.schema import MAX_FOLDS, StudyFile
 from soslasso.study.statistics.blocks import BlockDecision, stretches_of_time
 from soslasso.study.statistics.items import Items
+from soslasso.study.statistics.leaks import refuse_copies, refuse_unnamed_groups
 from soslasso.study.target import Target
 
 # One is tested, one tunes, and one trains.
@@ -46,6 +48,8 @@ def assign_folds(
         folds, origin = by_item or _make_folds(subjects, target, settings, blocks, items)
         for subject, own in zip(subjects, folds, strict=True):
             subject.fold = own
+            if settings.blocks is None:
+                refuse_unnamed_groups(subject, target, settings)
         names = [str(number + 1) for number in range(max(FEWEST_FOLDS, 1 + max(map(np.max, folds))))]
     if settings.generalize:
         names = _join_untrained_folds(subjects, names)
@@ -55,6 +59,7 @@ def assign_folds(
             f"in {origin} ({subjects[0].table_file}). Name a column of folds with 'folds'."
         )
     _check_training_rows(subjects, target, names, blocks)
+    refuse_copies(subjects)
     return names, origin
 
 
@@ -109,21 +114,30 @@ def _make_folds(
         _refuse_seed(settings, "stretches of time")
         count = min(settings.n_folds, *(own.max() + 1 for own in stretches))
         return [own % count for own in stretches], "stretches of time"
+    # The blocks beside a block have other labels and share its noise, so training on them gives scores below chance.
+    in_order = blocks.kind == "labels" and "seed" not in settings.model_fields_set
     origin = f"a {'stratified ' if target.classes else ''}shuffle with seed {settings.seed}"
     groups = [subject.block for subject in subjects]
     if items:
         numbers = split_like(items.numbers, groups)
         with_repeats = [linked(own, block) for own, block in zip(numbers, groups, strict=True)]
         if _most_folds(subjects, with_repeats, target) >= FEWEST_FOLDS:
-            groups, origin = with_repeats, f"{origin} that keeps each item in one fold"
+            groups, origin, in_order = with_repeats, f"{origin} that keeps each item in one fold", False
     count = max(FEWEST_FOLDS, min(settings.n_folds, _most_folds(subjects, groups, target)))
     folds = []
     for subject, group in zip(subjects, groups, strict=True):
         first = first_rows(group)
         strata = subject.y[first] if target.classes else np.zeros(len(first))
         # One seed for all: subjects who saw the same items get the same folds.
-        folds.append(deal_folds(count, strata, None, np.random.RandomState(settings.seed))[group])
-    return folds, origin
+        random = np.random.RandomState(settings.seed)
+        folds.append((_in_order(count, strata) if in_order else deal_folds(count, strata, None, random))[group])
+    return folds, "successive blocks" if in_order else origin
+
+
+def _in_order(count: int, strata: np.ndarray) -> np.ndarray:
+    """Cut each stratum's blocks, which are numbered in order of time, into even stretches."""
+    within = pd.Series(strata).groupby(strata)
+    return (within.cumcount() * count // within.transform("size")).to_numpy()
 
 
 def _most_folds(subjects: Sequence[Subject], groups: Sequence[np.ndarray], target: Target) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from soslasso.study.grouping import codes, first_rows, group_means, is_split
 from soslasso.study.reading.subjects import Subject
+from soslasso.study.statistics.folds import FEWEST_FOLDS
 from soslasso.study.statistics.permutations import Permutations
 from soslasso.study.target import Target
 
@@ -16,6 +17,7 @@ _MOST_UNITS = 40
 FEWEST_UNITS = 12
 # Two folds each train the model that is tested on the other, so every pair's product counts twice.
 _PAIRS_OF_FOLDS = 2.0
+_UNEVEN = 0.1  # the share of the labels' variance that lies between runs
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Units:
     """For each subject's rows, the `unit` (-1 if it is not tested) and the `cell` within which it is compared.
 
     Units that are `shared` are the same items in every subject. `kind` says what they are. A sum over units varies
-    `inflation` times as much as their scatter suggests.
+    `inflation` times as much as their scatter suggests. The units `of_score` are the same, or else whole runs or folds.
     """
 
     unit: list[np.ndarray]
@@ -32,6 +34,7 @@ class Units:
     shared: bool
     kind: str
     inflation: list[float]
+    of_score: list[np.ndarray]
 
 
 def find_units(subjects: Sequence[Subject], target: Target, permutations: Permutations, crossed: bool) -> Units:
@@ -48,7 +51,18 @@ def find_units(subjects: Sequence[Subject], target: Target, permutations: Permut
     cells = [_cells(subject, target) for subject in subjects]
     twice = 1.0 if crossed else _PAIRS_OF_FOLDS
     inflation = [twice / _left_by_centring(target, *own) for own in zip(subjects, units, cells, strict=True)]
-    return Units(units, cells, 1 + max(map(np.max, units)), items is not None, kind, inflation)
+    of_score = [_score_units(target, *own) for own in zip(subjects, units, strict=True)]
+    return Units(units, cells, 1 + max(map(np.max, units)), items is not None, kind, inflation, of_score)
+
+
+def _score_units(target: Target, subject: Subject, units: np.ndarray) -> np.ndarray:
+    """A run's or a site's level moves all its predictions at once, which changes the score if its labels are uneven."""
+    parts = codes(subject.runs if "runs" in subject.labels else subject.fold)
+    within, total = (np.sum(_centred_labels(subject, target, own) ** 2) for own in (parts, codes(subject.tested)))
+    n_parts, n_rows = len(np.unique(parts[subject.tested])), np.count_nonzero(subject.tested)
+    is_uneven = 1 - within / total > _UNEVEN + (n_parts - 1) / n_rows  # the second is what chance gives
+    is_coarser = FEWEST_FOLDS <= n_parts < len(np.unique(units[subject.tested]))
+    return _pooled(parts, subject.tested) if is_uneven and is_coarser else units
 
 
 def _pooled(groups: np.ndarray, tested: np.ndarray) -> np.ndarray:
