@@ -3,7 +3,8 @@
     python -m benchmarks.study_evidence null|signal|covariates|sizes [--studies N] [--seed 0] [--keep FILE]
 
 "null" has no signal, in designs of 6 to 27 subjects and of one. "signal" sets the evidence map beside the permutation
-map of weights. In "covariates", the only signal is reaction time. "sizes" weights an atlas's unequal regions in both ways.
+map of weights. In "covariates", the only signal is reaction time.
+"sizes" weights an atlas's unequal regions in both ways.
 """
 
 import numpy as np
@@ -160,7 +161,7 @@ REGION_SIZES = [16] * 25 + [400] * 5
 
 
 def unequal_regions(folder, rng, weights, **model):
-    """Eight subjects on a line. Each has signal in half of the first small region, and in a tenth of the last large one."""
+    """Eight subjects on a line. Half of the first small region has signal, and a tenth of the last large one."""
     runs, subjects = np.repeat(np.arange(4), 16), {}
     atlas = np.repeat(np.arange(len(REGION_SIZES)) + 1, REGION_SIZES)
     np.save(folder / "atlas.npy", atlas)
