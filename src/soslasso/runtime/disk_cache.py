@@ -19,12 +19,13 @@ from numba.core import caching, serialize
 
 import soslasso
 from soslasso.runtime.fingerprint import fingerprint
+from soslasso.runtime.linking import Callee
 from soslasso.runtime.progress import announce_compiling
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-# The one file whose code is in kernels that do not name it.
-_RETURNING = hashlib.sha256(Path(__file__).with_name("returning.py").read_bytes()).hexdigest()
-_VERSIONS = (soslasso.__version__, numba.__version__, sys.version, _RETURNING)
+# The files that shape the code of kernels that do not name them.
+_COMPILER = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("linking.py", "returning.py"))
+_VERSIONS = (soslasso.__version__, numba.__version__, sys.version, hashlib.sha256(_COMPILER).hexdigest())
 
 
 def keep_on_disk(compiled: Any, *settings: Any) -> None:
@@ -69,6 +70,9 @@ class _DiskCache(caching.NullCache):
         if self._storage is None:
             return None
         file = self._file(signature, context)
+        if "no_cpython_wrapper" in getattr(self._compiled, "targetoptions", ()):
+            library = Callee(context.codegen(), file.name)
+            context = context.subtarget(codegen=lambda: library)
         # Unpickling can fail in any way. Whatever is wrong with the file, compiling again mends it.
         with contextlib.suppress(Exception):
             content = file.read_bytes()

@@ -15,7 +15,7 @@ from soslasso.linalg.gram import extend_gram, subtract_curved
 from soslasso.linalg.quadratic import Quadratic, minimise, refactor
 from soslasso.losses.evaluate import Derivatives, Response, evaluate_part
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inner_kernel, kernel, spliced_kernel, unsigned
+from soslasso.runtime.compiling import inner_kernel, lean_kernel, unsigned
 from soslasso.solvers import heuristics
 from soslasso.solvers.prox_newton.candidates import (
     admit,
@@ -46,7 +46,7 @@ class Halt(IntEnum):
     FACTOR = 6  # it is large enough for LAPACK
 
 
-@kernel
+@lean_kernel
 def advance(
     response: Response, rows: RowVectors, run: RunInput, out: RunOutput,
     qp: Quadratic, candidates: Ints, records: np.ndarray, budget: Ints, scratch: Floats,
@@ -112,7 +112,7 @@ def advance(
     return Halt.FINISHED.value
 
 
-@spliced_kernel
+@inner_kernel
 def _resume(part: PartRecord, response: Response, rows: RowVectors, run: RunInput) -> None:
     part.loss = evaluate_part(response, part.lo, part.hi, rows.margin, rows.local)
     if part.alpha == 0:
@@ -123,7 +123,7 @@ def _resume(part: PartRecord, response: Response, rows: RowVectors, run: RunInpu
     part.speed = 0.0  # that move from nowhere measures nothing
 
 
-@spliced_kernel
+@inner_kernel
 def _begin_alpha(part: PartRecord, response: Response, rows: RowVectors, run: RunInput) -> None:
     """Move on to the next alpha, and guess from the last two where the path is heading."""
     fall = np.log(part.alpha / run.alphas[part.at])
@@ -173,7 +173,7 @@ def _begin_step(part: PartRecord, run: RunInput, qp: Quadratic, l2: Floats, old:
     part.goal = run.relative[part.at] * part.objective + run.absolute
 
 
-@spliced_kernel
+@inner_kernel
 def _minimise_model(part: PartRecord, qp: Quadratic, l2: Floats, new: Floats, budget: int) -> int:
     """Take qp.w and `new` to the model's minimum. Return the iterations that this counts for."""
     count, rounds = part.count, 0
@@ -209,7 +209,7 @@ def _correct_ridge(qp: Quadratic, l2: Floats, before: Floats) -> float:
     return gap
 
 
-@spliced_kernel
+@inner_kernel
 def _search_line(
     part: PartRecord, response: Response, rows: RowVectors, columns: Columns,
     own: Ints, qp: Quadratic, l2: Floats, old: Floats, new: Floats,
