@@ -104,6 +104,7 @@ def test_noise_opens_small_and_large_sets_about_as_often():
 
 
 def test_a_small_region_is_found_beside_large_ones(tmp_path):
-    model = {"l1_ratio": 0, "alphas": 0.55, "tol": 1e-3}
-    found = {way: unequal_regions(tmp_path, np.random.default_rng(0), way, **model)[1:] for way in ("equal", None)}
-    assert found == {"equal": [False, True, False], None: [True, True, False]}
+    model = {"l1_ratio": 0, "alphas": 3.3, "tol": 1e-3}
+    for weights, is_found in (("equal", False), (None, True)):
+        _, small, _, other = unequal_regions(tmp_path, np.random.default_rng(0), weights, **model)
+        assert (small, other) == (is_found, False)

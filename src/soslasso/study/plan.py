@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 
 import soslasso
+from soslasso.formats.far_values import far_value
 from soslasso.resampling.driver import count_fits
 from soslasso.study.claims.group_evidence import FEWEST_SUBJECTS, tested_across
 from soslasso.study.grouping import codes, is_split
@@ -24,7 +25,7 @@ from soslasso.study.statistics.folds import assign_folds
 from soslasso.study.statistics.items import Items, named_items
 from soslasso.study.statistics.scheme import Scheme, choose_scheme
 from soslasso.study.statistics.units import FEWEST_UNITS
-from soslasso.study.target import find_target
+from soslasso.study.target import Target, find_target
 from soslasso.study.work import StudyWork
 
 # Of the checkpoints and the results. Raise it when either changes in meaning.
@@ -143,6 +144,7 @@ def make_plan(settings: StudyFile, folder: Path, cache: Path | None = None) -> P
     work = StudyWork(subjects, target, settings, scheme.permutations, space, folder)
     rivals: dict[str, StudyWork] = {name: work.rival(name, subjects, folder) for name in settings.model.compare or ()}
     notes += _test_notes(settings, blocks, scheme) + _evidence_notes(work, items) + _covariate_notes(subjects)
+    notes += _target_notes(subjects, target)
     notes += by_subject({subject.id: subject.notes for subject in subjects})
     return Plan(work, rivals, subjects, fold_names, fold_origin, blocks, scheme, notes)
 
@@ -194,6 +196,18 @@ def _evidence_notes(work: StudyWork, items: Items | None) -> list[str]:
                 "items, and not of new items."
             )
     return notes
+
+
+def _target_notes(subjects: list[Subject], target: Target) -> list[str]:
+    if target.classes or target.responses or (far := far_value(np.concatenate([own.y for own in subjects]))) is None:
+        return []
+    subject = next(subject for subject in subjects if far in subject.y)
+    caution = (
+        f"{subject.place(subject.rows[np.argmax(subject.y == far)])}: {far:g} is far from the rest of "
+        f"'{target.column}', and may decide the score. If it is a slip or stands for a missing value, leave such rows "
+        "out with 'include'."
+    )
+    return [Caution(caution)]
 
 
 def _covariate_notes(subjects: list[Subject]) -> list[str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from soslasso.formats.far_values import far_value
 from soslasso.study.grouping import Vocabulary
 from soslasso.study.notes import Caution
 from soslasso.study.reading.subjects import Subject
@@ -124,17 +123,6 @@ def _check_named(named: list[str], found: Vocabulary, where: str) -> None:
         raise ValueError(f"There is no class '{absent[0]}' in {where}, which has {', '.join(found.names[:20])}.")
 
 
-def _point_out_far_values(subjects: Sequence[Subject], target: Target, notes: list[str]) -> None:
-    values = [np.where(subject.included, target.values(subject), np.nan) for subject in subjects]
-    if (far := far_value(np.concatenate(values))) is not None:
-        subject, own = next(pair for pair in zip(subjects, values, strict=True) if far in pair[1])
-        caution = (
-            f"{subject.place(int(np.argmax(own == far)))}: {far:g} is far from the rest of '{target.column}', and "
-            "may decide the score. If it is a slip or stands for a missing value, leave such rows out with 'include'."
-        )
-        notes.append(Caution(caution))
-
-
 def find_target(subjects: Sequence[Subject], settings: StudyFile, folder: Path, notes: list[str]) -> Target:
     """Tell classes from numbers, and check the classes that the study names."""
     column, keep_case = settings.target, settings.tables.keep_case
@@ -157,9 +145,7 @@ def find_target(subjects: Sequence[Subject], settings: StudyFile, folder: Path, 
                 'stand for classes, set kind = "classes".'
             )
             notes.append(Caution(caution))
-        target = Target(column, None)
-        _point_out_far_values(subjects, target, notes)
-        return target
+        return Target(column, None)
     where = _where(column, subjects)
     _check_named(named, found, where)
     if settings.classes:
