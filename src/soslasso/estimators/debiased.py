@@ -38,11 +38,12 @@ class DebiasedLasso(LinearRegressor):
     """The lasso with its bias removed, so that each coefficient has an interval and a p-value.
 
     This is Zhang and Zhang's estimator with Bellec and Zhang's correction for degrees of freedom. It assumes
-    independent rows, noise of one variance, and few true features beside the number of rows. With over twice
+    independent rows, and few true features beside the number of rows. With over twice
     as many rows as columns it is least squares, whose intervals are exact and need no sparsity.
 
     Where a feature rests on a few rows and the noise is skewed or heavy-tailed, its test uses the residuals' own
-    distribution, and its standard error is raised to match.
+    distribution, and its standard error is raised to match. Where the noise is larger in the rows that weigh most
+    in a test, the error is a sandwich one.
 
     For two classes, counts and survival times, each feature is tested by a penalised likelihood ratio, along a line
     on which the other features make up for it.

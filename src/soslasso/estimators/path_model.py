@@ -173,19 +173,23 @@ class TaskRegressor(RegressorMixin, TaskModel, NamedCoefficients):
         return self._as_fitted([self._fitted_loss().mean(margin) for margin in self._margins(X, offset)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """R², or for other losses the share of deviance explained. For tasks, the mean of theirs."""
+        """R², or for other losses the share of deviance explained, beyond any offset. For tasks, the mean of theirs."""
         from sklearn.metrics import r2_score
 
         loss = self._fitted_loss()
 
-        def explained(truth: Any, margins: np.ndarray, sample_weight: Any) -> Any:
-            truth = loss.read(truth, "y", len(margins))
+        def explained(truth: Any, predicted: tuple[np.ndarray, Any], sample_weight: Any) -> Any:
+            margins, known = predicted
+            if loss.quadratic and known is None:
+                return r2_score(truth, margins, sample_weight=sample_weight)
+            truth = loss.read(truth, "y", len(margins)).reshape(len(margins), -1)
             weights = read_weights(sample_weight, "sample_weight", len(margins))
-            responses = zip(truth.T, margins.T, strict=True) if margins.ndim == 2 else [(truth, margins)]
-            return np.mean([deviance_explained(loss, own, margin[:, None], weights) for own, margin in responses])
+            known = np.zeros(truth.shape) + (0 if known is None else read_offset(known, "offset", *truth.shape))
+            responses = zip(truth.T, margins.reshape(truth.shape).T, known.T, strict=True)
+            return np.mean([deviance_explained(loss, y, m[:, None], weights, o[:, None]) for y, m, o in responses])
 
-        margins = self._as_fitted(self._margins(X, offset))
-        return self._mean_score(r2_score if loss.quadratic else explained, y, margins, sample_weight)
+        tasks = zip(self._margins(X, offset), self._per_task("offset", offset), strict=True)
+        return self._mean_score(explained, y, self._as_fitted(list(tasks)), sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

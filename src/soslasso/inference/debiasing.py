@@ -21,6 +21,9 @@ _SCORE_CELLS = 2**22
 _ROUNDING = 1e-13
 # A larger p-value would give an infinite standard error, which marks a feature as unidentified.
 _LARGEST_P = 0.99
+# In standard errors, the correlation of squared scores and squared residuals from which the noise counts as uneven.
+_UNEVEN = 3.0
+_MOST_LEVERAGE = 0.99
 
 
 @dataclass
@@ -98,6 +101,20 @@ class _FirstLasso:
         return non_normal_p_values(scores, noise, len(self.used))
 
 
+def _sandwich_factors(scores: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    """By how much each standard error must grow, where the noise is larger in the rows that weigh most in its test.
+
+    It is the ratio of the sandwich error to the usual one. Each residual is restored to what it would be had its
+    row not helped to fit that coefficient, so that one far row cannot vouch for itself.
+    """
+    leverage = scores**2 / np.maximum(np.einsum("ij,ij->i", scores, scores), np.finfo(float).tiny)[:, None]
+    squares = (residual / (np.linalg.norm(residual) or 1.0) / (1 - np.minimum(leverage, _MOST_LEVERAGE))) ** 2
+    n = len(residual)
+    covariance = np.einsum("ij,ij->i", leverage - 1 / n, squares) / n
+    is_uneven = covariance * np.sqrt(n) > _UNEVEN * leverage.std(axis=1) * squares.std(axis=1)
+    return np.where(is_uneven, np.sqrt(np.maximum(n * np.einsum("ij,ij->i", leverage, squares), 1)), 1.0)
+
+
 def _by_least_squares(system: CentredSystem, lasso: _FirstLasso) -> DebiasedFit:
     exact = solve_least_squares(system)
     n, coef = system.shape[0], exact.coef[:, 0]
@@ -106,11 +123,14 @@ def _by_least_squares(system: CentredSystem, lasso: _FirstLasso) -> DebiasedFit:
     sigma = float(noise / np.sqrt(df))
     fit = DebiasedFit(coef, np.nan_to_num(sigma * exact.unit_errors[1:], nan=np.inf), coef, sigma, df)
 
+    residual = (system.y - system.dot(exact.coef))[:, 0]
     # The lasso's residuals show the noise's shape better than these, which mix the rows.
     nodes = np.flatnonzero((np.abs(coef) > UNREMARKABLE * fit.standard_error)[lasso.used])
     for some in blocks(len(nodes), _SCORE_CELLS // n):
         features = lasso.used[nodes[some]]
-        fit.widen(features, lasso.least_p_values(nodes[some], system.dot(exact.inverse_gram(features)).T))
+        scores = system.dot(exact.inverse_gram(features)).T
+        fit.standard_error[features] *= _sandwich_factors(scores, residual)
+        fit.widen(features, lasso.least_p_values(nodes[some], scores))
     return fit
 
 
@@ -171,6 +191,6 @@ def _project(lasso: _FirstLasso, level: float | None, nodes: np.ndarray) -> np.n
     scores = fits.residuals
     norms = np.linalg.norm(scores, axis=1)
     gain = np.einsum("ij,ij->i", scores, lasso.columns[nodes])
-    bias, spread = scores @ lasso.residual / gain, norms / gain
+    bias, spread = scores @ lasso.residual / gain, norms / gain * _sandwich_factors(scores, lasso.residual)
     bias[aliased], spread[aliased] = 0, np.inf
     return np.array([bias, spread, lasso.least_p_values(nodes, scores)])

@@ -12,7 +12,8 @@ from soslasso.formats.labels import listing
 from soslasso.formats.tables import ReadOptions, Table
 from soslasso.resampling.problem import Problem
 from soslasso.tabular.columns import Column, encode, feature_names
-from soslasso.tabular.events import event_labels, refuse_ignored_censoring
+from soslasso.tabular.copies import find_copies
+from soslasso.tabular.events import event_labels, refuse_follow_up_features, refuse_ignored_censoring
 from soslasso.tabular.outcome import Outcome, naming_cells
 from soslasso.tabular.roles import assign_roles
 from soslasso.tabular.settings import PATH_METHODS, Settings
@@ -86,6 +87,7 @@ class EncodedTable:
         self.settings = settings = settings.respelt(table.resolve)
         self.roles = assign_roles(table, settings, dropped)
         refuse_ignored_censoring(table, settings, self.roles.features)
+        refuse_follow_up_features(table, settings, self.roles.features)
         subjects = settle_subjects(table, settings, self.roles, dropped)
         positions = self._usable_rows(table)
         table = table.take(positions)
@@ -105,6 +107,7 @@ class EncodedTable:
         self.kind, self.reason = choose_kind(table, settings)
         self._read_outcome(table)
         self.X = encode(table, self.columns, "Correct it, or give --drop or --categorical for its column.")
+        self._group_copies()
         warn_of_slips(table, self.columns, None if self.classes else settings.target)
         if gaps := np.count_nonzero(np.isnan(self.X).any(axis=1)):
             self.notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
@@ -112,11 +115,23 @@ class EncodedTable:
         # Covariates are in every model, and so are never findings.
         self.forced = np.array([own.name in settings.unpenalized for own in self.columns for _ in own.features])
 
+    def _group_copies(self) -> None:
+        if self.groups or self.folds:
+            return
+        self.groups = find_copies(self.X, self.y, weighted=bool(self.settings.weights))
+        if self.groups:
+            found = f"{len(self.y) - len(self.groups.levels):,} rows repeat another's features"
+            if self.settings.debias:
+                raise ValueError(f"--debias needs independent rows, but {found} and outcome. Remove the copies.")
+            self.notes.append(f"{found}, and are kept with it in the folds.")
+
     def _read_outcome(self, table: Table) -> None:
         settings = self.settings
         self.y, self.classes = read_target(table, settings, self.kind, self.task)
         self.loss = choose_loss(settings, self.kind, self.classes)
         labels = event_labels(table, settings) if settings.event else ()
+        if len(labels) > 2:
+            self.notes.append(f"Censored: the rows where {settings.event!r} is {listing(labels[1:])}.")
         self.outcome = Outcome(
             settings.event, labels, settings.start, settings.strata, settings.offset, settings.exposure
         )

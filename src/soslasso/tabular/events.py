@@ -11,21 +11,38 @@ from soslasso.tabular.target import find_level
 
 # A censored row's code and an event's. The second pair is R's.
 _CONVENTIONS = (("0", "1"), ("1", "2"), ("false", "true"), ("no", "yes"))
-_NAMED_TIME = re.compile(r"(.* )?(time|futime|tstop|survival|follow ?up|os|pfs|dfs|rfs)( .*)?")
-_NAMED_EVENT = re.compile(r"(.* )?(status|fustat|event|dead|death|died|cens|censor|censored)")
+_ENDPOINT = "os|pfs|dfs|rfs|efs|dss|pfi|dfi"
+_NAMED_FOLLOW_UP = re.compile(
+    rf"(fu|s|r|d|surv|event|{_ENDPOINT})? ?time|tstop|ttr|tte|(time|days|weeks|months|years) to .*"
+    rf"|(.* )?(survival|surv|follow ?up|{_ENDPOINT})( (time|days|weeks|months|years).*)?"
+)
+_NAMED_TIME = re.compile(rf"(.* )?(time|futime|survival|follow ?up|duration|{_ENDPOINT})( .*)?")
+_NAMED_EVENT = re.compile(
+    r"(.* )?(status|fustat|event|dead|death|died|cens|censor|censored|relapse|recur|recurrence)" + f"|{_ENDPOINT}"
+)
+_NAMED_START = re.compile(r"t?start( time)?")
+_MOST_CODES = 3  # censored, the event, and a competing one
+
+
+def _is_named(pattern: re.Pattern[str], name: str) -> bool:
+    return bool(pattern.fullmatch(re.sub(r"[ .-]+", " ", name_key(name))))
+
+
+def _is_status(table: Table, name: str) -> bool:
+    return _is_named(_NAMED_EVENT, name) and len(table.cells(name).drop_null().unique()) <= _MOST_CODES
 
 
 def event_labels(table: Table, settings: Settings) -> tuple[str, ...]:
-    """The label of an event, and then that of a censored row."""
+    """The label of an event, and then those of censored rows."""
     assert settings.event is not None
     factor = table.factor(name := settings.event)
-    if len(factor.levels) > 2:
-        rare = np.argsort(-np.bincount(factor.codes), kind="stable")[2:]
-        advice = "Give one code to the event, and another to censored rows and any competing events."
-        table.refuse(np.isin(factor.codes, rare), [name], "there is a third event code", advice)
     if settings.positive is not None:
         event = find_level(factor.levels, settings.positive, "--positive", name)
         return event, *(label for label in factor.levels if label != event)
+    if len(factor.levels) > 2:
+        rare = np.argsort(-np.bincount(factor.codes), kind="stable")[2:]
+        advice = "Correct it, or name the event by --positive, which counts competing events as censored."
+        table.refuse(np.isin(factor.codes, rare), [name], "there is a third event code", advice)
     spelling = {label_key(label): label for label in factor.levels}
     for censored, event in _CONVENTIONS:
         # In a column named for censoring, 1 means an event to some and its absence to others.
@@ -37,16 +54,29 @@ def event_labels(table: Table, settings: Settings) -> tuple[str, ...]:
 
 def refuse_ignored_censoring(table: Table, settings: Settings, features: list[str]) -> None:
     """Least squares on follow-up times, with their status as a feature, is never what was meant."""
-    if (
-        settings.loss
-        or settings.event
-        or settings.kind != "auto"
-        or not _NAMED_TIME.fullmatch(name_key(settings.target))
-    ):
+    is_time = _is_named(_NAMED_TIME, settings.target) or _is_named(_NAMED_FOLLOW_UP, settings.target)
+    if settings.loss or settings.event or settings.kind != "auto" or not is_time or _is_status(table, settings.target):
         return
     for name in features:
-        if name not in settings.kept and _NAMED_EVENT.fullmatch(name_key(name)) and len(table.factor(name).levels) < 4:
+        if name not in settings.kept and _is_status(table, name):
             raise ValueError(
                 f"{settings.target!r} may be a time to an event, which {name!r} says is censored in some rows. "
                 f"If so, give --event {name!r}. If not, give --kind regression."
+            )
+
+
+def refuse_follow_up_features(table: Table, settings: Settings, features: list[str]) -> None:
+    """How long a row was followed is known only afterwards, and gives its outcome away."""
+    if not (settings.event or _is_status(table, settings.target)):
+        return
+    for name in features:
+        if name in settings.kept or not table.is_numeric(name):
+            continue
+        if settings.event and not settings.start and _is_named(_NAMED_START, name):
+            raise ValueError(f"If {name!r} is when each row came under observation, give it to --start. If not, --keep.")
+        if _is_named(_NAMED_FOLLOW_UP, name) and not _is_status(table, name):
+            cox = "" if settings.event else f", or fit --target {name!r} --event {settings.target!r}"
+            raise ValueError(
+                f"{name!r} may be a follow-up time, which would give the outcome away. If so, give it to --drop{cox}. "
+                "If it was known at the start, give it to --keep."
             )

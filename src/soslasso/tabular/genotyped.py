@@ -13,12 +13,13 @@ from soslasso.tabular.columns import Column
 from soslasso.tabular.effects import VariantEffects
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.events import refuse_ignored_censoring
-from soslasso.tabular.people import families, match_people, uncoded_status
+from soslasso.tabular.people import families, match_people, twins, uncoded_status
 from soslasso.tabular.roles import Roles
 from soslasso.tabular.settings import Settings
 
 USUAL_MAF, USUAL_GENO = 0.01, 0.1
 LARGE_COHORT = 3000  # people, from which one held-out split takes the place of nested folds
+_FEWEST_FAMILIES = 2
 _UNSUPPORTED = ("task", "debias", "features_in_rows", "keep")
 
 
@@ -56,15 +57,26 @@ class EncodedGenotypes(EncodedTable):
         usable = self._usable_rows(table)
         table, rows = table.take(usable), rows[usable]
         self._encode(table, None)
-        self.groups = self.groups or families(every.people, rows)
+        self.genotypes, maf = self._filtered(every.subset(rows))
+        self.groups = self.groups or families(every.people, rows, twins(self.genotypes, maf))
         if self.groups and not settings.groups and not settings.folds:
-            self.notes.append(f"Relatives are kept together in the folds, as {len(self.groups.levels):,} families.")
-        self.genotypes = self._filtered(every.subset(rows))
+            self._note_families(len(self.groups.levels))
         self.facts = {**self.facts, "genome": self._genome()}
         self.features = np.append(self.features, self.genotypes.variants["id"].to_numpy(object))
         self.forced = np.arange(len(self.features)) < self.X.shape[1]
         self.identifier = None
         self.row_labels = {"row": rows + 1, "FID": self.genotypes.people["fid"], "IID": self.genotypes.people["iid"]}
+
+    def _note_families(self, count: int) -> None:
+        if count < _FEWEST_FAMILIES + self.settings.tuned:
+            raise ValueError(
+                f"The FIDs of {self.genotypes.source('.fam')} make only {count} families, too few to hold any out. "
+                "If they name populations or batches, give --groups IID, or a column of the real families."
+            )
+        self.notes.append(f"Relatives and duplicates are kept together in the folds, as {count:,} families.")
+
+    def _group_copies(self) -> None:
+        """People are told apart by their variants, and not by their covariates."""
 
     def _name_covariates(self, table: Table, from_file: list[str]) -> None:
         settings = self.settings
@@ -94,8 +106,8 @@ class EncodedGenotypes(EncodedTable):
     def _refuse_no_columns(self) -> None:
         """The variants are enough."""
 
-    def _filtered(self, genotypes: Genotypes) -> Genotypes:
-        """The filters look at no outcome, so they may look at everybody."""
+    def _filtered(self, genotypes: Genotypes) -> tuple[Genotypes, np.ndarray]:
+        """With their minor allele frequencies. The filters look at no outcome, so they may look at everybody."""
         least = USUAL_MAF if self.settings.maf is None else self.settings.maf
         most = USUAL_GENO if self.settings.geno is None else self.settings.geno
         found = genotypes.frequencies()
@@ -112,7 +124,7 @@ class EncodedGenotypes(EncodedTable):
         )
         if (gappy | rare).all():
             raise ValueError(f"No variant of {self.name} is left. {self.notes[-1]}")
-        return genotypes.subset(variants=~(gappy | rare))
+        return genotypes.subset(variants=~(gappy | rare)), found["maf"].to_numpy()[~(gappy | rare)]
 
     @functools.cached_property
     def all_columns(self) -> list[Column]:

@@ -66,7 +66,8 @@ def fit_path(data: EncodedTable, repeats: Sequence[LabelledFolds]) -> Validated:
         selected = model.coef.toarray().reshape(-1, len(data.features)).any(axis=0)
         found = features_by_set(chosen.penalty.sets, path.active_sets(index), selected & ~data.forced, data.features)
         facts["active_sets"], facts["features_by_set"] = [row["set"] for row in found], found
-    if settings.unpenalized:
+    # An offset ranks the rows by itself, whereas the share of deviance is measured beyond it.
+    if settings.unpenalized or (settings.offset and (data.classes or settings.event)):
         # At a lasso's largest alpha, only the covariates are in the model.
         alone = Candidate(L1(weights=1.0 - data.forced), Grid("fractions", np.ones(1)))
         scored = (of_covariates or validate(data, repeats, [alone])).scored(data, path.fitted_loss)

@@ -11,6 +11,12 @@ from soslasso.data.genotypes import Genotypes
 from soslasso.formats.labels import listing
 from soslasso.formats.plink_tables import read_people_table
 from soslasso.formats.tables import Factor, ReadOptions, Table, read_table
+from soslasso.tabular.copies import equal_rows
+from soslasso.tabular.matching import id_column
+
+# Two people are one if they agree in any of several panels of common variants, so that a few bad calls do no harm.
+_PANELS, _PANEL_SIZE, _COMMON = 10, 40, 0.2
+_MOST_TWINS = 0.05  # of the people. More than that share a haplotype.
 
 
 class People(NamedTuple):
@@ -25,13 +31,6 @@ def _column(table: Table, name: str) -> str | None:
     return next((own for own in table.distinct_names if own.lstrip("#").strip().upper() == name), None)
 
 
-def _id_column(table: Table, known: set[str]) -> str:
-    """IID, or else the column that holds the most ids. Measurements can be numbers that ids are too, but repeat."""
-    return _column(table, "IID") or max(
-        table.distinct_names, key=lambda name: len(known.intersection(table.texts(name)))
-    )
-
-
 def _names_families(ids: pd.DataFrame) -> bool:
     return bool((ids["fid"] != ids["iid"]).any() and (ids["fid"] != "0").any())
 
@@ -39,7 +38,7 @@ def _names_families(ids: pd.DataFrame) -> bool:
 def _match(genotypes: Genotypes, table: Table) -> tuple[np.ndarray, list[str]]:
     """Each genotyped person's row of the table, or -1, and the columns that hold the ids."""
     ours, fam = genotypes.people[["fid", "iid"]], genotypes.calls.files[0].fam
-    family, person = _column(table, "FID"), _id_column(table, set(ours["iid"]))
+    family, person = _column(table, "FID"), _column(table, "IID") or id_column(table, set(ours["iid"]), "IID")
     theirs = pd.DataFrame({"fid": table.texts(family or person), "iid": table.texts(person)})
     by_family = family and ((_names_families(ours) and _names_families(theirs)) or ours["iid"].duplicated().any())
     keys = ["fid", "iid"] if by_family else ["iid"]
@@ -99,8 +98,25 @@ def uncoded_status(table: Table, name: str) -> np.ndarray:
     return (values == 0) & (set(values[~np.isnan(values)].tolist()) == {0, 1, 2})
 
 
-def families(people: pd.DataFrame, rows: np.ndarray) -> Factor | None:
-    """Those of `rows`, if any has two members. A family shares an FID, unless it is 0 or everyone's, or a parent."""
+def twins(genotypes: Genotypes, maf: np.ndarray) -> list[np.ndarray]:
+    """For each panel, a number that identical twins and duplicate samples share, and -1 for the other people."""
+    common = np.flatnonzero(maf >= _COMMON)
+    if len(common) < _PANELS * _PANEL_SIZE:
+        return []
+    spread = common[np.linspace(0, len(common) - 1, _PANELS * _PANEL_SIZE).astype(int)]
+    panels = []
+    for first in range(_PANELS):
+        codes = equal_rows(genotypes.take(features=spread[first::_PANELS]))
+        sizes = np.bincount(codes)[codes]
+        panels.append(np.where((sizes > 1) & (sizes <= max(2, _MOST_TWINS * len(codes))), codes, -1))
+    return panels
+
+
+def families(people: pd.DataFrame, rows: np.ndarray, panels: list[np.ndarray]) -> Factor | None:
+    """Those of `rows`, if any has two members.
+
+    A family shares an FID, unless it is 0 or everyone's, or a parent, or a number in one of the `twins`' panels.
+    """
     from scipy.sparse.csgraph import connected_components
 
     fid, count = people["fid"], len(people)
@@ -110,6 +126,9 @@ def families(people: pd.DataFrame, rows: np.ndarray) -> Factor | None:
         links.pop()
     else:
         links += [people[parent].where(people[parent] != "0").radd("person ") for parent in ("father", "mother")]
+    for at, codes in enumerate(panels):
+        shared = pd.Series(codes, rows)[codes >= 0].astype(str)
+        links.append(shared.radd(f"twins {at} ").reindex(people.index))
     knots, names = pd.factorize(pd.concat(links))
     members = np.tile(np.arange(count), len(links))[knots >= 0]
     size = count + len(names)

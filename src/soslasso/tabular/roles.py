@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pyarrow.compute as pc
@@ -19,6 +20,7 @@ _NAMED_ID = re.compile(
 _NAMED_SERIAL = re.compile(r"index|rownames|row|no\.?|#|unnamed: \d+|\.\.\.1")
 _NAMED_DATE = re.compile(r"(.* )?date( of .*)?")
 _FEWEST_IDS, _FEW_LABELS = 5, 10
+_TIES_OF_A_MEASUREMENT = 20  # expected, so that having none has a chance of 2e-9
 
 
 @dataclass
@@ -52,7 +54,7 @@ def _is_date(table: Table, name: str) -> bool:
     return table.is_date(name) or (bool(_NAMED_DATE.fullmatch(name_key(name))) and _holds_whole_numbers(table, name))
 
 
-def _is_identifier(table: Table, name: str) -> bool:
+def is_identifier(table: Table, name: str) -> bool:
     numeric, key = table.is_numeric(name), name_key(name)
     named = _NAMED_ID.fullmatch(key)
     if numeric and not ((named or _NAMED_SERIAL.fullmatch(key)) and _holds_whole_numbers(table, name)):
@@ -74,6 +76,23 @@ def _row_counters(table: Table, names: list[str]) -> set[str]:
     return {name for name in likely if (np.diff(table.values([name])[:, 0]) == 1).all()}
 
 
+def only_counts_rows(table: Table, name: str) -> bool:
+    """Whether a column is the row numbers that R and pandas write."""
+    is_unnamed = name == ROW_NAMES or _NAMED_SERIAL.fullmatch(name_key(name))
+    return bool(is_unnamed and _row_counters(table, [name]))
+
+
+def _serial_numbers(table: Table, names: list[str]) -> set[str]:
+    """The columns of whole numbers that never repeat, in a range so narrow that a measurement would."""
+    whole = list(compress(names, (table.values(names, rows=slice(_FEW_LABELS)) % 1 == 0).all(axis=0)))
+    steps = np.diff(table.values(whole), axis=0)
+    gaps = np.diff(np.sort(table.values(whole), axis=0), axis=0)
+    ties = len(table) * (len(table) - 1) / 2 / (gaps.sum(axis=0) + 1)  # at least, whatever the distribution
+    is_scale = (steps == steps[:1]).all(axis=0)  # such as the years of a series
+    is_serial = ((gaps > 0) & (gaps % 1 == 0)).all(axis=0) & (ties > _TIES_OF_A_MEASUREMENT) & ~is_scale
+    return set(compress(whole, is_serial))
+
+
 def _available(table: Table, settings: Settings, dropped: set[str]) -> list[str]:
     """The columns that have no other role. Those of a samples file count only if an option names them."""
     target, *others = settings.required
@@ -91,14 +110,14 @@ def _available(table: Table, settings: Settings, dropped: set[str]) -> list[str]
 
 def assign_roles(table: Table, settings: Settings, dropped: set[str]) -> Roles:
     names, roles, kept = _available(table, settings, dropped), Roles(), settings.kept
-    counters = _row_counters(table, names)
+    counters = _row_counters(table, names) | _serial_numbers(table, names)
     empty = {names[place] for place in np.flatnonzero(table.missing(names).all(axis=0))}
     for name in names:
         if name in empty:
             roles.uninformative.append(name)
         elif name not in kept and name != ROW_NAMES and _is_date(table, name):
             roles.dates.append(name)
-        elif name not in kept and (name == ROW_NAMES or name in counters or _is_identifier(table, name)):
+        elif name not in kept and (name == ROW_NAMES or name in counters or is_identifier(table, name)):
             roles.identifiers.append(name)
         elif not table.is_numeric(name) and pc.count_distinct(table.cells(name)).as_py() < 2:
             roles.uninformative.append(name)

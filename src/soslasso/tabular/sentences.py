@@ -50,6 +50,8 @@ def _data_sentence(summary: dict[str, Any]) -> str:
 
 
 def _method_sentence(summary: dict[str, Any]) -> str:
+    if summary["settings"]["alpha"] == 0:
+        return "Method: no penalty."
     values = [f"{name} = {summary[name]:.4g}" for name in ("alpha", "l1_ratio") if summary[name] is not None]
     tuning = f" (tuned, by the {summary['settings']['rule']} rule)" if summary["tuned"] else ""
     return f"Method: {', '.join([summary['method'], *values])}{tuning}."
@@ -76,7 +78,8 @@ def _score_sentence(summary: dict[str, Any]) -> str:
         )
     text = f"Held-out {scores} ({design}; not used for tuning)."
     if "covariates_score" in summary:
-        text += f" The covariates alone give {TITLES[summary['metric']]} {summary['covariates_score']:.3g}"
+        known = "covariates alone give" if summary["unpenalized"] else "offset alone gives"
+        text += f" The {known} {TITLES[summary['metric']]} {summary['covariates_score']:.3g}"
         added = summary["test_score"] - summary["covariates_score"]
         text += f", so the genotypes add {added:.3g}." if "genome" in summary else "."
     return text

@@ -9,6 +9,8 @@ import numpy as np
 
 from soslasso.formats.labels import listing, name_key
 from soslasso.formats.tables import ROW_NAMES, ReadOptions, Table, read_table
+from soslasso.tabular.matching import id_column
+from soslasso.tabular.roles import is_identifier, only_counts_rows
 
 
 def refuse_gaps(table: Table, names: Sequence[str]) -> None:
@@ -52,24 +54,32 @@ def _sample_key(name: str) -> str:
     return name_key(name).replace("-", " ").replace(".", " ")
 
 
+def _sample_column(features: Table, samples: Table) -> str:
+    """The features' column of sample names. Row numbers serve only if nothing else does."""
+    first, *others = features.names
+    if others and only_counts_rows(features, first):
+        shared = [name for name in features.distinct_names if name != first and name in samples]
+        return next((name for name in [*shared, others[0]] if is_identifier(features, name)), first)
+    shared = [name for name in features.distinct_names if name in samples]
+    return shared[0] if shared and ROW_NAMES not in features else first
+
+
 def _match_samples(features: Table, samples: Table) -> tuple[list[str], np.ndarray]:
     """The features' sample names, and for each its row among the samples, or -1."""
-    shared = [name for name in features.distinct_names if name in samples]
-    column = shared[0] if shared and ROW_NAMES not in features else features.names[0]
+    column = _sample_column(features, samples)
     names = features.texts(column)
     wanted = [_sample_key(name) for name in names]
-    keys = {name: [_sample_key(text) for text in samples.texts(name)] for name in samples.distinct_names}
     present = set(wanted) - {""}
-    best = max(keys, key=lambda name: len(present.intersection(keys[name])), default="")
-    if not present.intersection(keys.get(best, ())):
+    keys = [_sample_key(text) for text in samples.texts(id_column(samples, present, column, _sample_key))]
+    if not present.intersection(keys):
         raise ValueError(
             f"No column of {samples.source} holds the sample names of {features.source}, such as "
             f"{listing(names[:3])}. If those are features, give --features-in-rows."
         )
-    for table, found in ((features, wanted), (samples, keys[best])):
+    for table, found in ((features, wanted), (samples, keys)):
         if repeated := [key for key, count in Counter(found).items() if count > 1 and key in present]:
             raise ValueError(f"{table.source} has more than one sample named {listing(repeated)}.")
-    rows = {key: row for row, key in enumerate(keys[best]) if key}
+    rows = {key: row for row, key in enumerate(keys) if key}
     return names, np.array([rows.get(key, -1) for key in wanted])
 
 

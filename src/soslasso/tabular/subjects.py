@@ -66,8 +66,8 @@ def _names_subjects(grouping: Grouping, sizes: np.ndarray, features: Likeness, t
 def _is_no_factor(sizes: np.ndarray, features: Likeness, target: Likeness) -> bool:
     """Whether there are many values that fix the target, or small groups with like features."""
     own = features.beyond_trend(_SURELY)
-    if len(sizes) >= _MANY_SUBJECTS and target.overall > _TOTAL and (own or target.beyond_trend(_SURELY)):
-        return True
+    if len(sizes) >= _MANY_SUBJECTS and target.overall > _TOTAL and (own or target.beyond_trend(_SURELY) > _STRONG):
+        return True  # whereas a cut-off on a measurement changes the target at only one step
     needed = max(_SLIGHT if target.overall >= _SLIGHT else _STRONG, _SURE_FEATURE / len(sizes))
     return bool(sizes.mean() <= _MANY_ROWS and own >= needed)
 
