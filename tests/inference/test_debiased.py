@@ -199,3 +199,15 @@ def test_constant_and_noise_free_responses(p):
     for constant in (0.0, 0.1):
         assert (DebiasedLasso().fit(X, np.full(60, constant)).p_values_ == 1).all()
     assert list(DebiasedLasso().fit(X, X @ coef).get_support(indices=True)) == [2, 5, 9]
+
+
+@pytest.mark.parametrize("p", [5, 110])
+def test_one_far_row_or_uneven_noise_makes_no_discovery(p):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(20):
+        X = rng.normal(size=(200, p))
+        found.append(sl.DebiasedLasso().fit(X, np.exp(X[:, 0]) * rng.normal(size=200)).p_values_[0] < 0.01)
+    assert sum(found) <= 1
+    y = rng.normal(size=200)
+    X[0, 0] = y[0] = 15
+    assert sl.DebiasedLasso().fit(X, y).p_values_[0] > 0.05

@@ -241,3 +241,31 @@ def test_the_manuals_example(shared, tmp_path):
     page = (ROOT / "docs" / "genotypes.md").read_text(encoding="utf-8")
     run_blocks(re.findall(r"```py\n(.*?)```", page, re.DOTALL), "genotypes.md", tmp_path)
     assert len(pd.read_csv(tmp_path / "phenotypes.tsv", sep="\t")) == 378
+
+
+def test_numeric_ids_are_told_from_row_numbers(fit, tmp_path):
+    bed = write_bed(tmp_path / "cohort.bed", COUNTS, iid=[str(at + 1) for at in range(N)])
+    table = PEOPLE[["height"]].assign(eid=np.arange(N) + 1).sample(frac=1, random_state=0)
+    table.insert(0, "rownames", np.arange(N) + 1)
+    assert_allclose(fit(bed, "height", samples=table, alpha=0.1).predictions["truth"], PEOPLE["height"])
+    with pytest.raises(ValueError, match="could be in 'plate', 'eid', which disagree. Rename the right one 'IID'"):
+        fit(bed, "height", samples=table.rename(columns={"rownames": "plate"}))
+
+
+def test_duplicate_samples_stay_in_one_fold_though_some_calls_differ(fit, tmp_path):
+    rng = np.random.default_rng(0)
+    counts = rng.binomial(2, 0.4, (100, 500)).astype(float)
+    counts = np.vstack([counts, counts[:60]])
+    counts[rng.random(counts.shape) < 0.005] = np.nan
+    heights = np.resize(rng.normal(size=100), 160)
+    result = fit(write_bed(tmp_path / "twins.bed", counts, pheno=heights.astype(str)), "PHENO1", alpha=0.05)
+    folds = result.predictions["fold"].to_numpy()
+    assert np.array_equal(folds[:60], folds[100:]) and result.test_score < 0.1
+    assert "as 100 families" in str(result)
+
+
+def test_two_populations_as_families_are_explained(fit, tmp_path):
+    bed = write_bed(tmp_path / "cohort.bed", COUNTS, fid=["GBR", "FIN"] * (N // 2))
+    with pytest.raises(ValueError, match=r"cohort.fam make only 2 families.*--groups IID"):
+        fit(bed, "height", samples=PEOPLE.drop(columns="FID"))
+    assert fit(bed, "height", samples=PEOPLE.drop(columns="FID"), groups="IID", alpha=0.05).test_score > 0.2

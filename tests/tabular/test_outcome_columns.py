@@ -194,3 +194,45 @@ def test_a_saved_estimator_with_factors_predicts_tables(tmp_path):
     sl.save(model, tmp_path / "model")
     predicted = sl.tabular.TableModel.load(tmp_path / "model").predict(frame)["prediction"]
     np.testing.assert_allclose(predicted, model.predict(frame[[*FEATURES, "site"]]))
+
+
+@pytest.mark.parametrize(
+    ("time", "status"), [("stime", "status"), ("rfstime", "recur"), ("OS.time", "OS"), ("days_to_death", "vital_status")]
+)
+def test_censored_times_are_not_fitted_by_least_squares_nor_used_to_predict_their_event(fit, time, status):
+    frame = cohort().rename(columns={"time": time, "status": status})
+    with pytest.raises(ValueError, match=f"give --event '{status}'"):
+        fit(frame, time)
+    with pytest.raises(ValueError, match=f"'{time}' may be a follow-up time.*--target '{time}' --event '{status}'"):
+        fit(frame, status)
+    assert time in fit(frame, status, keep=time, alpha=0.01).summary["selected"]
+
+
+def test_another_endpoints_time_and_a_start_are_no_features(fit):
+    frame = cohort()
+    with pytest.raises(ValueError, match=r"'PFI.time' may be a follow-up time"):
+        fit(frame.assign(**{"PFI.time": frame["time"] / 2}), **COX)
+    with pytest.raises(ValueError, match="give it to --start"):
+        fit(frame.assign(tstart=frame["time"] / 2), **COX)
+    assert "protime" in fit(frame.rename(columns={"marker": "protime"}), **COX, alpha=0.01).summary["selected"]
+
+
+def test_competing_events_are_censored_once_the_event_is_named(fit):
+    frame = cohort()
+    competing = frame.assign(status=np.where(frame["status"], 2, np.arange(len(frame)) % 2))
+    result = fit(competing, **COX, alpha=0.05, positive=2)
+    pd.testing.assert_frame_equal(result.coefficients, fit(frame, **COX, alpha=0.05).coefficients)
+    assert "Censored: the rows where 'status' is '0', '1'." in result.summary["notes"]
+    assert score_table(result.model, competing) == score_table(result.model, competing.replace({"status": {1: 0}}))
+
+
+def test_an_offset_is_not_credited_to_the_features(fit):
+    rng = np.random.default_rng(0)
+    X, known = rng.normal(size=(200, 3)), 2 * rng.normal(size=200)
+    for loss, y in ("poisson", rng.poisson(np.exp(known))), ("squared", known + rng.normal(size=200)):
+        empty = sl.SparseRegressor(alpha=100, loss=loss).fit(X, y, offset=known)
+        assert empty.score(X, y, offset=known) == pytest.approx(0, abs=1e-9)
+    cases = known + rng.logistic(size=200) > 0
+    result = fit(pd.DataFrame(X).assign(known=known, y=cases), offset="known", alpha=100)
+    assert result.summary["covariates_score"] == pytest.approx(roc_auc_score(cases, known), abs=0.01)
+    assert "The offset alone gives" in str(result)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from soslasso import ReadOptions
 from soslasso.tabular import Settings
@@ -214,3 +215,61 @@ def test_own_folds_do_not_hide_repeated_subjects(fit):
         fit(table, folds="fold", debias=True)
     with pytest.warns(UserWarning, match="score is not that for a new patient"):
         fit(table, folds="fold", alpha=0.1)
+
+
+def test_an_oversampled_table_of_noise_is_scored_at_chance(fit):
+    rng = np.random.default_rng(0)
+    originals = pd.DataFrame(rng.normal(size=(60, 200))).assign(y=np.arange(60) % 2)
+    drawn = rng.integers(60, size=150)
+    result = fit(originals.iloc[drawn].reset_index(drop=True))
+    assert (result.predictions.groupby(drawn)["fold"].nunique() == 1).all() and result.test_score < 0.7
+    with pytest.raises(ValueError, match="Remove the copies"):
+        fit(originals.iloc[drawn].reset_index(drop=True), debias=True)
+
+
+def test_rows_that_are_equal_by_chance_or_by_design_are_not_copies():
+    rng = np.random.default_rng(0)
+    few_patterns = pd.DataFrame(rng.integers(2, size=(200, 5)))
+    assert encoded(few_patterns.assign(y=few_patterns[0] | few_patterns[1])).groups is None
+    replicated = pd.DataFrame(rng.integers(2, size=(24, 22)).repeat(3, axis=0))
+    assert encoded(replicated.assign(y=rng.normal(size=72))).groups is None
+
+
+def test_a_table_of_counts_keeps_each_cells_classes_in_one_fold(fit):
+    cells = pd.DataFrame({"dose": np.linspace(0, 1, 12).repeat(2), "y": [0, 1] * 12})
+    cells["count"] = np.round(np.where(cells["y"], 0.1 + 0.8 * cells["dose"], 0.9 - 0.8 * cells["dose"]) * 100)
+    result = fit(cells, weights="count", alpha=0.001)
+    assert (result.predictions.groupby(cells["dose"])["fold"].nunique() == 1).all()
+    assert result.test_score == pytest.approx(roc_auc_score(cells["y"], cells["dose"], sample_weight=cells["count"]))
+
+
+def test_serial_numbers_under_any_name_are_no_features_but_years_and_counts_are():
+    rng = np.random.default_rng(0)
+    columns = {"pid": 100 + rng.permutation(130)[:100], "year": np.arange(1900, 2000)}
+    columns |= {"reads": rng.choice(20_000, 100, replace=False), "y": rng.normal(size=100)}
+    data = encoded(pd.DataFrame(columns))
+    assert data.roles.identifiers == ["pid"] and data.features.tolist() == ["year", "reads"]
+
+
+def test_a_measurement_that_defines_the_target_is_not_dropped_as_a_subject():
+    rng = np.random.default_rng(0)
+    grams = rng.integers(100, 200, 200) * 20
+    with pytest.raises(ValueError, match="--keep 'grams'"):
+        encoded(pd.DataFrame({"grams": grams, "age": rng.normal(size=200), "y": grams < 2500}))
+
+
+def test_bands_of_a_measurement_are_labels():
+    bands = np.resize(["<=20", "20-50", ">50", "<=20"], 60)
+    data = encoded(pd.DataFrame({"size": bands, "y": np.random.default_rng(0).normal(size=60)}))
+    assert sorted(data.features) == ["size=20-50", "size=<=20", "size=>50"]
+
+
+@pytest.mark.parametrize("counter", ["", "rownames", "n"])
+def test_samples_are_matched_by_their_ids_and_not_by_row_numbers(counter, tmp_path):
+    rng = np.random.default_rng(0)
+    rows, ids, x = np.arange(1, 41), rng.permutation(40) + 1, rng.normal(size=40)
+    table = pd.DataFrame({"" if counter == "n" else counter: rows, "sample": ids, "x": x})
+    table.to_csv(tmp_path / "x.csv", index=False)
+    samples = pd.DataFrame({counter: rows, "sample": ids[::-1], "y": x[::-1]})
+    samples.to_csv(tmp_path / "samples.csv", index=False)
+    np.testing.assert_allclose(encoded(tmp_path / "x.csv", samples=tmp_path / "samples.csv").y, x)

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from soslasso.data import is_task_list
 from soslasso.data.classes import ClassWeight
-from soslasso.data.inputs import as_fitted, per_task, read_weights
+from soslasso.data.inputs import as_fitted, per_task, read_offset, read_weights
 from soslasso.estimators.base import LinearModel, NamedCoefficients, as_target, linear_predictor
 from soslasso.losses import Loss, get_loss
 from soslasso.penalties.base import Offer, flatten
@@ -184,7 +184,8 @@ class TaskRegressor(RegressorMixin, TaskModel, NamedCoefficients):
                 return r2_score(truth, margins, sample_weight=sample_weight)
             truth = loss.read(truth, "y", len(margins)).reshape(len(margins), -1)
             weights = read_weights(sample_weight, "sample_weight", len(margins))
-            known = np.zeros(truth.shape) + (0 if known is None else read_offset(known, "offset", *truth.shape))
+            known = read_offset(0.0 if known is None else known, "offset", *truth.shape)
+            assert known is not None
             responses = zip(truth.T, margins.reshape(truth.shape).T, known.T, strict=True)
             return np.mean([deviance_explained(loss, y, m[:, None], weights, o[:, None]) for y, m, o in responses])
 

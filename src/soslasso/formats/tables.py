@@ -291,7 +291,7 @@ def _mostly_numbers(values: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     words = np.count_nonzero((kinds == Cell.TEXT) | (kinds == Cell.DATE), axis=0)
     numeric = (filled > 0) & (2 * words <= filled)
     # Bands such as <25, 25-29 and >29 have no plain number among them.
-    numeric &= (words == 0) | ((kinds == Cell.NUMBER) | (kinds == Cell.AMBIGUOUS)).any(axis=0)
+    numeric &= (10 * words < filled) | ((kinds == Cell.NUMBER) | (kinds == Cell.AMBIGUOUS)).any(axis=0)
     # Nor do many words, such as "below limit", among values that are plainly measurements.
     numeric[~numeric] = (values[:, ~numeric] % 1 > 0).sum(axis=0) >= _FEW_MEASUREMENTS
     return numeric
