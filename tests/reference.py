@@ -58,7 +58,8 @@ class Case:
         return 3 if self.loss == "multinomial" else (self.ys[0].shape[1:] or (1,))[0]
 
     def fit(self, storage="dense", **more):
-        stored = [STORAGES[storage](X) for X in self.Xs]
+        """`storage` is one of `STORAGES`, or each task's X as it is stored."""
+        stored = [STORAGES[storage](X) for X in self.Xs] if isinstance(storage, str) else storage
         return path(stored, self.ys, self.penalty, self.loss, **{**self.options, **more})
 
     def row_weights(self, task):

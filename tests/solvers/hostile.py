@@ -3,6 +3,7 @@
 python -m tests.solvers.hostile FIRST STOP    # the long run, which prints a tally and any seed at fault
 python -m tests.solvers.hostile FIRST STOP outcomes    # the same for Cox, Gamma and the other losses
 python -m tests.solvers.hostile FIRST STOP owl    # either, under SLOPE and GrOWL
+python -m tests.solvers.hostile FIRST STOP genotypes    # any of those, from PLINK files
 
 Once a fault is fixed, `keep("tests/solvers/once_at_fault/NAME.npz", *draw(seed))` makes its problem a test.
 """
@@ -11,8 +12,11 @@ import collections
 import functools
 import json
 import sys
+import tempfile
 import time
 import warnings
+from pathlib import Path
+from unittest import mock
 
 import cvxpy as cp
 import numpy as np
@@ -21,6 +25,7 @@ from scipy import special
 import soslasso as sl
 from soslasso.penalties import L1, L1L2, MCP, OWL, SCAD, SOS, Group, Lq
 from soslasso.sets import Sets
+from tests.cohorts import filled, write_bed
 from tests.outcomes import OUTCOMES, OutcomeCase, outcome
 from tests.reference import LOSSES, STORAGES, Case, correlated, response
 from tests.solvers.optimality import Judge, Point, bound_near
@@ -150,6 +155,28 @@ def draw_owl(seed, draw=draw):
     return case, storage, grid
 
 
+def audit_as_genotypes(seed, draw=draw):
+    """One of those with its columns cut into counts, some calls missing, and perhaps a covariate or packed columns."""
+    case, _, grid = draw(seed)
+    rng, stored, free = np.random.default_rng([seed, 3]), [], []
+    has_covariate = rng.random() < 0.3 and case.penalty.weights is None and not isinstance(case.penalty, OWL)
+    with tempfile.TemporaryDirectory() as folder:
+        for task, X in enumerate(case.Xs):
+            first = int(has_covariate and X.shape[1] > 1)
+            scores = (X - X.mean(axis=0))[:, first:] / np.where(np.ptp(X, axis=0), X.std(axis=0), 1)[first:]
+            counts = np.digitize(scores, [(-0.5, 0.5), (1.5, 2.5)][rng.integers(2)]).astype(float)
+            counts[rng.random(counts.shape) < rng.choice([0, 0.05, 0.6])] = np.nan
+            file = write_bed(Path(folder, f"{task}.bed"), counts)
+            stored.append(sl.Genotypes(file, covariates=X[:, :1] if first else None, n_jobs=1))
+            case.Xs[task] = np.column_stack([X[:, :first], filled(counts, case.row_weights(task))])
+            free.append(np.tile(np.arange(X.shape[1]) < first, case.n_outputs))
+        with mock.patch("soslasso.data.genotypes.design.PACKED_FROM", rng.choice([1, 10**6])):
+            fit = case.fit(stored, warn=False, **grid)
+    if has_covariate:
+        case.penalty.weights = 1.0 - np.concatenate(free)
+    return audit(case, fit)
+
+
 def keep(file, case, storage, grid):
     """Store a drawn problem, so that it outlives any change to `draw`."""
     arrays = {}
@@ -252,13 +279,13 @@ def fit_and_audit(case, storage, grid):
     return audit(case, case.fit(storage, warn=False, **grid))
 
 
-def main(first, stop, draw):
+def main(first, stop, draw, as_genotypes):
     warnings.simplefilter("error")
     tally, slowest = collections.Counter(), (0.0, first)
     for seed in range(first, stop):
         started = time.process_time()
         try:
-            verdict = fit_and_audit(*draw(seed))
+            verdict = audit_as_genotypes(seed, draw) if as_genotypes else fit_and_audit(*draw(seed))
         except Exception as error:
             verdict = f"FAULT: {type(error).__name__}: {error}"
         tally[verdict] += 1
@@ -271,4 +298,5 @@ def main(first, stop, draw):
 
 if __name__ == "__main__":
     chosen = draw_outcome if "outcomes" in sys.argv else draw
-    main(*map(int, sys.argv[1:3]), functools.partial(draw_owl, draw=chosen) if "owl" in sys.argv else chosen)
+    chosen = functools.partial(draw_owl, draw=chosen) if "owl" in sys.argv else chosen
+    main(*map(int, sys.argv[1:3]), chosen, "genotypes" in sys.argv)

@@ -32,6 +32,11 @@ def test_hostile_problems_under_owl_are_certified(seed):
     assert "unconverged" not in hostile.fit_and_audit(*problem)
 
 
+@pytest.mark.parametrize("seed", range(100_000, 100_012))
+def test_hostile_genotypes_are_certified(seed):
+    assert "unconverged" not in hostile.audit_as_genotypes(seed, hostile.draw if seed % 3 else hostile.draw_outcome)
+
+
 @pytest.mark.parametrize("name", OUTCOMES)
 def test_the_audit_catches_a_wrong_answer_with_other_outcomes(name, monkeypatch):
     monkeypatch.setattr(hostile, "rival", lambda *_: np.inf)

@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import subprocess
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ from typer.testing import CliRunner
 import soslasso as sl
 from soslasso.cli import app
 from soslasso.penalties import L1
-from soslasso.tabular import TableModel, score_table
+from soslasso.tabular import Settings, TableModel, score_table
+from soslasso.tabular.genotyped import EncodedGenotypes
 from tests.cohorts import draw_counts, filled, write_bed
+from tests.damage import count_refusals
 from tests.test_docs import ROOT, run_blocks
 
 N, P = 302, 80
@@ -269,3 +272,19 @@ def test_two_populations_as_families_are_explained(fit, tmp_path):
     with pytest.raises(ValueError, match=r"cohort.fam make only 2 families.*--groups IID"):
         fit(bed, "height", samples=PEOPLE.drop(columns="FID"))
     assert fit(bed, "height", samples=PEOPLE.drop(columns="FID"), groups="IID", alpha=0.05).test_score > 0.2
+
+
+@pytest.mark.parametrize("name", ["cohort.bed", "cohort.bim", "cohort.fam", "pheno.txt", "covar.txt"])
+def test_damaged_files_are_read_or_refused_by_name(name, tmp_path):
+    bed, people = write_bed(tmp_path / "cohort.bed", COUNTS[:30, :12]), PEOPLE[:30]
+    people.drop(columns="age").to_csv(tmp_path / "pheno.txt", sep="\t", index=False)
+    people.drop(columns="height").to_csv(tmp_path / "covar.txt", sep=" ", index=False, header=False)
+
+    def read(_):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            files = tmp_path / "pheno.txt", tmp_path / "covar.txt"
+            data = EncodedGenotypes(bed, *files, sl.ReadOptions(), Settings("height", jobs=1))
+        if name.startswith("cohort"):  # whoever is left has their own row
+            assert_allclose(data.y, people.set_index("IID")["height"][data.genotypes.people["iid"]])
+
+    assert count_refusals(read, tmp_path / name, 25) > 3
