@@ -14,7 +14,8 @@ from soslasso.data.inputs import as_fitted, per_task, read_offset, read_weights
 from soslasso.estimators.base import LinearModel, NamedCoefficients, as_target, linear_predictor
 from soslasso.losses import Loss, get_loss
 from soslasso.penalties.base import Offer, flatten
-from soslasso.resampling.metrics import class_margins, deviance_explained
+from soslasso.resampling.metrics import deviance_explained
+from soslasso.runtime.arrays import class_margins
 from soslasso.resampling.problem import Problem
 from soslasso.solvers import PathResult
 

@@ -27,8 +27,8 @@ def wald_columns(estimates: Floats, errors: Floats, df: Floats | float, level: f
 @np.errstate(over="ignore")
 def ratio_columns(columns: dict[str, Floats]) -> dict[str, Floats]:
     """The coefficients and their intervals, as the factors by which they multiply an odds, a mean or a hazard."""
-    sources = {"ratio": "coefficient", "ratio_lower": "lower", "ratio_upper": "upper"}
-    return {name: np.exp(columns[source]) for name, source in sources.items()}
+    sources = {"ratio": "coefficient", "debiased_ratio": "debiased", "ratio_lower": "lower", "ratio_upper": "upper"}
+    return {name: np.exp(columns[source]) for name, source in sources.items() if source in columns}
 
 
 def listed(names: list[str]) -> str:

@@ -10,7 +10,7 @@ from scipy import sparse
 from soslasso.data import Rows
 from soslasso.penalties import Penalty, get_penalty
 from soslasso.resampling.grids import Grid
-from soslasso.resampling.metrics import class_margins
+from soslasso.runtime.arrays import class_margins
 from soslasso.resampling.problem import Problem
 from soslasso.runtime.arrays import Bools, Floats
 from soslasso.solvers import PathResult

@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 from soslasso.data import Dataset, Predictor, Rows
 from soslasso.losses import Loss, class_loss
 from soslasso.resampling.concordance import concordance
-from soslasso.runtime.arrays import Floats, Ints
+from soslasso.runtime.arrays import Floats, Ints, class_margins
 from soslasso.solvers.pilot import with_fitted_loss
 
 # With balanced classes the empty model's margin is zero, give or take rounding.
@@ -95,11 +95,6 @@ def fold_correlations(y: Floats, predicted: Floats, folds: Ints) -> Floats:
     is_live = varies & (guess_size > _ROUNDING * np.abs(predicted).max(axis=0))
     each = np.divide(members @ (true * guess), true_size * guess_size, np.zeros(varies.shape), where=is_live)
     return np.divide(each.sum(axis=0), varies.sum(axis=0), np.full(y.shape[1], np.nan), where=varies.any(axis=0))
-
-
-def class_margins(margins: Floats) -> Floats:
-    """A column for each class, also for two, whose `margins` are one column of log odds."""
-    return np.concatenate([np.zeros_like(margins), margins], axis=-1) if margins.shape[-1] == 1 else margins
 
 
 def predictions(data: Dataset, margins: Floats) -> Floats:

@@ -86,3 +86,8 @@ def one_of(value: Any, name: str, choices: Collection[Any]) -> Any:
         *others, last = map(repr, choices)
         raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}.")
     return value
+
+
+def class_margins(margins: Floats) -> Floats:
+    """A column for each class, also for two, whose `margins` are one column of log odds."""
+    return np.concatenate([np.zeros_like(margins), margins], axis=-1) if margins.shape[-1] == 1 else margins

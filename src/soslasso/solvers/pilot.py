@@ -16,12 +16,19 @@ _DIGITS = 9  # that the products of equal rows share, in whatever order they are
 
 
 def with_fitted_loss(data: Dataset) -> Dataset:
-    """A training view whose loss has every default filled in.
-
-    Each round is a standardised lasso at the alpha that keeps out noise as large as the last round's residuals.
-    """
+    """A training view whose loss has every default filled in. Fits that share their prepared columns share it too."""
     if not data.loss.lacks_scale:
         return data
+    if data.prepared is None:
+        return _piloted(data)
+    if "piloted" not in data.prepared:
+        data.prepared["piloted"] = _piloted(data)
+        data.prepared["piloted"].prepared = {}
+    return data.prepared["piloted"]
+
+
+def _piloted(data: Dataset) -> Dataset:
+    """Each round is a standardised lasso at the alpha that keeps out noise as large as the last round's residuals."""
     rows = [weights.nonzero()[0] for weights in data.sample_weight]
     shares = [weights[own] / weights.sum() for weights, own in zip(data.sample_weight, rows, strict=True)]
     ys, margins = data.coded(rows)

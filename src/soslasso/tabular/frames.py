@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from soslasso.inference.wald import ratio_columns
 from soslasso.resampling.splits import LabelledFolds
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.model import TableModel
@@ -29,9 +30,7 @@ def coefficients(data: EncodedTable, model: TableModel, fit: Validated, spreads:
     columns = {"coefficient": coef, "standardized": coef * spreads, "sd": spreads}
     columns |= {name: np.reshape(values, spreads.shape) for name, values in fit.columns.items()}
     if data.loss.ratio and not data.loss.couples_outputs:
-        sources = {"ratio": "coefficient", "debiased_ratio": "debiased", "ratio_lower": "lower", "ratio_upper": "upper"}
-        with np.errstate(over="ignore"):
-            columns |= {name: np.exp(columns[source]) for name, source in sources.items() if source in columns}
+        columns |= ratio_columns(columns)
     return long_frame(model, {"feature": data.features}, columns | {"unpenalized": data.forced})
 
 

@@ -1,7 +1,6 @@
 """Tuning and testing on one split, for so many rows that nested folds would cost much and add little."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from soslasso.resampling.splits import LabelledFolds
 from soslasso.solvers import PathResult
 from soslasso.tabular.encoded import EncodedTable
 from soslasso.tabular.folds import roles_of_folds
-from soslasso.tabular.validation import Validation, held_out_risks, risk_shift
+from soslasso.tabular.validation import Calibration, Validation
 
 # The tuning loss has turned once it has been above its least at so many alphas, and the model has grown this much.
 _PATIENCE, _GROWTH, _SPARE_FEATURES = 5, 1.3, 50
@@ -72,9 +71,10 @@ def _table(problem: Problem, split: Split, candidates: Sequence[Candidate], path
 
 def _tested(data: EncodedTable, problem: Problem, split: Split, model: Model, table: CVResult | None) -> Validation:
     margins = problem.training(split.train).margins(model, split.test)[0][:, 0]
-    shifts, risks = np.broadcast_to(risk_shift(problem, model, split.train), margins.shape), None
+    calibration = Calibration.of(problem, model, split.train)
+    shifts, risks = np.broadcast_to(calibration.shift, margins.shape), None
     if data.horizon is not None:
-        risks = held_out_risks(problem, replace(model, margins=[margins]), split.train, split.test, data.horizon)[0].T
+        risks = calibration.risks(problem, split.test, [margins], data.horizon)[0].T
     return Validation((margins + shifts)[None], shifts[None], risks, int(not model.converged), table, split.test[0])
 
 

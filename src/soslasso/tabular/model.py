@@ -11,6 +11,7 @@ import pandas as pd
 from soslasso.formats.labels import NameIndex, label_key, listing, name_key
 from soslasso.formats.models import load
 from soslasso.formats.tables import ReadOptions, Table
+from soslasso.runtime.arrays import class_margins
 from soslasso.tabular.columns import Column, column_of_feature, encode, feature_names, level_codes
 from soslasso.tabular.effects import VariantEffects, is_genotypes
 from soslasso.tabular.outcome import Outcome
@@ -19,11 +20,6 @@ from soslasso.tabular.source import open_table, refuse_gaps, row_labels
 
 # An empty model of balanced classes favours none, give or take rounding.
 _DIGITS_OF_A_TIE = 9
-
-
-def _class_margins(margins: np.ndarray) -> np.ndarray:
-    """A column for each class. Of two classes, the first has no linear predictor of its own."""
-    return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
 
 
 class Predicted(NamedTuple):
@@ -306,8 +302,8 @@ class TableModel:
             from soslasso.losses import get_loss
 
             return {"prediction": get_loss(self.loss).mean(margins[:, 0])}
-        both = _class_margins(margins)
-        decisions = _class_margins(margins + decision_shift).round(_DIGITS_OF_A_TIE)
+        both = class_margins(margins)
+        decisions = class_margins(margins + decision_shift).round(_DIGITS_OF_A_TIE)
         labels = np.array(self.classes, dtype=object)[decisions.argmax(axis=1)]
         labels[np.isnan(both).any(axis=1)] = None
         chances = np.exp(both - both.max(axis=1, keepdims=True))

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from soslasso.tabular.scores import Scored
 
 @dataclass
 class Validation:
-    """The held-out margins, repeats x rows x outputs, which include the `shifts` of `risk_shift`.
+    """The held-out margins, repeats x rows x outputs, which include the `shifts` of their `Calibration`.
 
     For survival, `risks` has each row's chance of an event by the horizon, as repeats x rows.
     If only some rows were tested, `rows` lists them, and the other arrays have just theirs.
@@ -66,61 +66,56 @@ class Validated:
         return data.loss if self.path is None else self.path.fitted_loss
 
 
-def _margins(problem: Problem, model: Model, rows: Rows | None) -> list[np.ndarray]:
-    """Those of all the rows, from a model of these."""
-    return [own[:, 0] for own in problem.training(rows).margins(model, problem.all_rows())]
+class Calibration(NamedTuple):
+    """What makes different folds' predictions compare: a `shift` of each task's intercepts, and any baseline hazards.
 
-
-def risk_shift(problem: Problem, model: Model, rows: Rows | None) -> np.ndarray:
-    """What to add to the intercepts of a model of these rows, so that different folds' predictions compare.
-
-    Hazard ratios are then against the mean of these rows. With balanced classes, each one's mean probability is its
+    Hazard ratios are then against the mean training row. With balanced classes, each one's mean probability is its
     share of the rows: adding the log of the shares would do that only for coefficients that are not shrunk.
     """
-    if not problem.loss.has_intercept:
-        tasks = zip(_margins(problem, model, rows), problem.weights(rows), strict=True)
-        return -np.array([np.average(own, axis=0, weights=weights) for own, weights in tasks])
-    if problem.class_weight is None:
-        return np.zeros_like(model.intercept)
-    margins = _margins(problem, model, rows)
-    offsets = [own.reshape(len(own), *problem.output_shape) for own in margins]
-    blank = [np.zeros((n_rows, 1)) for n_rows in problem.n_rows]
-    constants = Problem(blank, problem.y, problem.loss, sample_weight=problem.sample_weight, offset=offsets)
-    return Model.at(constants.path(None, rows, alphas=[1.0], warn=False), 0).intercept
+
+    shift: np.ndarray
+    baselines: list[Baseline] | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, model: Model, rows: Rows | None) -> "Calibration":
+        """For a model of these rows."""
+        loss = problem.loss
+        if loss.has_intercept and problem.class_weight is None:
+            return cls(np.zeros_like(model.intercept))
+        margins = [own[:, 0] for own in problem.training(rows).margins(model, problem.all_rows())]
+        if isinstance(loss, Cox):
+            tasks = list(zip(problem.y, problem.weights(rows), margins, strict=True))
+            means = np.array([np.average(own, axis=0, weights=weights) for _, weights, own in tasks])
+            centred = zip(tasks, means, strict=True)
+            return cls(-means, [Baseline.estimate(loss, y, w, own[:, 0] - mean) for (y, w, own), mean in centred])
+        offsets = [own.reshape(len(own), *problem.output_shape) for own in margins]
+        blank = [np.zeros((n_rows, 1)) for n_rows in problem.n_rows]
+        constants = Problem(blank, problem.y, loss, sample_weight=problem.sample_weight, offset=offsets)
+        return cls(Model.at(constants.path(None, rows, alphas=[1.0], warn=False), 0).intercept)
+
+    def risks(self, problem: Problem, test: Rows, margins: Sequence[np.ndarray], horizon: float) -> list[np.ndarray]:
+        """A column for each task's `test` rows, from their margins before the shift."""
+        assert self.baselines is not None
+        risks = []
+        for baseline, shift, y, rows, own in zip(self.baselines, self.shift, problem.y, test, margins, strict=True):
+            strata = None if baseline.strata is None else y["strata"][rows]
+            # A stratum that lies in one fold has had no events to learn from.
+            lenient = dataclasses.replace(baseline, known_strata=strata)
+            risks.append(lenient.risk(own[:, 0] + shift, horizon, strata)[:, None])
+        return risks
 
 
-def _pooled_shifts(driver: Driver, models: Sequence[Model]) -> list[np.ndarray]:
-    problem, splits = driver.work.problem, driver.work.splits
-    shifts = [risk_shift(problem, model, splits.fold(split).train) for split, model in enumerate(models)]
-    pairs = zip(models, shifts, strict=True)
-    return driver.pooled([dataclasses.replace(model, margins=list(shift)) for model, shift in pairs])
-
-
-def baselines(problem: Problem, model: Model, rows: Rows | None) -> list[Baseline]:
-    """Each task's baseline hazard, under a model of these rows."""
-    assert isinstance(problem.loss, Cox)
-    tasks = zip(problem.y, problem.weights(rows), _margins(problem, model, rows), strict=True)
-    return [Baseline.estimate(problem.loss, y, weights, margins[:, 0]) for y, weights, margins in tasks]
-
-
-def held_out_risks(problem: Problem, model: Model, train: Rows, test: Rows, horizon: float) -> list[np.ndarray]:
-    """A column for each task's `test` rows, whose margins the model holds."""
-    risks = []
-    for baseline, y, rows, margins in zip(
-        baselines(problem, model, train), problem.y, test, model.margins, strict=True
-    ):
-        strata = None if baseline.strata is None else y["strata"][rows]
-        # A stratum that lies in one fold has had no events to learn from.
-        risks.append(dataclasses.replace(baseline, known_strata=strata).risk(margins[:, 0], horizon, strata)[:, None])
-    return risks
-
-
-def _pooled_risks(driver: Driver, models: Sequence[Model], horizon: float) -> list[np.ndarray]:
-    problem, splits = driver.work.problem, driver.work.splits
-    return driver.pooled(
-        dataclasses.replace(model, margins=held_out_risks(problem, model, *splits.fold(split), horizon))
-        for split, model in enumerate(models)
-    )
+def _calibrated(data: EncodedTable, driver: Driver, models: Sequence[Model]) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each held-out row's shift, and any risk."""
+    shifts, risks = [], []
+    for split, model in enumerate(models):
+        train, test = driver.work.splits.fold(split)
+        calibration = Calibration.of(data.problem, model, train)
+        shifts.append(dataclasses.replace(model, margins=list(calibration.shift)))
+        if data.horizon is not None:
+            own = calibration.risks(data.problem, test, model.margins, data.horizon)
+            risks.append(dataclasses.replace(model, margins=own))
+    return data.join(driver.pooled(shifts)), data.join(driver.pooled(risks))[:, 0] if risks else None
 
 
 def validate(data: EncodedTable, repeats: Sequence[LabelledFolds], candidates: Sequence[Candidate]) -> Validation:
@@ -142,10 +137,11 @@ def validate(data: EncodedTable, repeats: Sequence[LabelledFolds], candidates: S
                     tables.append(nested.table)
                 else:
                     models = list(driver.fit([(None, split, Choice(0, 0)) for split in range(work.splits.n_outer)]))
-            shifts.append(data.join(_pooled_shifts(driver, models)))
-            margins.append(data.join(driver.pooled(models)) + shifts[-1])
-            if data.horizon is not None:
-                risks.append(data.join(_pooled_risks(driver, models, data.horizon))[:, 0])
+            shift, risk = _calibrated(data, driver, models)
+            shifts.append(shift)
+            margins.append(data.join(driver.pooled(models)) + shift)
+            if risk is not None:
+                risks.append(risk)
             n_unconverged += sum(not model.converged for model in models)
     table = CVResult.of_repeats(tables) if has_path else None
     return Validation(np.array(margins), np.array(shifts), np.array(risks) if risks else None, n_unconverged, table)

@@ -19,7 +19,7 @@ from soslasso.tabular.model import TableModel
 from soslasso.tabular.paths import fit_path
 from soslasso.tabular.result import TableFit
 from soslasso.tabular.settings import PATH_METHODS, Settings
-from soslasso.tabular.validation import Validated, baselines, risk_shift
+from soslasso.tabular.validation import Calibration, Validated
 
 
 def _means_and_spreads(data: EncodedTable) -> tuple[np.ndarray, np.ndarray]:
@@ -33,15 +33,14 @@ def _means_and_spreads(data: EncodedTable) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
-    settings, shift = data.settings, risk_shift(data.problem, fit.model, None)
-    shifted = dataclasses.replace(fit.model, intercept=fit.model.intercept + shift)
+    settings, (shift, baselines) = data.settings, Calibration.of(data.problem, fit.model, None)
     coef, width = fit.model.coef.toarray().reshape(*shift.shape, -1), data.X.shape[1]
     return TableModel(
         target=settings.target,
         loss=data.problem.loss.name,
         columns=data.columns,
         coef=coef[..., :width].copy(),
-        intercept=shifted.intercept,
+        intercept=fit.model.intercept + shift,
         means=means[:, :width].copy(),
         classes=data.classes,
         tasks=data.task.levels if data.task else None,
@@ -56,7 +55,7 @@ def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
         outcome=data.outcome,
         fitted_loss=fit.loss(data) if data.loss.get_params() else None,
         horizon=data.horizon,
-        baselines=None if data.horizon is None else baselines(data.problem, shifted, None),
+        baselines=None if data.horizon is None else baselines,
         weights_column=settings.weights,
         group_column=data.groups.name if data.groups else None,
         variants=data.effects(coef[0], means[0]) if isinstance(data, EncodedGenotypes) else None,

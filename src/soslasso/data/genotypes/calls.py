@@ -1,7 +1,6 @@
 """Chosen variants of some files, as one matrix of two-bit codes."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import joblib
@@ -13,6 +12,7 @@ from soslasso.data.genotypes.tally import LANES, PEOPLE_IN_A_WORD, tally
 from soslasso.linalg.packed import LEVELS, PER_WORD
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import lean_kernel, unsigned
+from soslasso.runtime.threads import fitting_threads, in_pieces
 
 MISSING = 1
 COPIES = np.array([2.0, 0.0, 1.0, 0.0])  # of the first allele, by code
@@ -103,21 +103,18 @@ class Calls:
         n_threads = self.n_cores if len(variants) * width > _BYTES_FOR_THREADS else 1
         size = max(1, min(_BLOCK, _BLOCK_BYTES // width, -(-len(variants) // n_threads)))
 
-        def fill(file: BedFile, places: Ints, own: Ints) -> None:
-            if own[-1] - own[0] < 4 * len(own):
-                file.read_ahead(int(own[0]), int(own[-1]))
-            sums = tally(file.calls, own, numbers, factors)
-            out[:, places] = sums.transpose(0, 2, 1).reshape(-1, len(own))[: len(out)]
+        def fill(first: int, stop: int) -> None:
+            for file, places, own in blocks[first:stop]:
+                if own[-1] - own[0] < 4 * len(own):
+                    file.read_ahead(int(own[0]), int(own[-1]))
+                sums = tally(file.calls, own, numbers, factors)
+                out[:, places] = sums.transpose(0, 2, 1).reshape(-1, len(own))[: len(out)]
 
         blocks = [
             (file, places[first : first + size], own[first : first + size])
             for file, places, own in self.by_file(variants)
             for first in range(0, len(own), size)
         ]
-        if n_threads == 1:
-            for block in blocks:
-                fill(*block)
-        else:
-            with ThreadPoolExecutor(n_threads) as pool:
-                list(pool.map(fill, *zip(*blocks, strict=True)))
+        with fitting_threads(n_threads if n_threads > 1 else None):
+            in_pieces(fill, 0, len(blocks), 1)
         return out
