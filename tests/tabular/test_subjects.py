@@ -198,7 +198,7 @@ def test_ages_are_not_silently_taken_for_unnamed_subjects():
     ],
 )
 def test_real_tables(shared, file, target, subjects):
-    data = encoded(pd.read_csv(shared / "data" / file).rename(columns={"id": "q"}), target)
+    data = encoded(pd.read_csv(shared / "data" / file).rename(columns={"id": "q"}), target, keep=["tstart", "tstop"] * (subjects == "q"))
     assert (data.groups and data.groups.name) == subjects
 
 
