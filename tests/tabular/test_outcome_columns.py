@@ -197,7 +197,8 @@ def test_a_saved_estimator_with_factors_predicts_tables(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("time", "status"), [("stime", "status"), ("rfstime", "recur"), ("OS.time", "OS"), ("days_to_death", "vital_status")]
+    ("time", "status"),
+    [("stime", "status"), ("rfstime", "recur"), ("OS.time", "OS"), ("days_to_death", "vital_status")],
 )
 def test_censored_times_are_not_fitted_by_least_squares_nor_used_to_predict_their_event(fit, time, status):
     frame = cohort().rename(columns={"time": time, "status": status})
@@ -236,3 +237,23 @@ def test_an_offset_is_not_credited_to_the_features(fit):
     result = fit(pd.DataFrame(X).assign(known=known, y=cases), offset="known", alpha=100)
     assert result.summary["covariates_score"] == pytest.approx(roc_auc_score(cases, known), abs=0.01)
     assert "The offset alone gives" in str(result)
+
+
+def test_another_endpoint_is_known_by_the_times_that_it_shares(fit):
+    frame = cohort()
+    with pytest.raises(ValueError, match="'t1' may be a follow-up time"):
+        fit(frame.assign(t1=frame["time"] * (1 + frame["status"])), **COX)
+
+
+def test_spells_with_one_event_give_the_tests_of_whole_rows(fit):
+    frame = cohort().assign(id=np.arange(150) + 7, entry=0.0)
+    spells = pd.concat([frame.assign(time=frame["time"] / 2, status=0), frame.assign(entry=frame["time"] / 2)])
+    whole, split = (fit(own.reset_index(drop=True), **COX, start="entry", alpha=0) for own in (frame, spells))
+    assert split.summary["groups"] == "id"
+    np.testing.assert_allclose(split.coefficients["standard_error"], whole.coefficients["standard_error"], rtol=1e-6)
+
+
+def test_a_new_cohort_in_other_units_is_pointed_out(fit):
+    model, new = fit(cohort(), **COX, alpha=0.01).model, cohort(1)
+    with pytest.warns(UserWarning, match="Most values of 'age' are over 5 standard deviations"):
+        model.predict(new.assign(age=12 * new["age"]))

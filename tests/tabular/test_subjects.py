@@ -198,7 +198,11 @@ def test_ages_are_not_silently_taken_for_unnamed_subjects():
     ],
 )
 def test_real_tables(shared, file, target, subjects):
-    data = encoded(pd.read_csv(shared / "data" / file).rename(columns={"id": "q"}), target, keep=["tstart", "tstop"] * (subjects == "q"))
+    data = encoded(
+        pd.read_csv(shared / "data" / file).rename(columns={"id": "q"}),
+        target,
+        keep=["tstart", "tstop"] * (subjects == "q"),
+    )
     assert (data.groups and data.groups.name) == subjects
 
 
@@ -238,7 +242,8 @@ def test_rows_that_are_equal_by_chance_or_by_design_are_not_copies():
 def test_a_table_of_counts_keeps_each_cells_classes_in_one_fold(fit):
     cells = pd.DataFrame({"dose": np.linspace(0, 1, 12).repeat(2), "y": [0, 1] * 12})
     cells["count"] = np.round(np.where(cells["y"], 0.1 + 0.8 * cells["dose"], 0.9 - 0.8 * cells["dose"]) * 100)
-    result = fit(cells, weights="count", alpha=0.001)
+    result = fit(cells, weights="count", alpha=0)
+    assert result.coefficients["p_value"].item() < 1e-20
     assert (result.predictions.groupby(cells["dose"])["fold"].nunique() == 1).all()
     assert result.test_score == pytest.approx(roc_auc_score(cells["y"], cells["dose"], sample_weight=cells["count"]))
 

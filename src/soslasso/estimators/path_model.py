@@ -15,8 +15,8 @@ from soslasso.estimators.base import LinearModel, NamedCoefficients, as_target, 
 from soslasso.losses import Loss, get_loss
 from soslasso.penalties.base import Offer, flatten
 from soslasso.resampling.metrics import deviance_explained
-from soslasso.runtime.arrays import class_margins
 from soslasso.resampling.problem import Problem
+from soslasso.runtime.arrays import class_margins
 from soslasso.solvers import PathResult
 
 

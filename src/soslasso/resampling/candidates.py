@@ -10,9 +10,8 @@ from scipy import sparse
 from soslasso.data import Rows
 from soslasso.penalties import Penalty, get_penalty
 from soslasso.resampling.grids import Grid
-from soslasso.runtime.arrays import class_margins
 from soslasso.resampling.problem import Problem
-from soslasso.runtime.arrays import Bools, Floats
+from soslasso.runtime.arrays import Bools, Floats, class_margins
 from soslasso.solvers import PathResult
 
 # A fit has separated a task's classes when it is this sure, in log odds, of most training rows of each.

@@ -55,7 +55,11 @@ def add_stability(data: EncodedTable, fit: Validated) -> None:
 
 def has_independent_rows(data: EncodedTable) -> bool:
     """If not, warn that there will be no intervals."""
-    if data.groups is not None and len(data.groups.levels) < len(data.y):
+    if data.groups is None or data.is_tally:
+        return True
+    # Spells of one subject, with one event among them, have the partial likelihood of independent rows.
+    are_spells = data.outcome.start and np.bincount(data.groups.codes, data.y["event"]).max() == 1
+    if len(data.groups.levels) < len(data.y) and not are_spells:
         warnings.warn(
             f"Intervals and p-values are left out: they need independent rows, and {data.groups.name!r} repeats. "
             "Give one row for each, or use --stability.",

@@ -77,6 +77,7 @@ class EncodedTable:
     """The rows in use. X has NaN where a value is to be imputed, and y holds class codes, numbers or times."""
 
     large_from: int | None = None  # rows, from which one split takes the place of nested folds
+    is_tally = False  # whether the groups are only the cells of a table of counts
     facts: Mapping[str, Any] = {}  # for the summary
 
     def __init__(self, source: Any, samples: Any, reading: ReadOptions, settings: Settings) -> None:
@@ -116,14 +117,17 @@ class EncodedTable:
         self.forced = np.array([own.name in settings.unpenalized for own in self.columns for _ in own.features])
 
     def _group_copies(self) -> None:
-        if self.groups or self.folds:
+        if (
+            self.groups
+            or self.folds
+            or not (copies := find_copies(self.X, self.y, weighted=bool(self.settings.weights)))
+        ):
             return
-        self.groups = find_copies(self.X, self.y, weighted=bool(self.settings.weights))
-        if self.groups:
-            found = f"{len(self.y) - len(self.groups.levels):,} rows repeat another's features"
-            if self.settings.debias:
-                raise ValueError(f"--debias needs independent rows, but {found} and outcome. Remove the copies.")
-            self.notes.append(f"{found}, and are kept with it in the folds.")
+        self.groups, self.is_tally = copies
+        found = f"{len(self.y) - len(self.groups.levels):,} rows repeat another's features"
+        if self.settings.debias:
+            raise ValueError(f"--debias needs independent rows, but {found} and outcome. Remove the copies.")
+        self.notes.append(f"{found}, and are kept with it in the folds.")
 
     def _read_outcome(self, table: Table) -> None:
         settings = self.settings

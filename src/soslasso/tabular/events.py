@@ -18,9 +18,10 @@ _NAMED_FOLLOW_UP = re.compile(
 )
 _NAMED_TIME = re.compile(rf"(.* )?(time|futime|survival|follow ?up|duration|{_ENDPOINT})( .*)?")
 _NAMED_EVENT = re.compile(
-    r"(.* )?(status|fustat|event|dead|death|died|cens|censor|censored|relapse|recur|recurrence)" + f"|{_ENDPOINT}"
+    r"(.* )?(status|fustat|event|dead|death|died|cens|censor|censored|delta|relapse|recur|recurrence)" + f"|{_ENDPOINT}"
 )
 _NAMED_START = re.compile(r"t?start( time)?")
+_FEWEST_SHARED_TIMES, _LEAST_SHARED = 10, 0.3
 _MOST_CODES = 3  # censored, the event, and a competing one
 
 
@@ -65,17 +66,28 @@ def refuse_ignored_censoring(table: Table, settings: Settings, features: list[st
             )
 
 
+def _other_endpoints(table: Table, time: str, features: list[str]) -> set[str]:
+    """Rows that are censored for two endpoints have the same time for both."""
+    times = table.values([time])
+    equal = table.values(features) == times
+    likely = np.flatnonzero(equal.mean(axis=0) >= _LEAST_SHARED)
+    return {features[at] for at in likely if len(np.unique(times[equal[:, at]])) >= _FEWEST_SHARED_TIMES}
+
+
 def refuse_follow_up_features(table: Table, settings: Settings, features: list[str]) -> None:
     """How long a row was followed is known only afterwards, and gives its outcome away."""
     if not (settings.event or _is_status(table, settings.target)):
         return
+    endpoints = _other_endpoints(table, settings.target, features) if settings.event else set()
     for name in features:
         if name in settings.kept or not table.is_numeric(name):
             continue
         if settings.event and not settings.start and _is_named(_NAMED_START, name):
-            raise ValueError(f"If {name!r} is when each row came under observation, give it to --start. If not, --keep.")
-        if _is_named(_NAMED_FOLLOW_UP, name) and not _is_status(table, name):
-            cox = "" if settings.event else f", or fit --target {name!r} --event {settings.target!r}"
+            raise ValueError(
+                f"If {name!r} is when each row came under observation, give it to --start. If not, --keep."
+            )
+        if name in endpoints or (_is_named(_NAMED_FOLLOW_UP, name) and not _is_status(table, name)):
+            cox = ", with its status" if settings.event else f", or fit --target {name!r} --event {settings.target!r}"
             raise ValueError(
                 f"{name!r} may be a follow-up time, which would give the outcome away. If so, give it to --drop{cox}. "
                 "If it was known at the start, give it to --keep."

@@ -20,6 +20,7 @@ from soslasso.tabular.source import open_table, refuse_gaps, row_labels
 
 # An empty model of balanced classes favours none, give or take rounding.
 _DIGITS_OF_A_TIE = 9
+_FAR_SPREADS = 5  # from the mean of the fit, for most rows of a column in other units
 
 
 class Predicted(NamedTuple):
@@ -74,6 +75,8 @@ class TableModel:
         What `score_table` weighs rows by, and tells subjects by, if a table has them.
     variants : VariantEffects or None
         In a model of genotypes, whose `columns` are then its covariates.
+    spreads : ndarray, tasks x features, or None
+        The standard deviations in the fit, by which `predict` tells that a column has changed its units.
     """
 
     target: str
@@ -99,6 +102,7 @@ class TableModel:
     weights_column: str | None = None
     group_column: str | None = None
     variants: VariantEffects | None = None
+    spreads: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         n_tasks, n_features = len(self.tasks or [None]), len(self.features)
@@ -106,7 +110,7 @@ class TableModel:
         if not (
             (n_outputs == n_classes > 1 or (n_outputs == 1 and n_classes in (0, 2)))
             and (self.coef.shape, self.intercept.shape) == ((n_tasks, n_outputs, n_features), (n_tasks, n_outputs))
-            and (self.means is None or self.means.shape == (n_tasks, n_features))
+            and all(own is None or own.shape == (n_tasks, n_features) for own in (self.means, self.spreads))
             and (self.decision_shift is None or self.decision_shift.shape == self.intercept.shape)
             and np.isfinite(self.coef).all()
             and np.isfinite(self.intercept).all()
@@ -253,6 +257,7 @@ class TableModel:
         margins = np.full((len(X), self.coef.shape[1]), np.nan)
         for task in np.unique(tasks[tasks >= 0]):
             rows = X[tasks == task]
+            self._warn_of_other_units(rows, task, features)
             if missing == "impute" and self.means is not None:
                 rows = np.where(np.isnan(rows), self.means[task, features], rows)
             margins[tasks == task] = rows @ self.coef[task][:, features].T + self.intercept[task]
@@ -260,6 +265,19 @@ class TableModel:
         if unpredicted := np.isnan(margins).any(axis=1).sum():
             warnings.warn(f"Rows with a missing value, and so no prediction: {unpredicted:,}.", stacklevel=2)
         return Predicted(table, tasks, margins, self._risks(table, tasks, margins))
+
+    def _warn_of_other_units(self, rows: np.ndarray, task: int, features: np.ndarray) -> None:
+        if self.means is None or self.spreads is None:
+            return
+        is_far = np.abs(rows - self.means[task, features]) > _FAR_SPREADS * self.spreads[task, features]
+        is_measured = np.array([not (own.levels or own.date) for own in self.columns], bool)
+        counts = is_measured[column_of_feature(self.columns)[features]] & self.coef[task][:, features].any(axis=0)
+        if far := np.array(self.features, object)[features][counts & (is_far.mean(axis=0) > 0.5)].tolist():
+            warnings.warn(
+                f"Most values of {listing(far)} are over {_FAR_SPREADS} standard deviations from the fit's mean, so "
+                "the predictions may be far off. Are they in the same units, and transformed in the same way?",
+                stacklevel=4,
+            )
 
     def _risks(self, table: Table, tasks: np.ndarray, margins: np.ndarray) -> np.ndarray | None:
         """They need each row's stratum, which hazard ratios do not."""

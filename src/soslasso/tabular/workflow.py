@@ -32,7 +32,7 @@ def _means_and_spreads(data: EncodedTable) -> tuple[np.ndarray, np.ndarray]:
     return np.array(moments)[:, 0], np.array(moments)[:, 1]
 
 
-def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
+def _model(data: EncodedTable, fit: Validated, means: np.ndarray, spreads: np.ndarray) -> TableModel:
     settings, (shift, baselines) = data.settings, Calibration.of(data.problem, fit.model, None)
     coef, width = fit.model.coef.toarray().reshape(*shift.shape, -1), data.X.shape[1]
     return TableModel(
@@ -42,6 +42,7 @@ def _model(data: EncodedTable, fit: Validated, means: np.ndarray) -> TableModel:
         coef=coef[..., :width].copy(),
         intercept=fit.model.intercept + shift,
         means=means[:, :width].copy(),
+        spreads=spreads[:, :width].copy(),
         classes=data.classes,
         tasks=data.task.levels if data.task else None,
         task_column=settings.task,
@@ -120,7 +121,7 @@ def _run(data: EncodedTable) -> TableFit:
     elif data.settings.alpha == 0:
         certainty.add_tests(data, fit)
     means, spreads = _means_and_spreads(data)
-    model = _model(data, fit, means)
+    model = _model(data, fit, means, spreads)
     coefficients = frames.coefficients(data, model, fit, spreads)
     result = TableFit(
         model=model,
