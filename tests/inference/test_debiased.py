@@ -206,8 +206,8 @@ def test_one_far_row_or_uneven_noise_makes_no_discovery(p):
     rng, found = np.random.default_rng(0), []
     for _ in range(20):
         X = rng.normal(size=(200, p))
-        found.append(sl.DebiasedLasso().fit(X, np.exp(X[:, 0]) * rng.normal(size=200)).p_values_[0] < 0.01)
+        found.append(DebiasedLasso().fit(X, np.exp(X[:, 0]) * rng.normal(size=200)).p_values_[0] < 0.01)
     assert sum(found) <= 1
     y = rng.normal(size=200)
     X[0, 0] = y[0] = 15
-    assert sl.DebiasedLasso().fit(X, y).p_values_[0] > 0.05
+    assert DebiasedLasso().fit(X, y).p_values_[0] > 0.05

@@ -251,7 +251,7 @@ def test_numeric_ids_are_told_from_row_numbers(fit, tmp_path):
     table = PEOPLE[["height"]].assign(eid=np.arange(N) + 1).sample(frac=1, random_state=0)
     table.insert(0, "rownames", np.arange(N) + 1)
     assert_allclose(fit(bed, "height", samples=table, alpha=0.1).predictions["truth"], PEOPLE["height"])
-    with pytest.raises(ValueError, match="could be in 'plate', 'eid', which disagree. Rename the right one 'IID'"):
+    with pytest.raises(ValueError, match=r"could be in 'plate', 'eid', which disagree. Rename the right one 'IID'"):
         fit(bed, "height", samples=table.rename(columns={"rownames": "plate"}))
 
 
