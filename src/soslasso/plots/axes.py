@@ -35,6 +35,11 @@ def label_alpha_axis(ax: Axes, alphas: np.ndarray, label: str = "alpha") -> None
     """A logarithmic axis on which the penalty weakens to the right, with room for an alpha of 0."""
     if (alphas > 0).all():
         ax.set_xscale("log")
+        if alphas.max() < 100 * alphas.min():  # where matplotlib's own labels run into each other
+            from matplotlib import ticker
+
+            ax.xaxis.set(major_locator=ticker.LogLocator(subs=(1, 2, 5)), minor_locator=ticker.NullLocator())
+            ax.xaxis.set_major_formatter("{x:g}")
     elif alphas.any():
         ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
     ax.xaxis.set_inverted(True)
