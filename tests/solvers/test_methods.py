@@ -14,6 +14,8 @@ from soslasso.solvers import heuristics, newton_system
 from soslasso.solvers.descent import multipliers
 from soslasso.solvers.prox_newton import ridge, solver
 from soslasso.solvers.regression import Regression
+from tests.reference import Case
+from tests.solvers.optimality import assert_path_is_optimal
 
 
 def table(n, p, n_responses=1, density=1.0):
@@ -106,6 +108,38 @@ def test_responses_share_a_factor_or_a_matrix_product(monkeypatch, shape, by_gra
     np.testing.assert_allclose(model.coef_, expected, atol=1e-6)
     assert calls
     assert model.n_iter_ < 25
+
+
+@pytest.mark.parametrize(
+    ("loss", "n_responses", "ratio", "storage"),
+    [
+        ("squared", 1, 0.0, "dense"),
+        ("squared", 4, 0.0, "csc"),
+        ("logistic", 1, 0.0, "csc"),
+        ("logistic", 1, 0.4, "dense"),
+    ],
+)
+@pytest.mark.parametrize("near", [None, 0.9, 1.2])  # the last leaves out columns that are needed
+def test_disjoint_sets_are_solved_many_alphas_to_a_call(monkeypatch, loss, n_responses, ratio, storage, near):
+    X, y = table(50, 80, n_responses, density=0.4)
+    penalty = sl.penalties.SOS(np.arange(80) // (1 if n_responses > 1 else 4), ratio)
+    case = Case([X.toarray()], [OUTCOMES[loss](y) * 1], loss, penalty)
+    if near:
+        monkeypatch.setattr(heuristics, "NARROW_ABOVE", 0)
+        monkeypatch.setattr(heuristics, "NEAR_STRETCH", near)
+    alone = count_calls(monkeypatch, multipliers.Multipliers, "improve")
+    assert_path_is_optimal(case, case.fit(storage, n_alphas=40, alpha_min_ratio=0.1), every=5)
+    assert (len(alone) > 3) == (near == 1.2)
+
+
+@pytest.mark.parametrize("by_gradients", [False, True])
+def test_grouped_classes_are_solved_by_a_factor_or_by_conjugate_gradients(monkeypatch, by_gradients):
+    X, y = table(40, 30)
+    case = Case([X], [OUTCOMES["multinomial"](y)], "multinomial", sl.penalties.Group(np.arange(30)))
+    monkeypatch.setattr(multipliers.Multipliers, "_gradient_cost", lambda *_: 1.0 if by_gradients else np.inf)
+    calls = count_calls(monkeypatch, multipliers.DisjointSystem, "solve")
+    assert_path_is_optimal(case, case.fit(n_alphas=8))
+    assert bool(calls) == by_gradients
 
 
 def test_responses_of_any_scale_get_the_fits_that_they_would_alone():

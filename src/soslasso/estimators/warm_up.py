@@ -47,6 +47,7 @@ def _sets() -> None:
     spheres = Sets.from_coordinates([np.argwhere(np.ones((3, 4, 5)))] * 2, diameter=3, overlap=1, shape="sphere")
     path([X, X], [y > 0, y < 0], penalties.SOS(spheres), "logistic", n_alphas=10)
     path(X, y, penalties.Group(np.arange(60) // 3), n_alphas=10)
+    path(X, np.digitize(y, [-1, 1]), penalties.Group(np.arange(60)), "multinomial", n_alphas=10)
     path(X, np.c_[y, -y], penalties.Group(np.arange(60)), fractions=[0.01])
 
 

@@ -30,11 +30,15 @@ class Curvature(NamedTuple):
     width: int
     couple: int = 0
 
-    def diagonal_bound(self) -> Floats:
-        """A diagonal matrix that lies above the Hessian."""
+    def own_curves(self) -> Floats:
+        """Each margin's second derivative or, where the loss applies its own coupling, a bound on that."""
         if self.width == 1:
             return self.diagonal
-        return np.maximum(2 * (self.diagonal - self.coupling**2), 1e-14 * self.diagonal)
+        return np.maximum(self.diagonal - self.coupling**2, 5e-15 * self.diagonal)
+
+    def diagonal_bound(self) -> Floats:
+        """A diagonal matrix that lies above the Hessian."""
+        return self.diagonal if self.width == 1 else 2 * self.own_curves()
 
 
 @inner_kernel

@@ -85,7 +85,7 @@ def evaluate_part(response: Response, lo: int, hi: int, margin: Floats, local: D
 
 
 @lean_kernel
-def _evaluate_parts(response: Response, margin: Floats, local: Derivatives) -> float:
+def evaluate_parts(response: Response, margin: Floats, local: Derivatives) -> float:
     total = 0.0
     for part in range(len(response.edges) - 1):
         total += evaluate_part(response, response.edges[part], response.edges[part + 1], margin, local)
@@ -95,4 +95,4 @@ def _evaluate_parts(response: Response, margin: Floats, local: Derivatives) -> f
 def evaluate(response: Response, margin: Floats) -> tuple[float, Derivatives]:
     """The weighted loss of all the parts, and its derivatives."""
     local = response.blank()
-    return _evaluate_parts(response, margin, local), local
+    return evaluate_parts(response, margin, local), local

@@ -96,7 +96,7 @@ RIDGE_PASSES = 16  # over X at each alpha, which a decomposition spares
 LARGEST_SPECTRUM = 2000  # rows or columns, whichever are fewer; Ctrl-C must wait for it
 
 # Descent
-DESCENT_ALL_BELOW = 4e6  # as NEWTON_ALL_BELOW
+DESCENT_ALL_BELOW = 1e6  # as NEWTON_ALL_BELOW
 NARROW_ABOVE = 1.5e5  # entries in the working set, past which each alpha iterates on fewer columns
 NEAR_CONVEX, NEAR_NONCONVEX = 0.96, 0.7  # those whose levels pass this share of alpha
 NEAR_AFTER_MISS = 0.995
@@ -117,8 +117,9 @@ LARGEST_FACTOR = 6000  # rows or columns, whichever are fewer
 LARGEST_ORTHANT, SMALL_ORTHANT = 2000, 150  # variables in a step within an orthant: at most, and readily
 CG_ITERATIONS, CG_TOLERANCE = 200, 1e-3
 FIRST_GRADIENT_STEPS, MOST_SET_GRADIENT_STEPS = 20.0, 500  # for a Newton step on sets that share no column
+SET_FORCING, GRADIENT_MEMBER_COST = 3e-2, 25  # the share of the gradient that they leave, and a step's cost for each
 FORGIVENESS = 0.95  # on the steps expected, each time that a factor is used instead
-PYTHON_STEP_COST = 2e5  # of one such step's calls
+PYTHON_STEP_COST = 5e4  # of one such step's calls
 REMEMBERED_ENTRIES = 1e7  # of least squares' Gram matrices
 # Rounds over sets may cost this many Newton steps, and are tried if that buys this many rounds.
 SET_STEPS, FEW_ROUNDS = 4, 20
@@ -129,6 +130,16 @@ PROJECTION_ROUNDS = 20  # what projecting the dual point may cost
 PROJECTED_ACCURACY = 1.5e-3  # the most that sweeps may then leave
 CHEAP_ROUNDS, CHEAP_ACCURACY = 8, 3e-4  # where so many rounds cost less than a call, go at least this far
 MOVES_PER_GAP = 1e-2  # sweeps stop at squared moves of this times the objective, times the squared relative gap
+
+# Several alphas in one call, for sets that share no column
+SHORTEST_STRETCH, STRETCH, NARROW_STRETCH = 3, 16, 6  # alphas: at least, at most, and on fewer columns
+FINEST_STRETCH = 1e-8  # a smaller relative gap is left to the solver that measures it exactly
+STRETCH_LEEWAY = 2.5  # on the goal, since the certificate's dual point is the one that was measured
+NEAR_STRETCH = 0.93  # as NEAR_CONVEX
+FIRST_LOOSENESS, LOOSEST_SWEEPS = 1.0, 10.0  # the error that sweeps leave, over the root of the relative gap
+AIMED_SHARE, PROJECTED_SHARE = 0.25, 0.25  # of the gap allowed: for the sweeps' error, and for the projection's
+MOST_PROJECTIONS, MOST_PROJECTION_STEPS = 3, 80
+MERGED_SHARE = 0.6  # of the entries, below which a set's columns are first combined into one
 
 # Sorted norms
 SWEEPS_PER_SPLIT, SPLITS = 2, 2  # sweeps after each proximal gradient step, and such steps before Newton's

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -62,6 +63,16 @@ class Working(Generic[AnyTerm]):
         self.columns: Columns = regression.stack.columns(ids)
         self.all = np.arange(len(ids))
         self.parts: Ints = ids.searchsorted(regression.part_columns)
+
+    @cached_property
+    def blocks(self) -> Ints:
+        """The stack's block that each column is in."""
+        return self.regression.stack.block_of(self.ids)
+
+    @cached_property
+    def intercepts(self) -> Ints:
+        """Their places among these columns."""
+        return self.ids.searchsorted(self.regression.stack.intercepts)
 
     def narrow(self, own: Ints) -> "Working[AnyTerm]":
         """Just the columns at these places."""

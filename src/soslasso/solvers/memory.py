@@ -13,9 +13,10 @@ from soslasso.solvers import heuristics
 
 @dataclass
 class NewtonMemory:
-    """`gradient_steps` is about how many conjugate gradient steps a solve takes."""
+    """`gradient_steps` is about how many conjugate gradient steps a solve takes. See `solve_stretch` for the other."""
 
     gradient_steps: float = heuristics.FIRST_GRADIENT_STEPS
+    looseness: float = heuristics.FIRST_LOOSENESS
     _grams: dict[int, tuple[Ints, Floats]] = field(default_factory=dict)
 
     def constant_gram(self, columns: Columns, own: Ints, ids: Ints, curvature: Curvature, lo: int) -> Floats:

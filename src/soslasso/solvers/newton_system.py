@@ -10,7 +10,7 @@ from soslasso.linalg.columns import Columns, add_combination, weighted_moments
 from soslasso.linalg.gram import Curvature, spread, subtract_curved
 from soslasso.linalg.large_gram import fill_gram
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import kernel, lean_kernel
+from soslasso.runtime.compiling import kernel, lean_kernel, unsigned
 from soslasso.solvers import heuristics
 from soslasso.solvers.inner import Working
 
@@ -39,12 +39,38 @@ def whitened(columns: Columns, which: Ints, root: Floats, shares: Floats, scale:
 
 
 @kernel
-def _gather_rows(E: Incidence, first: int, scale: Floats, rows: Floats) -> Floats:
-    """E' diag(scale) rows, for the rows of E from `first` on."""
+def _rows_of(E: Incidence, first: int, stop: int) -> tuple[Incidence, Ints]:
+    """These rows of E, without the columns that are empty there; and the columns that are left."""
+    indptr, sets = E.indptr[first : stop + 1].copy(), E.sets[E.indptr[first] : E.indptr[stop]].copy()
+    place, kept, count = np.zeros(E.n_sets, np.int64), np.empty(E.n_sets, np.int64), 0
+    for at in range(len(indptr)):
+        indptr[at] -= E.indptr[first]
+    for g in sets:
+        place[g] = 1
+    for g in range(E.n_sets):
+        kept[count] = g
+        place[g], count = count, count + place[g]
+    for at, g in enumerate(sets):
+        sets[at] = place[g]
+    return Incidence(indptr, sets, E.value[first:stop], count), kept[:count]
+
+
+@lean_kernel
+def add_within(total: Floats, places: Ints, square: Floats) -> None:
+    """Add `square` to these rows and columns of `total`."""
+    for a in range(len(places)):
+        row = total[places[a]]
+        for b in range(len(places)):
+            row[unsigned(places[b])] += square[a, b]
+
+
+@kernel
+def _gather_rows(E: Incidence, scale: Floats, rows: Floats) -> Floats:
+    """E' diag(scale) rows."""
     out = np.zeros((E.n_sets, rows.shape[1]))
     for at in range(len(rows)):
-        amount = E.value[first + at] * scale[at]
-        for g in E.sets[E.indptr[first + at] : E.indptr[first + at + 1]]:
+        amount = E.value[at] * scale[at]
+        for g in E.sets[E.indptr[at] : E.indptr[at + 1]]:
             for i in range(rows.shape[1]):
                 out[g, i] += amount * rows[at, i]
     return out
@@ -75,11 +101,11 @@ class _ByColumns:
     def solve(self, v: Floats) -> Floats:
         return lapack.dpotrs(self._L, v, lower=True)[0]
 
-    def coupling(self, E: Incidence, first: int) -> Floats:
+    def coupling(self, E: Incidence) -> Floats:
         # A product, where the usual difference of two terms would cancel when the ridge is small or large.
         k = len(self._G)
-        left = self.solve(_gather_rows(E, first, self._ridge, np.eye(k)).T)
-        return _gather_rows(E, first, np.ones(k), self._G) @ left
+        left = self.solve(_gather_rows(E, self._ridge, np.eye(k)).T)
+        return _gather_rows(E, np.ones(k), self._G) @ left
 
 
 class _ByRows:
@@ -97,8 +123,8 @@ class _ByRows:
         v = root * v
         return root * (v - self._Z @ lapack.dpotrs(self._L, self._Z.T @ v, lower=True)[0])
 
-    def coupling(self, E: Incidence, first: int) -> Floats:
-        B = _gather_rows(E, first, 1 / self._root, self._Z)
+    def coupling(self, E: Incidence) -> Floats:
+        B = _gather_rows(E, 1 / self._root, self._Z)
         C = blas.dtrsm(1.0, self._L, B.T, lower=True, overwrite_b=True)
         return C.T @ C
 
@@ -186,11 +212,13 @@ class Factored:
             if self._copies > 1 and _repeats(E, self._copies):  # then the copies' sum is an elementwise product
                 values, sets = E.value.reshape(self._copies, size), E.sets[E.indptr[: size + 1][:-1]]
                 held = np.diff(E.indptr[: size + 1]).nonzero()[0]
-                each = part.coupling(Incidence(np.arange(size + 1), np.arange(size), np.ones(size), size), 0)
+                each = part.coupling(Incidence(np.arange(size + 1), np.arange(size), np.ones(size), size))
                 total[np.ix_(sets[held], sets[held])] = (each * (values.T @ values))[np.ix_(held, held)]
             else:
-                for copy in range(self._copies):
-                    total += part.coupling(E, own.start + copy * size)
+                for first in range(own.start, own.start + self._copies * size, size):
+                    rows, touched = _rows_of(E, first, first + size)
+                    if len(touched):
+                        add_within(total, touched, part.coupling(rows))
         return 0.5 * (total + total.T)
 
 

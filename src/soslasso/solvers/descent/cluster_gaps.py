@@ -17,7 +17,7 @@ from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned, variable
 from soslasso.solvers import heuristics
 from soslasso.solvers.descent.cluster_sweeps import find_clusters
-from soslasso.solvers.descent.sweeps import Rule, Surrogate
+from soslasso.solvers.descent.sweeps import Rule, Surrogate, curved
 from soslasso.solvers.terms.base import LOWER, UPPER
 from soslasso.solvers.terms.separable import within_bounds
 
@@ -34,17 +34,6 @@ class Line(NamedTuple):
     sign: Floats
     gap: Ints
     images: Columns
-
-
-@inner_kernel
-def _curved(surrogate: Surrogate, edges: Ints, image: Floats, out: Floats) -> None:
-    """What a change in the margins takes from the residual, once the intercepts have followed it."""
-    for block in range(len(edges) - 1):
-        lo, hi, mean = unsigned(edges[block]), unsigned(edges[block + 1]), 0.0
-        for i in range(lo, hi):
-            mean += surrogate.diagonal[i] * image[i]
-        for i in range(lo, hi):
-            out[i] = surrogate.diagonal[i] * (image[i] - mean * surrogate.inverse_total[block])
 
 
 @inline_kernel
@@ -79,11 +68,11 @@ def _open_gap(columns: Columns, line: Line, qp: Quadratic, k: int, top: int, sto
 @kernel
 def _factor_more(surrogate: Surrogate, edges: Ints, images: Columns, qp: Quadratic, done: int, k: int) -> None:
     n = images.size[0]
-    curved, products = np.empty(n), np.empty(k)
+    lowered, products = np.empty(n), np.empty(k)
     for at in range(done, k):
         own = qp.order[at]
-        _curved(surrogate, edges, images.values[own * n : (own + 1) * n], curved)
-        fill_dots(images, qp.order[: at + 1], curved, products)
+        curved(surrogate, edges, images.values[own * n : (own + 1) * n], lowered)
+        fill_dots(images, qp.order[: at + 1], lowered, products)
         for other in range(at + 1):
             qp.G[own, qp.order[other]] = products[other]
     append(qp.R, qp.G, qp.ridge, qp.order, done, k)
@@ -173,7 +162,7 @@ def exact_minimum(
         below = length[c + 1] if c + 1 < len(length) else 0.0
         gaps[_open_gap(columns, line, qp, k, starts[c], starts[c + 1])] = length[c] - below
         k += 1
-    z, every, change, curved, done = z.copy(), np.arange(len(w)), np.empty(len(w)), np.empty(n), variable(0)
+    z, every, change, lowered, done = z.copy(), np.arange(len(w)), np.empty(len(w)), np.empty(n), variable(0)
     for _ in range(heuristics.MOST_GAP_ROUNDS):
         _factor_more(surrogate, edges, images, qp, done, k)
         total = 0.0
@@ -186,8 +175,8 @@ def exact_minimum(
         moved, image = np.zeros(room), np.zeros(n)
         done = settle(qp, k, moved)
         add_combination(images, np.arange(room), moved, image)
-        _curved(surrogate, edges, image, curved)
-        fill_dots(columns, every, curved, change)
+        curved(surrogate, edges, image, lowered)
+        fill_dots(columns, every, lowered, change)
         for j in range(len(z)):
             z[j] -= change[j]
         for rank in range(count):

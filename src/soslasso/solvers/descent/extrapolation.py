@@ -7,7 +7,7 @@ from soslasso.linalg.columns import Columns, add_weighted
 from soslasso.penalties.latent import Memberships, cover
 from soslasso.runtime.arrays import Floats
 from soslasso.runtime.callbacks import call
-from soslasso.runtime.compiling import inner_kernel, kernel, variable
+from soslasso.runtime.compiling import inner_kernel, kernel, spliced_kernel, variable
 from soslasso.solvers.descent.sweeps import Rule, Surrogate, follow
 from soslasso.solvers.heuristics import LEAP_ROUNDS, LONGEST_LEAP
 from soslasso.solvers.terms.base import WEIGHT
@@ -91,7 +91,7 @@ def _leap(
     return True
 
 
-@kernel
+@spliced_kernel
 def remember(
     columns: Columns, surrogate: Surrogate, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
     past: Floats, done: int,

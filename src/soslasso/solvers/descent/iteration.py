@@ -67,12 +67,10 @@ class Descent(ABC, Generic[AnyTerm]):
         self.regression, self.term = working.regression, working.term
         self.swept_alone = True  # whether no Newton step has been needed
         self.sweeps_certify = not self.term.has_gap  # whether, under least squares, they test the goal themselves
-        stack, loss = self.regression.stack, self.regression.loss
-        self._blocks = stack.block_of(working.ids)
-        self._intercepts = working.ids.searchsorted(stack.intercepts)
+        loss, self._blocks, self._intercepts = self.regression.loss, working.blocks, working.intercepts
         # A nonconvex sweep may jump, so its surrogate must lie above the loss everywhere.
         fixed = loss.quadratic or not self.term.convex
-        self._fixed = fixed_surrogate(working, self._blocks, self._intercepts) if fixed else None
+        self._fixed = fixed_surrogate(working) if fixed else None
         # Whether solving the surrogate is a full Newton step on the loss.
         self.faithful = loss.quadratic or not (fixed or loss.coupling_depth)
 
@@ -85,7 +83,7 @@ class Descent(ABC, Generic[AnyTerm]):
 
     def _penalty(self, now: Iterate) -> tuple[float, Floats]:
         """The penalty, and the norm of each set's share."""
-        return self._descending_penalty(now.coef, now.eta), now.eta
+        return now.value - now.loss, now.eta
 
     @abstractmethod
     def _sweeps(self, surrogate: Surrogate, now: Iterate, accuracy: float, entering: bool, patient: bool) -> bool:

@@ -18,6 +18,7 @@ from soslasso.solvers.descent.extrapolation import descending_penalty
 from soslasso.solvers.descent.iteration import Descent, Iterate, NewtonStep, Orthant
 from soslasso.solvers.descent.set_dual import projected_residual, projection_cost
 from soslasso.solvers.descent.set_iteration import DisjointSystem
+from soslasso.solvers.descent.set_runs import Stretch, solve_stretch
 from soslasso.solvers.descent.set_steps import BY_ORTHOGONAL_SETS, best_stepping
 from soslasso.solvers.descent.set_sweeps import sweep_sets
 from soslasso.solvers.descent.sweeps import Surrogate, new_rule
@@ -54,7 +55,6 @@ class Multipliers(Descent[SetTerm]):
         self._rule = new_rule(L1(), self.term.traits, alpha * self.term.ratio)
         self._stepping = best_stepping(self.regression.stack, self.term, self._blocks)
         self._projecting = False
-        self._disjoint = len(self.term.sets.members) == np.count_nonzero(self.term.weights)
         shares_factors = self.regression.loss.quadratic and self.term.ratio == 0
         self._sharing = self.regression.stack.n_outputs if shares_factors else 1
 
@@ -74,10 +74,10 @@ class Multipliers(Descent[SetTerm]):
     def _gradient_cost(self, one_pass: float, n_free: int) -> float:
         """Of one conjugate gradient step."""
         stack = self.regression.stack
-        vectors = heuristics.VECTOR_COST * stack.n_rows + heuristics.MEMBER_COST * n_free
+        vectors = heuristics.VECTOR_COST * stack.n_rows + heuristics.GRADIENT_MEMBER_COST * n_free
         if self._stepping == BY_ORTHOGONAL_SETS and self.term.ratio == 0 and not stack.sparse:
             one_pass /= min(np.sqrt(stack.n_outputs), heuristics.FACTOR_SPEED)  # as a matrix product
-        return 2 * one_pass + vectors + heuristics.PYTHON_STEP_COST if self._disjoint else np.inf
+        return 2 * one_pass + vectors + heuristics.PYTHON_STEP_COST if self.term.disjoint else np.inf
 
     def _newton_costs(self, support: Ints, n_sets: int) -> tuple[float, float]:
         """Of one pass over the support, and of the cheaper way to take Newton's step."""
@@ -95,7 +95,7 @@ class Multipliers(Descent[SetTerm]):
             memory.gradient_steps = max(heuristics.FORGIVENESS * memory.gradient_steps, heuristics.FIRST_GRADIENT_STEPS)
             return None
         most = int(min(factoring / step_cost, heuristics.MOST_SET_GRADIENT_STEPS))
-        found = system().solve(pull, push, heuristics.CG_TOLERANCE, most)
+        found = system().solve(pull, push, heuristics.SET_FORCING, most)
         memory.gradient_steps = 2.0 * most if found is None else 0.5 * (memory.gradient_steps + found[2])
         return found and found[:2]
 
@@ -112,15 +112,31 @@ class Multipliers(Descent[SetTerm]):
             return np.inf
         return projection_cost(n_sets + len(self.term.unpenalised), self.regression.stack.n_rows)
 
+    def _round_costs(self, coef: Floats, n_sets: int, overhead: float) -> tuple[float, float, int]:
+        """Of one round of sweeps and of Newton's step, and how many rounds are worth trying to avoid that."""
+        one_pass, newton = self._newton_costs(coef.nonzero()[0], n_sets)
+        one_round = 2 * one_pass + heuristics.MEMBER_COST * len(self.term.sets.members)
+        steps = heuristics.ORTHOGONAL_STEPS if self._stepping == BY_ORTHOGONAL_SETS else heuristics.SET_STEPS
+        longest_call = heuristics.WORK_PER_CALL + (2 * heuristics.LEAP_ROUNDS + 1) * one_round
+        return one_round, newton, int(min(steps * newton + overhead, longest_call) / one_round)
+
+    def sweep_through(self, stretch: Stretch, n_sets: int) -> int:
+        """Solve as much of it as sweeps alone can, where about `n_sets` are active. Return the first row left."""
+        regression, memory = self.regression, self.regression.memory
+        rounds = self._round_costs(stretch.coef[1], n_sets, heuristics.SET_STEPS * heuristics.CALL_COST)[2]
+        most = min(max(rounds, heuristics.FEW_ROUNDS), heuristics.MOST_SET_ROUNDS)
+        surrogate = self._fixed or self._surrogate(regression.response.weight)
+        row, memory.looseness = solve_stretch(
+            regression.response, regression.response.blank(), self.working.columns, surrogate,
+            regression.stack.row_edges, self._intercepts, self._rule, self.term.sets, self.term.ratio, self._stepping,
+            most, self.goal.absolute, memory.looseness, stretch,
+        )  # fmt: skip
+        return row
+
     def _sweeps(self, surrogate: Surrogate, now: Iterate, accuracy: float, entering: bool, patient: bool) -> bool:
         sets, n_sets, relative = self.term.sets, int(np.count_nonzero(now.eta)), self.goal.relative
-        one_pass, newton = self._newton_costs(now.coef.nonzero()[0], n_sets)
-        one_round = 2 * one_pass + heuristics.MEMBER_COST * len(sets.members)
-        orthogonal = self._stepping == BY_ORTHOGONAL_SETS
-        allowance = (heuristics.ORTHOGONAL_STEPS if orthogonal else heuristics.SET_STEPS) * newton
-        longest_call = heuristics.WORK_PER_CALL + (2 * heuristics.LEAP_ROUNDS + 1) * one_round
-        rounds = int(min(allowance + heuristics.CALL_COST, longest_call) / one_round)
-        if orthogonal and self.faithful and rounds > heuristics.ORTHOGONAL_ROUNDS:
+        one_round, newton, rounds = self._round_costs(now.coef, n_sets, heuristics.CALL_COST)
+        if self._stepping == BY_ORTHOGONAL_SETS and self.faithful and rounds > heuristics.ORTHOGONAL_ROUNDS:
             patient = True
         only_hope = newton == np.inf and (patient or not self.faithful)
         most = 1
@@ -156,7 +172,7 @@ class Multipliers(Descent[SetTerm]):
             return None
         w, eta = coef[support], now.eta[active]
         curvature = self.regression.response.curvature(now.local)
-        curve = diagonal_of(working.columns, support, curvature.diagonal)
+        curve = diagonal_of(working.columns, support, curvature.own_curves())
         indptr, held, owner = _by_column(term.sets, active, support, len(coef))
         zeta = np.bincount(held, eta[owner], k)
         ridge = np.divide(1.0, zeta, out=np.zeros(k), where=zeta > 0)

@@ -4,15 +4,20 @@ The residual misses the active sets' constraints by as much as the coefficients 
 rescaling it leaves a gap of that order. The nearest point that meets them leaves a gap of its square.
 """
 
-import numpy as np
-from scipy.linalg import blas, lapack
+import itertools
 
+import numpy as np
+from scipy.linalg import lapack
+
+from soslasso.data.stack import Stack
 from soslasso.linalg.columns import Columns, add
 from soslasso.losses.evaluate import Derivatives
 from soslasso.penalties.latent import Memberships
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel
+from soslasso.solvers import heuristics
 from soslasso.solvers.inner import Working
+from soslasso.solvers.newton_system import add_within
 from soslasso.solvers.terms import SetTerm
 
 
@@ -31,6 +36,18 @@ def _normals(columns: Columns, sets: Memberships, active: Ints, s: Floats, free:
     return norms
 
 
+def _gram(normals: Floats, stack: Stack) -> Floats:
+    """With several tasks, each is often in few of the constraints."""
+    if len(stack.designs) == 1 or normals.size * len(normals) < heuristics.CALL_COST * len(stack.designs):
+        return normals @ normals.T
+    gram = np.zeros((len(normals), len(normals)))
+    for lo, hi in itertools.pairwise(stack.row_edges[:: stack.n_outputs].tolist()):
+        touched = normals[:, lo:hi].any(axis=1).nonzero()[0]
+        own = normals[touched, lo:hi]
+        add_within(gram, touched, own @ own.T)
+    return gram
+
+
 def projection_cost(n_constraints: int, n_rows: int) -> float:
     if n_constraints > 0.9 * n_rows or n_constraints * n_rows > 2e7:
         return np.inf
@@ -46,7 +63,7 @@ def projected_residual(working: Working[SetTerm], alpha: float, active: Ints, lo
     norms = _normals(working.columns, term.sets, active, s, free, normals)
     misses = np.append(norms * (norms - alpha * (1 - term.ratio) * term.sets.weight[active]), z[free])
     normals *= root
-    gram = blas.dsyrk(1.0, normals.T, trans=True)
+    gram = _gram(normals, working.regression.stack)
     gram[np.diag_indices(len(gram))] *= 1 + 1e-10
-    _, amounts, failed = lapack.dposv(gram, misses, overwrite_a=True)
+    _, amounts, failed = lapack.dposv(gram.T, misses, overwrite_a=True)
     return local.residual if failed else local.residual - root * (amounts @ normals)

@@ -20,7 +20,7 @@ BY_COLUMNS, BY_SETS, BY_ORTHOGONAL_SETS = 0, 1, 2
 def best_stepping(stack: Stack, term: SetTerm, blocks: Ints) -> int:
     """Whether to sweep by columns or by sets. `blocks` has each column's."""
     sets = term.sets
-    if len(sets.members) != np.count_nonzero(term.weights):
+    if not term.disjoint:
         return BY_COLUMNS
     if len(stack.blocks) == 1:  # in a wide group lasso, sets disturb one another more than their own columns do
         return BY_SETS if term.ratio == 0 and stack.n_rows < stack.n_columns and not stack.sparse else BY_COLUMNS
@@ -65,10 +65,11 @@ def _descend(columns: Columns, surrogate: Surrogate, own: Ints, step: Floats, sl
 @inner_kernel
 def step_sets(
     columns: Columns, surrogate: Surrogate, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
-    entering: bool, orthogonal: bool, z: Floats, step: Floats, image: Floats,
+    entering: bool, orthogonal: bool, is_smooth: bool, z: Floats, step: Floats, image: Floats,
 ) -> tuple[float, float]:  # fmt: skip
     """Step each set in turn; only the active ones unless `entering`. The last three arrays are scratch.
 
+    `is_smooth` says that no column has an L1 term or a bound.
     Return the most that a constraint was missed by, and the sum of the steps' squared lengths.
     """
     worst, change, curves = 0.0, 0.0, surrogate.curve
@@ -77,17 +78,30 @@ def step_sets(
             continue
         own, price, square = sets.members[sets.indptr[g] : sets.indptr[g + 1]], tau * sets.weight[g], 0.0
         fill_dots(columns, own, surrogate.residual, z)
-        for at, j in enumerate(own):
-            z[at] = z[at] + surrogate.fall[surrogate.block[j]] * surrogate.mass[j] if curves[j] > 0 else 0.0
-            step[at] = excess(rule, j, z[at] + curves[j] * w[j])
-            square += excess(rule, j, z[at]) ** 2
+        common, pull, is_even = curves[own[0]], 0.0, True
+        for at in range(len(own)):
+            j = unsigned(own[at])
+            own_z = z[at] + surrogate.fall[unsigned(surrogate.block[j])] * surrogate.mass[j] if curves[j] > 0 else 0.0
+            excess_z, target = own_z, own_z + curves[j] * w[j]
+            if not is_smooth:
+                excess_z, target = excess(rule, own[at], excess_z), excess(rule, own[at], target)
+            z[at], step[at] = own_z, target
+            square, pull = square + excess_z * excess_z, pull + target * target
+            is_even &= curves[j] == common
         miss = np.sqrt(square) / price - 1
         worst = max(worst, abs(miss) if eta[g] > 0 else miss)
-        best = _multiplier(curves, own, step, price, eta[g])
+        if eta[g] == 0 and miss <= 0:
+            continue
+        if is_even and common > 0:
+            best = max(np.sqrt(pull) / price - 1, 0.0) / common
+        else:
+            best = _multiplier(curves, own, step, price, eta[g])
+        shrink = best / (1 + common * best)
 
         slope = before = after = growth = moved = square = 0.0
-        for at, j in enumerate(own):
-            target = step[at] * best / (1 + curves[j] * best)
+        for at in range(len(own)):
+            j = unsigned(own[at])
+            target = step[at] * (shrink if is_even else best / (1 + curves[j] * best))
             step[at] = target - w[j]
             slope += z[at] * step[at]
             moved += curves[j] * step[at] ** 2

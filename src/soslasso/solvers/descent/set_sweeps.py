@@ -9,12 +9,12 @@ import numpy as np
 from soslasso.linalg.columns import Columns, add_weighted, clear, dot
 from soslasso.penalties.latent import Memberships, cover, split_norms
 from soslasso.runtime.arrays import Floats, Ints
-from soslasso.runtime.compiling import inner_kernel, kernel
+from soslasso.runtime.compiling import inner_kernel, kernel, spliced_kernel
 from soslasso.solvers.descent.extrapolation import hopeless, remember
 from soslasso.solvers.descent.set_steps import BY_COLUMNS, BY_ORTHOGONAL_SETS, step_sets
 from soslasso.solvers.descent.sweeps import Rule, Surrogate, excess, follow, gradient, sweep
 from soslasso.solvers.heuristics import ENTERING_SHARE, LEAP_ROUNDS, LEEWAY_ALONE, LEEWAY_SHARE
-from soslasso.solvers.terms.base import WEIGHT
+from soslasso.solvers.terms.base import LOWER, UPPER, WEIGHT
 
 
 @inner_kernel
@@ -90,7 +90,7 @@ def _cover(sets: Memberships, eta: Floats, rule: Rule) -> None:
         rule.zeta[j] = zeta[j] if rule.traits[WEIGHT, j] > 0 else np.inf
 
 
-@kernel
+@spliced_kernel
 def _round(
     columns: Columns, surrogate: Surrogate, rule: Rule, sets: Memberships, tau: float, w: Floats, eta: Floats,
     value: float, looking: bool, single: bool, z: Floats, direction: Floats, image: Floats,
@@ -133,15 +133,22 @@ def sweep_sets(
     diagonal, block, mass, curve, inverse_total, residual, fall = surrogate
     z, direction, image, loose = np.zeros(p), np.empty(p), np.zeros(len(residual)), np.zeros(p)
     past = np.empty((LEAP_ROUNDS, p + len(eta)))
+    is_smooth, any_loose = p > 0, False
     for j in range(p):
         loose[j] = curve[j] if rule.traits[WEIGHT, j] == 0 else 0.0
+        any_loose |= loose[j] > 0
+        is_smooth &= rule.a[j] == 0 and rule.traits[LOWER, j] != 0 and rule.traits[UPPER, j] != 0
     in_no_set = Surrogate(diagonal, block, mass, loose, inverse_total, residual, fall)
     for done in range(1, most + 1):
         looking = entering and (done % LEAP_ROUNDS == 1 or last_look)
         if stepping != BY_COLUMNS:
             exact = stepping == BY_ORTHOGONAL_SETS
-            error, change = step_sets(columns, surrogate, rule, sets, tau, w, eta, looking, exact, z, direction, image)
-            error = max(error, (change + sweep(columns, in_no_set, rule, w, z, looking)) / value)
+            error, change = step_sets(
+                columns, surrogate, rule, sets, tau, w, eta, looking, exact, is_smooth, z, direction, image
+            )
+            if any_loose:
+                change += sweep(columns, in_no_set, rule, w, z, looking)
+            error = max(error, change / value)
         else:
             error = _round(columns, surrogate, rule, sets, tau, w, eta, value, looking, most == 1, z, direction, image)
         last_look = error <= accuracy

@@ -11,7 +11,7 @@ from soslasso.linalg.columns import Columns, add_then_dot, add_weighted, dot, we
 from soslasso.penalties.separable import Separable, signed_threshold
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import address_of
-from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, lean_kernel
+from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, lean_kernel, unsigned, variable
 from soslasso.solvers.inner import Working
 from soslasso.solvers.terms.base import LOWER, UPPER, WEIGHT
 from soslasso.solvers.terms.separable import within_bounds
@@ -65,14 +65,15 @@ def surrogate_for(columns: Columns, block: Ints, edges: Ints, intercepts: Ints, 
     return Surrogate(diagonal, block, mass, curve, inverse_total, np.empty(len(diagonal)), np.zeros(len(edges) - 1))
 
 
-def fixed_surrogate(working: Working, block: Ints, intercepts: Ints) -> Surrogate:
+def fixed_surrogate(working: Working) -> Surrogate:
     """The one with the loss's greatest curvature."""
     regression, stack = working.regression, working.regression.stack
+    block, intercepts = working.blocks, working.intercepts
     diagonal = regression.curvature * regression.response.weight
     if stack.sparse:
         return surrogate_for(working.columns, block, stack.row_edges, intercepts, diagonal)
     # Dense columns are centred, and their norms are known.
-    curve = regression.curvature * stack.norm[working.ids] ** 2
+    curve = regression.curvature * working.term.norm**2
     curve[intercepts] = 0.0
     inverse_total = np.full(len(stack.blocks), stack.ones / regression.curvature)
     mass, residual, fall = np.zeros(len(curve)), np.empty(len(diagonal)), np.zeros(len(stack.blocks))
@@ -98,6 +99,17 @@ def follow(surrogate: Surrogate, j: int, amount: float) -> None:
     surrogate.fall[surrogate.block[j]] += amount * surrogate.mass[j] * surrogate.inverse_total[surrogate.block[j]]
 
 
+@inner_kernel
+def curved(surrogate: Surrogate, edges: Ints, image: Floats, out: Floats) -> None:
+    """What a change in the margins takes from the residual, once the intercepts have followed it."""
+    for block in range(len(edges) - 1):
+        lo, hi, mean = unsigned(edges[block]), unsigned(edges[block + 1]), 0.0
+        for i in range(lo, hi):
+            mean += surrogate.diagonal[i] * image[i]
+        for i in range(lo, hi):
+            out[i] = surrogate.diagonal[i] * (image[i] - mean * surrogate.inverse_total[block])
+
+
 @inline_kernel
 def excess(rule: Rule, j: int, z: float) -> float:
     """The gradient, soft-thresholded, where the bounds let the coefficient follow it."""
@@ -113,7 +125,7 @@ def sweep(columns: Columns, surrogate: Surrogate, rule: Rule, w: Floats, z: Floa
     """
     threshold, _, shape, traits, a, zeta = rule
     curves, change = surrogate.curve, 0.0
-    last, amount = 0, 0.0  # the latest move, which the residual has yet to follow
+    last, amount = variable(0), 0.0  # the latest move, which the residual has yet to follow
     for j in range(len(w)):
         curve = curves[j]
         if curve > 0 and (entering or w[j] != 0):

@@ -1,6 +1,7 @@
 """SOS's penalty, bound to the solvers' columns. Feature weights are already folded into the columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -90,6 +91,11 @@ class SetTerm(Term):
     @property
     def set_numbers(self) -> Ints:
         return self.sets.number
+
+    @cached_property
+    def disjoint(self) -> bool:
+        """Whether the sets share no column."""
+        return len(self.sets.members) == np.count_nonzero(self.weights)
 
     def set_norms(self, coef: Floats) -> Floats:
         return latent.best_split_norms(self.sets, coef)
