@@ -17,6 +17,8 @@ nav:
       - Genes and pathways: pathways.md
       - Genotypes: genotypes.md
       - An imaging study: study.md
+      - From fMRIPrep to a report: fmriprep.md
+      - Faces and houses: haxby.md
       - Designs of studies: study-designs.md
       - Similarity and time: similarity.md
       - The methods in Python: methods.md
@@ -32,7 +34,6 @@ nav:
       - Python API: api.md
       - Tables, fit and predict: tables-reference.md
       - Sets: sets.md
-      - From fMRIPrep to a report: fmriprep.md
       - The study file: study-file.md
       - A study's input: study-input.md
       - What a study writes: study-outputs.md

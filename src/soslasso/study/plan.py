@@ -123,8 +123,8 @@ class Plan:
             lines.append(f"Items: {self.scheme.statement}")
         for name, (sets, _) in work.sets.items():
             lines.append(f"Sets: {len(sets):,} ({name}), with {len(sets.indices):,} memberships")
-        penalty = work.settings.model.penalty
-        lines.append(f"Models: {penalty}, {len(work.candidates)} penalties x {len(work.grid)} alphas")
+        penalties = f"{len(work.candidates)} penalties x " * (len(work.candidates) > 1)
+        lines.append(f"Models: {work.settings.model.penalty}, {penalties}{len(work.grid)} alphas")
         lines.append("Fits ahead: " + "; ".join(f"{count:,} for {stage}" for stage, count in self.n_fits.items()))
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 

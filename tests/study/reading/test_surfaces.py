@@ -6,7 +6,7 @@ from nibabel.gifti import GiftiDataArray, GiftiImage, GiftiMetaData
 from benchmarks.study_files import folded_sheet, write_gifti, write_mesh
 from soslasso.study.reading.meshes import MeshMask, read_mesh
 from soslasso.study.reading.scans import write_image
-from soslasso.study.reading.surfaces import CORTEX, Cifti, Hemispheres, open_image
+from soslasso.study.reading.surfaces import CORTEX, Cifti, Hemispheres, open_image, write_values
 from tests.damage import count_refusals
 from tests.study.reading.cortex import FACES, MESH, MODEL_XYZ, MODELS, POINTS, XYZ, N, write_cifti
 from tests.study.reading.scanner import VOXELS, write_table
@@ -132,6 +132,15 @@ def test_any_damage_is_read_or_refused(cortex, name):
     meshes = {CORTEX[side]: read_mesh(cortex.folder / file, side) for side, file in MESH.items()}
     write_cifti(cortex.folder / "a.dscalar.nii", np.ones((1, len(MODELS))))
     assert count_refusals(read, cortex.folder / name, 60) > 10
+
+
+def test_a_cifti_map_has_the_bytes_that_nibabel_would_write(tmp_path):
+    values = np.arange(len(MODELS))
+    theirs = nib.Cifti2Image(np.float32([values]), (nib.cifti2.ScalarAxis(["R&D"]), MODELS))
+    theirs.nifti_header.set_intent("ConnDenseScalar")
+    theirs.to_filename(file := tmp_path / "theirs.dscalar.nii")
+    write_values(Cifti(file).structures, values, tmp_path / "R&D", is_cifti=True)
+    assert (tmp_path / "R&D.dscalar.nii").read_bytes() == file.read_bytes()
 
 
 def test_published_cifti_and_meshes(shared, tmp_path):

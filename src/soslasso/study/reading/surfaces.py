@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
+from xml.sax.saxutils import escape
 
 import nibabel as nib
 import numpy as np
@@ -19,6 +20,7 @@ from soslasso.study.reading.images import Image, Scan, image_format, load_image,
 CORTEX = {"left": "CORTEX_LEFT", "right": "CORTEX_RIGHT"}
 MAX_VERTICES = 2**21  # of a hemisphere
 _CIFTI_PREFIX = "CIFTI_STRUCTURE_"
+_CIFTI_EXTENSION, _MAP_NAME = 32, "{name}"
 _STRUCTURE_KEY = "AnatomicalStructurePrimary"
 _SIDE_IN_NAME = re.compile(r"(?:^|[._-])(L|R|(?i:lh|rh|left|right))(?=[._-]|$)")
 _NOT_VALUES = {"NIFTI_INTENT_POINTSET", "NIFTI_INTENT_TRIANGLE", "NIFTI_INTENT_NODE_INDEX"}
@@ -192,10 +194,12 @@ def write_values(structures: Sequence[Structure], values: np.ndarray, stem: Path
     """Save a value for each member of each structure: in one CIFTI file, or a GIFTI file for each hemisphere."""
     values = values.astype(np.float32)
     if is_cifti:
-        models = _brain_models(tuple((own.name, own.frame, own.members.astype("i8").tobytes()) for own in structures))
-        cifti = nib.Cifti2Image(values[None], (ScalarAxis([stem.name]), models))
-        cifti.nifti_header.set_intent("ConnDenseScalar")
-        cifti.to_filename(f"{stem}.dscalar.nii")
+        xml = _cifti_xml(tuple((own.name, own.frame, own.members.astype("i8").tobytes()) for own in structures))
+        nifti = nib.Nifti2Image(values.reshape(1, 1, 1, 1, 1, -1), None)
+        nifti.header.set_intent("ConnDenseScalar")
+        named = xml.replace(_MAP_NAME.encode(), escape(stem.name).encode())
+        nifti.header.extensions.append(nib.nifti1.Nifti1Extension(_CIFTI_EXTENSION, named))
+        nifti.to_filename(f"{stem}.dscalar.nii")
         return
     ends = np.cumsum([len(structure.members) for structure in structures])
     for structure, own in zip(structures, np.split(values, ends[:-1]), strict=True):
@@ -206,10 +210,10 @@ def write_values(structures: Sequence[Structure], values: np.ndarray, stem: Path
 
 
 @functools.lru_cache(1)
-def _brain_models(structures: tuple[tuple[str, Frame, bytes], ...]) -> BrainModelAxis:
-    """nibabel takes seconds to join them, and all of a study's maps usually have the same."""
+def _cifti_xml(structures: tuple[tuple[str, Frame, bytes], ...]) -> bytes:
+    """The description of one map. nibabel takes seconds to write it, and a study's maps differ only in their names."""
     first, *others = (_brain_model(Structure(name, frame, np.frombuffer(own, "i8"))) for name, frame, own in structures)
-    return sum(others, first)
+    return nib.Cifti2Header.from_axes((ScalarAxis([_MAP_NAME]), sum(others, first))).to_xml()
 
 
 def _brain_model(structure: Structure) -> BrainModelAxis:
