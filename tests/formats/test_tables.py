@@ -195,7 +195,7 @@ def test_options_override_detection(saved):
         (CLEAN.replace("south", "south,east"), "row 3 .* has 4"),
         (CLEAN.replace("south", '"south'), "quotation mark"),
         (CLEAN + "Total,3.751,\n", "sums up"),
-        (bytes(range(256)), "not a text file"),
+        (bytes(range(128)), "not a text file"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "Save it as .xlsx"),
         (b"PK\x03\x04" + bytes(100), "damaged"),
     ],

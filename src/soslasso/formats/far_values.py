@@ -14,7 +14,9 @@ _MOST_FAR_VALUES = 3
 
 def _is_far(value: float, count: int, rest: np.ndarray) -> bool:
     """Whether a value lies far from the `rest`, which are distinct and in order."""
-    nearest = rest[0] if value < rest[0] else rest[-1]
+    nearest, second = rest[:2] if value < rest[0] else rest[:-3:-1]
+    if count > 1 and np.isclose(value * second, nearest**2, atol=0):  # the next step of a dilution series
+        return False
     tail = len(rest) // 10
     gap = abs(value - nearest) / (rest[-1 - tail] - rest[tail])
     if _MISSING_CODE.fullmatch(f"{value:.15g}") or (value < 0 and value % 1 == 0 and rest[0] >= 0):
