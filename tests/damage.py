@@ -1,6 +1,7 @@
 """Seeded damage to files, for fuzzing their readers."""
 
 import os
+import warnings
 
 import numpy as np
 
@@ -29,7 +30,9 @@ def count_refusals(read, file, count=150):
     for data in damaged(file.read_bytes(), count):
         file.write_bytes(data)
         try:
-            read(file)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".* is not Unicode")  # as a damaged byte may well leave it
+                read(file)
         except ValueError as error:
             assert file.name in str(error)
             refusals += 1

@@ -27,7 +27,6 @@ def read(tmp_path):
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r"),
         CLEAN.encode("utf-16"),
-        CLEAN.replace("cell death", "mort cellulaire programmée").encode("cp1252"),
         CLEAN.replace("\n", "\t\t\n\t\t\t\n\n"),
         CLEAN.replace("\t", " \t "),
         CLEAN.replace("TP53", '"TP53"'),
@@ -43,6 +42,12 @@ def test_files_as_people_save_them(read, content):
     sets = read(content)
     assert dict(zip(sets.names, (members.tolist() for members in sets), strict=True)) == EXPECTED
     assert "Genes with no column: 2\nSets left out for having none: 1" in sets.summary()
+
+
+def test_a_western_european_file_is_read_with_a_warning(read):
+    with pytest.warns(UserWarning, match="not Unicode"):
+        sets = read(CLEAN.replace("cell death", "mort cellulaire programmée").encode("cp1252"))
+    assert dict(zip(sets.names, (members.tolist() for members in sets), strict=True)) == EXPECTED
 
 
 def test_letter_case_counts_where_it_tells_columns_apart(read):
@@ -67,7 +72,7 @@ def test_entrez_ids_match_in_any_type(read, genes):
         ("SET\tna\t7157\n", "same kind of identifier"),
         ("A\tTP53\tBAX\nB\tATM\tBAX\n", "description"),
         ("", "no sets"),
-        (bytes(range(256)) * 4, "not a text file"),
+        (bytes(range(128)) * 4, "not a text file"),
     ],
 )
 def test_refusals(read, content, message):

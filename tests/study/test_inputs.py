@@ -253,6 +253,7 @@ def test_damaged_images_are_refused_by_name(lab):
         refused(study, r"Subject s1: .*s1\.nii\.gz")
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast:RuntimeWarning")  # a signalling NaN in a header
 @pytest.mark.parametrize("name", ["s1.nii", "s1.nii.gz"])
 def test_any_damage_to_an_image_is_read_or_refused(tmp_path, name):
     def read(file):
