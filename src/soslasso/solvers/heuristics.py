@@ -34,6 +34,7 @@ COLUMN_SHARE = 0.1  # of all the columns, how many it pays to work on, to be spa
 SHARED_ENTRIES = 5e7  # that share is of at most this much of X, which bounds the copies
 SPARE_COLUMNS = 100  # beyond it, for each task and output
 LEAST_GROWTH = 0.25  # there is also room for the support to double or, where copies are large, to grow by this
+SHORT_ALL_BELOW = 1.5e6  # entries of X: the most that it pays to copy whole for the shortest run
 LONG_PATH, NARROW = 20, 4  # so many alphas, with at most so many columns to a row, end up using most of them
 FIRST_REACH, LEAST_REACH, MOST_REACH = 1.1, 0.1, 2.0  # how far a run takes log alpha
 REACH_AFTER_MISS, REACH_AFTER_HIT = 0.7, 1.15  # factors on it
@@ -96,7 +97,7 @@ RIDGE_PASSES = 16  # over X at each alpha, which a decomposition spares
 LARGEST_SPECTRUM = 2000  # rows or columns, whichever are fewer; Ctrl-C must wait for it
 
 # Descent
-DESCENT_ALL_BELOW = 1e6  # as NEWTON_ALL_BELOW
+DESCENT_ALL_BELOW = 4e6  # as NEWTON_ALL_BELOW
 NARROW_ABOVE = 1.5e5  # entries in the working set, past which each alpha iterates on fewer columns
 NEAR_CONVEX, NEAR_NONCONVEX = 0.96, 0.7  # those whose levels pass this share of alpha
 NEAR_AFTER_MISS = 0.995
@@ -133,6 +134,7 @@ MOVES_PER_GAP = 1e-2  # sweeps stop at squared moves of this times the objective
 
 # Several alphas in one call, for sets that share no column
 SHORTEST_STRETCH, STRETCH, NARROW_STRETCH = 3, 16, 6  # alphas: at least, at most, and on fewer columns
+STRETCH_PASSES = 300  # over the working set, which one alpha seldom exceeds
 FINEST_STRETCH = 1e-8  # a smaller relative gap is left to the solver that measures it exactly
 STRETCH_LEEWAY = 2.5  # on the goal, since the certificate's dual point is the one that was measured
 NEAR_STRETCH = 0.93  # as NEAR_CONVEX

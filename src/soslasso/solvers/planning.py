@@ -30,7 +30,10 @@ class Planner:
     def _takes_all(self, n_alphas: int, start: Coefficients) -> bool:
         """Whether choosing columns would cost more than it saves."""
         stack = self._stack
-        if stack.entries <= self._solver.all_below or self._term.ridge:
+        all_below = self._solver.all_below
+        if n_alphas <= heuristics.SHORTEST_RUN and not self._solver.first_order:
+            all_below = min(all_below, heuristics.SHORT_ALL_BELOW)
+        if stack.entries <= all_below or self._term.ridge:
             return True
         narrow = stack.n_columns <= heuristics.NARROW * stack.n_rows and stack.entries <= heuristics.SHARED_ENTRIES
         if narrow and n_alphas > heuristics.LONG_PATH:

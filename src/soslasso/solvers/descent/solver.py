@@ -1,4 +1,4 @@
-"""The inner solvers that take one alpha at a time, and give a `Descent` a good start and few columns."""
+"""The inner solvers that take the alphas in turn, and give a `Descent` a good start and few columns."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -36,6 +36,7 @@ class _AlphaByAlpha(InnerSolver):
     def __init__(self, regression: Regression) -> None:
         super().__init__(regression)
         self._trail: dict[float, Coefficients] = {}
+        self._heading: _Heading | None = None  # known only where each alpha iterates on fewer columns
         self._hurry = 0  # how many more alphas go straight to Newton's method
 
     def solve(self, working: Working, run: Run, start: Coefficients, goal: Goal) -> Attempt:
@@ -149,8 +150,8 @@ class SetDescent(_AlphaByAlpha):
     def _stretch_length(self, working: Working) -> int:
         if not self._heading:
             return heuristics.STRETCH
-        affordable = heuristics.WORK_PER_CALL / (heuristics.MOST_SET_ROUNDS * working.columns.size.sum())
-        return min(1 + int(heuristics.NARROW_STRETCH * affordable), heuristics.NARROW_STRETCH)
+        each = heuristics.STRETCH_PASSES * working.columns.size.sum()
+        return min(1 + int(heuristics.WORK_PER_CALL / each), heuristics.NARROW_STRETCH)
 
     def _sweep_through(self, attempt: Attempt, run: Run, first: int, stop: int, goal: Goal) -> int:
         """Solve those rows in one call, by sweeps alone. Return the first that needs more."""
