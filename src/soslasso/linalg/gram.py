@@ -48,6 +48,25 @@ def _add_coupled(curvature: Curvature, lo: int, change: Floats, out: Floats) -> 
     invoke(curvature.couple, (curvature.coupling[depth * lo : depth * (lo + len(out))], change, out))
 
 
+@kernel
+def _subtract_across_classes(diagonal: Floats, u: Floats, lo: int, hi: int, n: int, change: Floats, out: Floats) -> None:
+    """Each row's changes are measured from its likeliest class's, which keeps a sure row's terms from cancelling."""
+    largest, base, total = np.empty(n), np.empty(n), np.empty(n)
+    for i in range(n):
+        largest[i], base[i], total[i] = -1.0, 0.0, 0.0
+    for top in range(lo, hi, n):
+        for i in range(unsigned(n)):
+            own, moved, best, kept = u[unsigned(top) + i], change[unsigned(top) + i], largest[i], base[i]
+            largest[i], base[i] = (own if own > best else best), (moved if own > best else kept)
+    for top in range(lo, hi, n):
+        for i in range(unsigned(n)):
+            total[i] += u[unsigned(top) + i] * (change[unsigned(top) + i] - base[i])
+    for top in range(lo, hi, n):
+        for i in range(unsigned(n)):
+            at = unsigned(top) + i
+            out[at] -= diagonal[at] * (change[at] - base[i]) - u[at] * total[i]
+
+
 @inner_kernel
 def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out: Floats) -> None:
     """out -= H change, on the rows of one part."""
@@ -58,15 +77,7 @@ def subtract_curved(curvature: Curvature, lo: int, hi: int, change: Floats, out:
         if couple:
             _add_coupled(curvature, lo, change[lo:hi], out[lo:hi])
         return
-    n = (hi - lo) // width
-    for i in range(lo, lo + n):
-        likeliest, total = i, 0.0  # measuring from this class keeps a sure row's terms from cancelling
-        for at in range(i + n, hi, n):
-            likeliest = at if u[at] > u[likeliest] else likeliest
-        for at in range(i, hi, n):
-            total += u[at] * (change[at] - change[likeliest])
-        for at in range(i, hi, n):
-            out[at] -= diagonal[at] * (change[at] - change[likeliest]) - u[at] * total
+    _subtract_across_classes(diagonal, u, lo, hi, (hi - lo) // width, change, out)
 
 
 @inner_kernel

@@ -10,7 +10,14 @@ from soslasso.losses.base import Loss, Variance
 from soslasso.losses.evaluate import Derivatives, Observed, Response
 from soslasso.losses.likelihood import FLAT, entropy_terms, positive_mean
 from soslasso.runtime.arrays import Floats
-from soslasso.runtime.elementary import exp_of_negative
+from soslasso.runtime.compiling import ordered_inline_kernel, unsigned
+from soslasso.runtime.elementary import exp_of_negative, log1p_of
+
+
+@ordered_inline_kernel
+def _below(largest: float, margin: float) -> float:
+    """Taken before anything is added to it, or a sure row's small loss would be rounded away."""
+    return largest - margin
 
 
 class Multinomial(Loss):
@@ -29,28 +36,30 @@ class Multinomial(Loss):
         y, weight, _, width = rows
         losses, residual, curvature, coupling = out
         n = len(y) // width
-        for i in range(n):  # `losses` first holds each margin's distance below its row's largest
-            largest = margin[i]
-            for at in range(i + n, len(y), n):
-                largest = max(largest, margin[at])
-            for at in range(i, len(y), n):
-                losses[at] = largest - margin[at]
-        for at in range(len(y)):
-            curvature[at] = max(exp_of_negative(-losses[at]), FLAT)
+        largest, best, others = np.full(n, -np.inf), np.zeros(n), np.zeros(n)
+        for k in range(width):  # a class at a time, so that the loops vectorise
+            own = margin[k * n : (k + 1) * n]
+            for i in range(n):
+                value, top, leader = own[i], largest[i], best[i]
+                largest[i], best[i] = (value if value > top else top), (float(k) if value > top else leader)
+        for k in range(width):
+            for i in range(unsigned(n)):
+                at = unsigned(k * n) + i
+                odds = curvature[at] = max(exp_of_negative(margin[at] - largest[i]), FLAT)
+                others[i] += 0.0 if best[i] == k else odds
+        spare, share, root = np.empty(n), np.empty(n), np.empty(n)
         for i in range(n):
-            best, others = -1, 0.0
-            for at in range(i, len(y), n):
-                is_best = (best < 0) & (losses[at] == 0)
-                best = at if is_best else best
-                others += 0.0 if is_best else curvature[at]
-            spare, share, root = np.log1p(others), 1.0 / (1.0 + others), np.sqrt(weight[i])
-            for at in range(i, len(y), n):
-                probability = curvature[at] * share
-                losses[at] = y[at] * (spare + losses[at])
-                error = others * share if at == best and y[at] > 0 else y[at] - probability
-                residual[at] = weight[i] * error
-                curvature[at] = weight[i] * probability
-                coupling[at] = root * probability
+            spare[i], share[i], root[i] = log1p_of(others[i]), 1.0 / (1.0 + others[i]), np.sqrt(weight[i])
+        for k in range(width):
+            for i in range(unsigned(n)):
+                at = unsigned(k * n) + i
+                losses[at] = y[at] * (spare[i] + _below(largest[i], margin[at]))
+                probability, rest = curvature[at] * share[i], others[i] * share[i]
+                residual[at] = weight[i] * (rest if (best[i] == k) & (y[at] > 0) else y[at] - probability)
+            for i in range(unsigned(n)):
+                at = unsigned(k * n) + i
+                probability = curvature[at] * share[i]
+                curvature[at], coupling[at] = weight[i] * probability, root[i] * probability
 
     def output_shape(self, y: Any, n_classes: int) -> tuple[int, ...]:
         return (n_classes,)

@@ -3,7 +3,8 @@
 A row is at risk at a run of event times. A *chain* is a running sum along such times, whose *nodes* each add to
 one time's total. Rows at risk from the first time share one chain. Any other run is cut where its ends' binary
 digits first differ, into two pieces that end chains shared with other rows. Under Efron's rule, tied events also
-join a chain of one node, which feeds a second total. Each node is scaled by its largest term.
+join a chain of one node, which feeds a second total. Where the margins spread widely, each node is scaled by
+its largest term.
 """
 
 from typing import Any, NamedTuple
@@ -13,10 +14,11 @@ import numpy as np
 from soslasso.losses.survival import time_keys
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, spliced_kernel, unsigned
-from soslasso.runtime.elementary import exp_of_negative
+from soslasso.runtime.elementary import exp_of_negative, log_of
 
 _HEADER = 5
 _TIED, _FORWARD, _BACKWARD, _IDLE = range(4)  # kinds of chain, by where their nodes lie from their last time
+_NARROW = 12.0  # margins within this of their mean share it as their scale, which costs a digit of the loss at most
 WORKSPACE_DEPTH = 4  # the factors never take more than three times the layout's room
 
 
@@ -36,7 +38,7 @@ class RiskSets(NamedTuple):
     share: Floats  # each link's term, on its node's scale
     carry: Floats  # from the scale of the node before to this one's
     feed: Floats  # from a node's scale to its time's
-    scale: Floats  # the largest margin at risk at each time
+    scale: Floats  # of each time: the largest margin at risk, or the one scale
     hazard: Floats  # the baseline's rise there, times e^scale
     moments: Floats  # three for each time, which make up its part of the Hessian
 
@@ -105,6 +107,29 @@ def _risk_sets(space: Floats) -> RiskSets:
 
 
 @inner_kernel
+def _set_one_scale(sets: RiskSets, weight: Floats, margin: Floats) -> bool:
+    """Fill in the factors, if the margins are close enough to share a scale."""
+    _, more_rows, _, continues, _, _, share, carry, feed, scale, _, _ = sets
+    n, mean, outside = len(margin), 0.0, 0
+    for i in range(n):
+        mean += margin[i]
+    mean /= n
+    for i in range(n):
+        outside += not abs(margin[i] - mean) < _NARROW
+    if outside:
+        return False
+    for i in range(n):
+        share[i] = weight[i] * exp_of_negative(margin[i] - mean)
+    for at in range(len(more_rows)):
+        share[n + at] = share[_at(more_rows, at)]
+    for j in range(len(carry)):
+        carry[j], feed[j] = continues[j], 1.0
+    for k in range(len(scale)):
+        scale[k] = mean
+    return True
+
+
+@inner_kernel
 def _set_scales(sets: RiskSets, weight: Floats, margin: Floats, top: Floats) -> None:
     """Fill in the factors, with each node's largest margin in `top`."""
     node, more_rows, slot, continues, _, _, share, carry, feed, scale, _, _ = sets
@@ -166,12 +191,11 @@ def _sum_at_risk(sets: RiskSets, values: Floats, nodes: Floats, totals: Floats) 
 def _hand_back(sets: RiskSets, amounts: Floats, nodes: Floats, out: Floats) -> None:
     """The transpose: add to each row its terms, times their slots' `amounts`."""
     node, more_rows, slot, _, _, _, share, carry, feed, _, _, _ = sets
-    amounts[-2] = running = 0.0  # the spare time's
+    amounts[-2] = running = passed = 0.0  # the spare time's
     for back in range(len(nodes)):
         j = unsigned(len(nodes) - 1 - back)
-        running += amounts[_at(slot, j)] * feed[j]
-        nodes[j] = running
-        running *= carry[j]
+        running = nodes[j] = running * passed + amounts[_at(slot, j)] * feed[j]
+        passed = carry[j]
     for i in range(len(out)):
         out[i] += share[i] * nodes[_at(node, i)]
     for at in range(len(more_rows)):
@@ -189,13 +213,15 @@ def partial_likelihood(
         space[at] = layout[at]
     sets = _risk_sets(space)
     nodes, totals = np.empty(len(sets.slot)), np.empty(2 * len(sets.scale))
-    _set_scales(sets, weight, margin, nodes)
+    if not _set_one_scale(sets, weight, margin):
+        _set_scales(sets, weight, margin, nodes)
     for i in range(len(margin)):
         losses[i] = residual[i] = 0.0
         expected[i] = 1.0
     _sum_at_risk(sets, expected, nodes, totals)
 
-    first, moments = np.int64(0), sets.moments
+    first, moments, shortfalls = np.int64(0), sets.moments, np.empty(len(sets.ends))
+    risks = np.empty(len(sets.ends))  # whose logarithms, taken together, complete each time's loss
     for k in range(len(sets.ends)):
         stop, observed, shortfall = np.int64(sets.ends[k]), 0.0, 0.0
         for at in range(first, stop):
@@ -204,27 +230,35 @@ def partial_likelihood(
             shortfall += weight[i] * (sets.scale[k] - margin[i])
         # Efron's rule takes tied events out of the risk set a share at a time.
         n_terms = stop - first if efron else 1
-        part = 1 / n_terms
-        log_risk = hazard = relief = square = mixed_square = tied_square = 0.0
-        for term in range(n_terms):
+        part = 1 / n_terms if n_terms > 1 else 1.0
+        inverse, per_event = 1 / totals[2 * k], 1 / observed
+        risks[k], hazard = totals[2 * k] * per_event, observed * part * inverse
+        square, product = hazard * inverse, 1.0
+        log_risk = relief = mixed_square = tied_square = 0.0
+        for term in range(1, n_terms):
             gone = term * part
             inverse = 1 / (totals[2 * k] - gone * totals[2 * k + 1])
             rise = observed * part * inverse
-            log_risk -= part * np.log(inverse * (1 - gone) * observed)
+            product *= inverse * (1 - gone) * totals[2 * k]  # each factor is from 1 / n_terms to 1
+            if product < 1e-200 or term == n_terms - 1:
+                log_risk, product = log_risk - part * np.log(product), 1.0
             hazard += rise
             relief -= gone * rise
             square += rise * inverse
             mixed_square -= gone * rise * inverse
             tied_square += gone * gone * rise * inverse
-        loss = max(log_risk + shortfall / observed, 0.0)
-        for at in range(first, stop):
-            i = _at(sets.events, at)
-            losses[i] = loss
-            residual[i] = weight[i]
+        shortfalls[k] = log_risk + shortfall * per_event
         totals[2 * k] = sets.hazard[k] = hazard
         totals[2 * k + 1] = relief
         moments[3 * k], moments[3 * k + 1], moments[3 * k + 2] = square, mixed_square, tied_square
         first = stop
+    for k in range(len(risks)):
+        risks[k] = max(log_of(risks[k]) + shortfalls[k], 0.0)
+    time = 0
+    for at in range(len(sets.events)):
+        i = _at(sets.events, at)
+        losses[i], residual[i] = risks[unsigned(time)], weight[i]
+        time += at + 1 == sets.ends[unsigned(time)]
 
     for i in range(len(margin)):
         expected[i] = 0.0

@@ -131,6 +131,7 @@ class Attempt:
     penalty: Floats
     n_iter: Ints
     history: list[Floats] = field(default_factory=list)
+    tangents: Floats | None = None  # with these, `dual` is already fit to certify with; see `DualPoints`
 
     @classmethod
     def blank(cls, working: Working, count: int) -> "Attempt":

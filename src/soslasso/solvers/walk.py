@@ -8,7 +8,7 @@ import numpy as np
 from soslasso.losses.evaluate import evaluate
 from soslasso.runtime.arrays import NO_IDS, Floats, Ints
 from soslasso.solvers import heuristics
-from soslasso.solvers.certificate import ROUNDING, checked_gaps, dual_points, lower_bounds, stationarity
+from soslasso.solvers.certificate import ROUNDING, DualPoints, checked_gaps, dual_points, lower_bounds, stationarity
 from soslasso.solvers.gradients import Gradients, gradients
 from soslasso.solvers.grid import Steps
 from soslasso.solvers.inner import Attempt, Coefficients, Goal, InnerSolver, Run, Working, scatter, strongest
@@ -148,7 +148,9 @@ class Walk:
 
     def _certify(self, alphas: Floats, attempt: Attempt) -> _Verdict:
         regression, working = self._regression, attempt.working
-        duals = dual_points(working, attempt.coef, attempt.dual)
+        duals = DualPoints(attempt.dual, attempt.tangents)
+        if attempt.tangents is None:
+            duals = dual_points(working, attempt.coef, attempt.dual)
         seen = gradients(self._term, attempt, self._always, alphas, duals.residuals)
         term = self._term.restrict(seen.ids)
         if not term.has_gap:

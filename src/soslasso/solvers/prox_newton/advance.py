@@ -27,6 +27,7 @@ from soslasso.solvers.prox_newton.candidates import (
     weigh_renewal,
 )
 from soslasso.solvers.prox_newton.method import close_account, should_change
+from soslasso.solvers.prox_newton.prediction import predict
 from soslasso.solvers.prox_newton.workspace import PartRecord, RowVectors, RunInput, RunOutput
 
 _ROUNDING = 1e-14  # of the objective
@@ -96,7 +97,8 @@ def advance(
             budget[part.at] -= _minimise_model(part, qp, l2, new, budget[part.at])
 
             whole = _search_line(part, response, rows, columns, own, qp, l2, old, new)
-            error = _find_dual_point(part, rows, whole, response.quadratic, dual) + part.shortfall
+            as_it_is = response.quadratic or (run.own_dual and run.by_tangent[part.at])
+            error = _find_dual_point(part, rows, whole, as_it_is, dual) + part.shortfall
             if run.by_tangent[part.at] and error <= part.goal:
                 fill_dots(columns, own, rows.local.residual, qp.pull)
                 part.exact = part.count
@@ -106,6 +108,8 @@ def advance(
             if _is_last_step(part, error, run.absolute) or budget[part.at] <= 0:
                 break
         _record(part, out, candidates, qp.w)
+        if run.own_dual:
+            out.tangent[part.at] += _tangent(part, rows.local.residual, rows.margin, response.offset, dual)
         close_account(part, run)
         part.stride = part.distance - part.began
         part.at += 1
@@ -134,14 +138,12 @@ def _begin_alpha(part: PartRecord, response: Response, rows: RowVectors, run: Ru
     part.alpha = run.alphas[part.at]
     part.error, part.stalls, part.began = np.inf, 0, part.distance
 
-    _combine(part, rows.margin, -1.0, rows.earlier, rows.change)
-    _copy(part, rows.margin, rows.earlier)
+    if not response.quadratic:
+        predict(part, rows, lead)
     part.guessed = lead > 0 and not response.quadratic
     if part.guessed:
         part.exact = 0
-        _combine(part, rows.margin, lead, rows.change, rows.trial)
         evaluate_part(response, part.lo, part.hi, rows.trial, rows.local)
-        _combine(part, rows.margin, -1.0, rows.trial, rows.change)
 
     caution = min(max(fall, 0.0), heuristics.MOST_CAUTION)
     if part.speed and part.iterative:  # a late entrant would cost another solve
@@ -231,15 +233,16 @@ def _search_line(
         for c in range(part.count):
             qp.w[c] = old[c] + length * (new[c] - old[c]) if length else old[c]
     part.guessed = False
-    _combine(part, rows.trial, -1.0, rows.margin, rows.change)
-    _copy(part, rows.trial, rows.margin)
+    trial, margin, change = rows.trial, rows.margin, rows.change
+    for i in range(unsigned(part.lo), unsigned(part.hi)):
+        change[i], margin[i] = trial[i] - margin[i], trial[i]
     return length == 1
 
 
 @inner_kernel
-def _find_dual_point(part: PartRecord, rows: RowVectors, whole: bool, quadratic: bool, dual: Floats) -> float:
-    """Fill in `dual`, and return about the gap that it leaves."""
-    if quadratic or not whole:
+def _find_dual_point(part: PartRecord, rows: RowVectors, whole: bool, as_it_is: bool, dual: Floats) -> float:
+    """Fill in `dual` with the model's residual, or the loss's `as_it_is`. Return about the gap between the two."""
+    if as_it_is or not whole:
         _copy(part, rows.local.residual, dual)
         return 0.0 if whole else np.inf
     _copy(part, rows.target, dual)
@@ -287,10 +290,13 @@ def _record(part: PartRecord, out: RunOutput, candidates: Ints, w: Floats) -> No
 
 
 @inner_kernel
-def _combine(part: PartRecord, a: Floats, amount: float, b: Floats, out: Floats) -> None:
-    """out = a + amount * b, on the part's rows."""
+def _tangent(part: PartRecord, residual: Floats, margin: Floats, offset: Floats, dual: Floats) -> float:
+    """Make the loss's own residual the dual point, and return its tangent plane's height at the offset."""
+    total = 0.0
     for i in range(unsigned(part.lo), unsigned(part.hi)):
-        out[i] = a[i] + amount * b[i]
+        dual[i] = residual[i]
+        total += residual[i] * (margin[i] - offset[i])
+    return part.loss + total
 
 
 @inner_kernel

@@ -135,10 +135,10 @@ class ProxNewton(InnerSolver):
         if self._parts:
             return
         response, coef = self.regression.response, scatter(start.values, start.ids, working.ids)
-        earlier, trial, change, target = [np.zeros(len(response.weight)) for _ in range(4)]
+        earlier, move, prior, trial, change, target = [np.zeros(len(response.weight)) for _ in range(6)]
         self._image = np.empty(len(response.weight))
         local, curvature = response.blank(), response.curvature(response.blank())
-        self._rows = RowVectors(working.margin(coef), earlier, trial, change, target, local, curvature)
+        self._rows = RowVectors(working.margin(coef), earlier, move, prior, trial, change, target, local, curvature)
         for first, last, lo, hi in working.spans(working.all):
             own = first + coef[first:last].nonzero()[0]
             self._parts.append(_Part(lo, hi, own, coef[own], last - first))
@@ -156,16 +156,17 @@ class ProxNewton(InnerSolver):
         count, size, n_rows = len(run.alphas), len(working.ids), len(response.weight)
         relative, absolute = self._own_goal(goal)
         by_tangent = ~run.rough & (term.has_gap and not self.regression.loss.has_conjugate)
+        own_dual = bool(by_tangent.any()) and not len(term.unpenalised)
         followed = np.zeros(count, bool)
         followed[:-1] = by_tangent[1:]
         given = RunInput(
             working.columns, term.traits, new_watch(size, n_rows), run.alphas, term.penalty.shape,
-            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, absolute,
+            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, own_dual, absolute,
             goal.relative, goal.absolute / len(self._parts), 0.5 * self.regression.slack,
         )  # fmt: skip
         slot, coef = np.zeros(size + 1, np.int64), np.empty((size + 1, count))
         coef[0] = 0.0
-        out = RunOutput(slot, coef, np.empty((count, n_rows)), np.zeros(count))
+        out = RunOutput(slot, coef, np.empty((count, n_rows)), np.zeros(count), np.zeros(count))
         least_left, spans = run.budget, working.parts.tolist()
         for part, first, last in zip(self._parts, spans, spans[1:], strict=False):
             part.record["first"], part.record["last"] = first, last
@@ -174,7 +175,9 @@ class ProxNewton(InnerSolver):
             left = run.budget.copy()
             self._advance(part, given, out, left)
             least_left = np.minimum(least_left, left)
-        return _gather(working, run.alphas, out, run.budget - least_left)
+        attempt = _gather(working, run.alphas, out, run.budget - least_left)
+        attempt.tangents = out.tangent if own_dual else None
+        return attempt
 
     def _advance(self, part: _Part, given: RunInput, out: RunOutput, budget: Ints) -> None:
         """Take one part through the run, and do whatever the kernel halts for."""

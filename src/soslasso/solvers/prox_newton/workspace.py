@@ -42,6 +42,7 @@ PART_RECORD = np.dtype(
         ("at", "i8"),
         ("alpha", "f8"),
         ("earlier_alpha", "f8"),
+        ("even_steps", "i8"),  # in a row, that were as long in log alpha as the one before
         ("loss", "f8"),
         ("error", "f8"),  # about the duality gap, after the latest step
         ("stalls", "i8"),
@@ -69,6 +70,8 @@ class RowVectors(NamedTuple):
 
     margin: Floats
     earlier: Floats
+    last_move: Floats
+    prior_move: Floats
     trial: Floats
     change: Floats
     target: Floats
@@ -80,7 +83,8 @@ class RunInput(NamedTuple):
     """One run's columns with their `traits` (see `Term`), its alphas, the penalty's l1 ratio, and its goals.
 
     `by_tangent` marks alphas whose gap will come from the loss's tangent plane, and `followed` those where the
-    next alpha's helps it. Conjugate gradients, to which digits are dear, aim no lower than the `least` goals.
+    next alpha's helps it. With `own_dual`, no unpenalised column must be settled first, so the plane is the solver's.
+    Conjugate gradients, to which digits are dear, aim no lower than the `least` goals.
     """
 
     columns: Columns
@@ -92,6 +96,7 @@ class RunInput(NamedTuple):
     rough: Bools
     by_tangent: Bools
     followed: Bools
+    own_dual: bool
     absolute: float
     least_relative: float
     least_absolute: float
@@ -105,3 +110,4 @@ class RunOutput(NamedTuple):
     coef: Floats
     dual: Floats
     loss: Floats
+    tangent: Floats
