@@ -8,7 +8,7 @@ import numpy as np
 from soslasso.linalg.gram import Curvature
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import invoke
-from soslasso.runtime.compiling import inner_kernel, lean_kernel
+from soslasso.runtime.compiling import lean_kernel
 
 
 class Observed(NamedTuple):
@@ -67,7 +67,7 @@ class Response(NamedTuple):
         return Curvature(local.diagonal, local.coupling, self.width, self.couple)
 
 
-@inner_kernel
+@lean_kernel
 def evaluate_part(response: Response, lo: int, hi: int, margin: Floats, local: Derivatives) -> float:
     """Fill in `local` for one part, and return its weighted loss."""
     fields, depth = len(response.y) // len(response.weight), response.coupling_depth

@@ -75,6 +75,13 @@ FIRST_BATCH, LARGEST_BATCH = 32, 600  # columns admitted at once
 TALL, SMALL_BATCH, TOPPED_UP, TOP_UP_SHARE = 8, 16, 24, 0.7
 SPEED_MARGIN, SPEED_DECAY = 1.5, 0.97  # on the fastest gradient seen, and on the estimate so far
 
+# The alphas that it steps over
+SKIPPED_COST = 5e5  # of a step, past which that is worth a call from Python
+SKIP_FALL = 0.6  # the least ratio of the two alphas that others are interpolated between
+SKIP_LEEWAY = 3.0  # on the goal, since an interpolated fit's gap is known closely
+SKIP_CAUTION, SKIP_SETBACK = 2.0, 2.0  # on the gap expected; and on that, each time that an interpolation fails
+BEND_DECAY = 0.5  # on the path's bend so far, at each alpha solved
+
 # Its conjugate gradients, and the choice between them and the factor
 GRADIENT_COST, VECTOR_COST = 60.0, 6.0  # of one step, for each candidate and each row, beside the entries
 FACTOR_SPEED = 4.0  # of building a Gram matrix or a factor, beside a product with one vector

@@ -45,6 +45,7 @@ class Halt(IntEnum):
     GRAM = 4  # its new columns are many enough to be made in pieces
     MODEL = 5  # conjugate gradients are to minimise it
     FACTOR = 6  # it is large enough for LAPACK
+    SOLVED = 7  # one alpha, at such a cost that the next may be worth skipping
 
 
 @lean_kernel
@@ -57,8 +58,9 @@ def advance(
     `scratch` has three rows as long as `candidates`. The first holds their ridge.
     """
     part, columns = records[0], run.columns
-    if not part.halted:
+    if not (part.halted or part.between):
         _resume(part, response, rows, run)
+    part.between = False
     while part.at < len(run.alphas):
         dual = out.dual[part.at]
         if not part.halted:
@@ -109,10 +111,15 @@ def advance(
                 break
         _record(part, out, candidates, qp.w)
         if run.own_dual:
-            out.tangent[part.at] += _tangent(part, rows.local.residual, rows.margin, response.offset, dual)
+            out.tangent[part.at] = _tangent(part, rows.local.residual, rows.margin, response.offset, dual)
         close_account(part, run)
         part.stride = part.distance - part.began
+        part.previous = part.at
         part.at += 1
+        exact = response.quadratic and part.count <= heuristics.SMALL_FACTOR  # and promised to be
+        if part.skipping or (run.may_skip and not exact and part.step_cost > heuristics.SKIPPED_COST):
+            part.between = part.skipping = True
+            return Halt.SOLVED.value
     return Halt.FINISHED.value
 
 
@@ -247,11 +254,11 @@ def _find_dual_point(part: PartRecord, rows: RowVectors, whole: bool, as_it_is: 
         return 0.0 if whole else np.inf
     _copy(part, rows.target, dual)
     subtract_curved(rows.curvature, part.lo, part.hi, rows.change, dual)
-    return _mismatch(part, rows.local, dual)
+    return mismatch(part, rows.local, dual)
 
 
-@inner_kernel
-def _mismatch(part: PartRecord, local: Derivatives, dual: Floats) -> float:
+@lean_kernel
+def mismatch(part: PartRecord, local: Derivatives, dual: Floats) -> float:
     """About the loss's share of the duality gap."""
     total, residual, diagonal = 0.0, local.residual, local.diagonal
     for i in range(unsigned(part.lo), unsigned(part.hi)):
@@ -286,7 +293,7 @@ def _record(part: PartRecord, out: RunOutput, candidates: Ints, w: Floats) -> No
             for k in range(coef.shape[1]):
                 coef[slot[j], k] = 0.0
         coef[slot[j], part.at] = w[c]
-    out.loss[part.at] += part.loss
+    out.loss[part.at] = part.loss
 
 
 @inner_kernel

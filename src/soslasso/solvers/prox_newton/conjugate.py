@@ -106,9 +106,9 @@ def minimise_by_gradients(
     _measure_columns(part, run, rows, own, curve)
     for i in range(unsigned(part.lo), unsigned(part.hi)):
         residual[i] = rows.target[i]
-    following = part.at > 1 and part.n_steps == 0  # the path's last move is the best first direction
+    following = part.previous > 0 and part.n_steps == 0  # the path's last move is the best first direction
     for c in range(count if following else 0):
-        direction[c] = w[c] - out.coef[out.slot[own[c]], part.at - 2]
+        direction[c] = w[c] - out.coef[out.slot[own[c]], part.previous - 1]
 
     goal = heuristics.ITERATIVE_LEEWAY * max(part.goal, run.least_relative * part.objective + run.least_absolute)
     goal *= heuristics.ROUGH_LEEWAY if run.rough[part.at] else 1.0

@@ -13,6 +13,7 @@ from soslasso.solvers.prox_newton.advance import Halt, advance
 from soslasso.solvers.prox_newton.conjugate import minimise_by_gradients
 from soslasso.solvers.prox_newton.ridge import SpectralRidge
 from soslasso.solvers.prox_newton.screening import new_watch
+from soslasso.solvers.prox_newton.skipping import Skipper
 from soslasso.solvers.prox_newton.workspace import PART_RECORD, RowVectors, RunInput, RunOutput
 from soslasso.solvers.regression import Regression
 from soslasso.solvers.terms import ElasticTerm
@@ -157,12 +158,13 @@ class ProxNewton(InnerSolver):
         relative, absolute = self._own_goal(goal)
         by_tangent = ~run.rough & (term.has_gap and not self.regression.loss.has_conjugate)
         own_dual = bool(by_tangent.any()) and not len(term.unpenalised)
+        may_skip = count > heuristics.SHORTEST_RUN and (own_dual or self.regression.loss.has_conjugate)
         followed = np.zeros(count, bool)
         followed[:-1] = by_tangent[1:]
         given = RunInput(
             working.columns, term.traits, new_watch(size, n_rows), run.alphas, term.penalty.shape,
-            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, own_dual, absolute,
-            goal.relative, goal.absolute / len(self._parts), 0.5 * self.regression.slack,
+            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, own_dual, may_skip,
+            absolute, goal.relative, goal.absolute / len(self._parts), 0.5 * self.regression.slack,
         )  # fmt: skip
         slot, coef = np.zeros(size + 1, np.int64), np.empty((size + 1, count))
         coef[0] = 0.0
@@ -170,10 +172,12 @@ class ProxNewton(InnerSolver):
         least_left, spans = run.budget, working.parts.tolist()
         for part, first, last in zip(self._parts, spans, spans[1:], strict=False):
             part.record["first"], part.record["last"] = first, last
-            part.record["at"] = 0
+            part.record["at"], part.record["previous"], part.record["skipping"] = 0, -1, False
             given.watch.due[part.own] = np.inf
-            left = run.budget.copy()
-            self._advance(part, given, out, left)
+            left, own = run.budget.copy(), RunOutput(slot, coef, out.dual, *np.zeros((2, count)))
+            self._advance(part, given, own, left)
+            out.loss[:] += own.loss
+            out.tangent[:] += own.tangent
             least_left = np.minimum(least_left, left)
         attempt = _gather(working, run.alphas, out, run.budget - least_left)
         attempt.tangents = out.tangent if own_dual else None
@@ -183,6 +187,7 @@ class ProxNewton(InnerSolver):
         """Take one part through the run, and do whatever the kernel halts for."""
         response, rows, record = self.regression.response, self._rows, part.record
         record["forcing"] = heuristics.QUADRATIC_FORCING if response.quadratic else heuristics.FORCING
+        skipper = Skipper(record, response, rows, given, out)
         while halt := advance(response, rows, given, out, part.qp, part.candidates, part.records, budget, part.scratch):
             if halt == Halt.MODEL:
                 if response.width > 1:
@@ -190,6 +195,8 @@ class ProxNewton(InnerSolver):
                 most = int(min(heuristics.MOST_GRADIENT_STEPS, 3 + heuristics.WORK_PER_CALL / record["gradient_cost"]))
                 l2 = part.scratch[0, : record["count"]]
                 minimise_by_gradients(rows, given, out, part.qp, part.own, part.records, l2, self._image, most)
+            elif halt == Halt.SOLVED:
+                skipper.move_on()
             elif halt == Halt.GRAM:
                 fill_gram(given.columns, part.own, int(record["known"]), rows.curvature, int(record["lo"]), part.qp.G)
             elif halt == Halt.FACTOR:
@@ -198,7 +205,7 @@ class ProxNewton(InnerSolver):
                 part.grow()
             elif halt == Halt.CHANGE:
                 part.reconsider()
-            if record["halted"]:
+            if record["halted"] or record["between"]:
                 record["work"] = 0.0
 
 

@@ -40,6 +40,9 @@ PART_RECORD = np.dtype(
         ("clock", "f8"),  # how far such a gradient could have moved in all
         # The alpha being solved
         ("at", "i8"),
+        ("previous", "i8"),  # the one solved before it; any between are interpolated
+        ("skipping", "?"),  # whether that has begun, in this run
+        ("between", "?"),  # whether Python is choosing the next
         ("alpha", "f8"),
         ("earlier_alpha", "f8"),
         ("even_steps", "i8"),  # in a row, that were as long in log alpha as the one before
@@ -97,6 +100,7 @@ class RunInput(NamedTuple):
     by_tangent: Bools
     followed: Bools
     own_dual: bool
+    may_skip: bool
     absolute: float
     least_relative: float
     least_absolute: float
