@@ -68,6 +68,38 @@ def test_conjugate_gradients_reach_the_factors_optimum(monkeypatch, loss, penalt
     assert calls
 
 
+@pytest.mark.parametrize("loss", OUTCOMES)
+@pytest.mark.parametrize(("penalty", "bounds"), [("l1", None), ("elastic-net", (-0.1, 0.4))])
+@pytest.mark.parametrize("caution", [heuristics.SKIP_CAUTION, 1e-4])
+def test_interpolated_fits_have_true_objectives_and_gaps(monkeypatch, loss, penalty, bounds, caution):
+    X, y = table(600, 170 if loss == "squared" else 20)
+    arguments, options = (X, OUTCOMES[loss](y), penalty, loss), {"bounds": bounds, "n_alphas": 60}
+    reference = sl.path(*arguments, **options, tol=1e-11)
+    monkeypatch.setattr(heuristics, "SKIPPED_COST", 0.0)
+    monkeypatch.setattr(heuristics, "SKIP_CAUTION", caution)  # with too little, some must be solved after all
+    fit = sl.path(*arguments, **options)
+    skipped = (fit.n_iter == 0).nonzero()[0][1:]
+    assert len(skipped) > 2
+    assert_same_optimum(fit, reference)
+    for k in skipped[:: len(skipped) // 2]:
+        alpha, coef = fit.alphas[k], fit.task_coef(k)[0]
+        margin = X @ coef.T + fit.intercept[k]
+        rows = fit_loss(loss, arguments[1], margin)
+        size = np.abs(coef).sum() if penalty == "l1" else 0.5 * np.abs(coef).sum() + 0.25 * (coef**2).sum()
+        assert rows + alpha * size == pytest.approx(fit.objective[k], rel=1e-11)
+
+
+def fit_loss(loss, y, margin):
+    if loss == "squared":
+        return 0.5 * np.mean((y - margin) ** 2)
+    if loss == "logistic":
+        return np.mean(np.logaddexp(0, margin) - y * margin)
+    if loss == "multinomial":
+        return np.mean(np.logaddexp.reduce(margin, axis=1) - margin[np.arange(len(y)), y])
+    at_risk = np.where(y.time[:, None] <= y.time, margin, -np.inf)
+    return np.mean(y.event * (np.logaddexp.reduce(at_risk, axis=1) - margin))
+
+
 def test_each_method_is_left_where_the_other_costs_less(monkeypatch):
     changes = count_calls(monkeypatch, solver._Part, "change_method")
     X, y = table(3000, 1000, density=0.003)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from soslasso.data.storage import Design, Storage, all_finite, on_all_features, read_only, refuse_value, worth_picking
 from soslasso.linalg.columns import first_from
-from soslasso.linalg.gram import LANES, sparse_lanes
+from soslasso.linalg.lanes import LANES, sparse_lanes
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.compiling import kernel, lean_kernel, unsigned
 from soslasso.runtime.threads import ENTRIES_PER_PIECE, in_pieces

@@ -4,16 +4,15 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from soslasso.linalg.columns import Columns
+from soslasso.linalg.lanes import LANES, sparse_lanes
 from soslasso.linalg.packed import packed_add, packed_entry, unpack
 from soslasso.runtime.arrays import Floats, Ints
 from soslasso.runtime.callbacks import invoke
 from soslasso.runtime.compiling import inline_kernel, inner_kernel, kernel, unsigned, variable
 
-LANES = 8  # vectors that share one reading of a sparse column
-GROUP = 32  # and of a dense one
+GROUP = 32  # vectors that share one reading of a dense column
 _BAND = 1024  # rows at a time, so that a tile's operands stay in cache
 
 
@@ -49,7 +48,9 @@ def _add_coupled(curvature: Curvature, lo: int, change: Floats, out: Floats) -> 
 
 
 @kernel
-def _subtract_across_classes(diagonal: Floats, u: Floats, lo: int, hi: int, n: int, change: Floats, out: Floats) -> None:
+def _subtract_across_classes(
+    diagonal: Floats, u: Floats, lo: int, hi: int, n: int, change: Floats, out: Floats
+) -> None:
     """Each row's changes are measured from its likeliest class's, which keeps a sure row's terms from cancelling."""
     largest, base, total = np.empty(n), np.empty(n), np.empty(n)
     for i in range(n):
@@ -123,21 +124,6 @@ def fill_lanes(V: Floats, first: int, lanes: Floats) -> None:
     for i in range(len(lanes)):
         for lane in range(LANES):
             lanes[i, lane] = V[min(first + lane, len(V) - 1), i]
-
-
-@inline_kernel
-def sparse_lanes(
-    values: Floats, rows: NDArray[np.uint32], start: int, stop: int, lanes: Floats, top: int
-) -> tuple[float, ...]:
-    """One sparse column's products with the eight columns of `lanes`."""
-    a = b = c = d = e = f = g = h = 0.0
-    for at in range(unsigned(start), unsigned(stop)):
-        value, i = values[at], unsigned(top + np.int64(rows[at]))
-        a, b = a + value * lanes[i, 0], b + value * lanes[i, 1]
-        c, d = c + value * lanes[i, 2], d + value * lanes[i, 3]
-        e, f = e + value * lanes[i, 4], f + value * lanes[i, 5]
-        g, h = g + value * lanes[i, 6], h + value * lanes[i, 7]
-    return a, b, c, d, e, f, g, h
 
 
 @inline_kernel
@@ -245,8 +231,8 @@ def extend_gram(columns: Columns, which: Ints, done: int, curvature: Curvature, 
                 V[r, i] = 0.0
             spread(columns, which[first + r], diagonal, u, u, lo, V[r])
             if couple:
-                for i in range(height):
-                    negated[i] = -V[r, i] / diagonal[lo + i]
+                for i in range(unsigned(height)):
+                    negated[i] = -V[r, i] / diagonal[unsigned(lo) + i]
                 _add_coupled(curvature, lo, negated, V[r])
         _fill_products(columns, which[: first + count], lo, V, G[first:])
         for a in range(first + count):

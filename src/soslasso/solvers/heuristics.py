@@ -65,7 +65,7 @@ BLOCK_SPEED = 8.0  # of a matrix product, beside a product with one vector
 MOST_ROUNDS, ROUND_ENTRIES = 20, 20_000_000  # in one step: rounds, and rounds times entries of the Gram matrix
 FORGET_BELOW = 0.9  # of its threshold: a renewal drops an idle candidate whose gradient is smaller
 RENEWAL_CREDIT = 0.3  # of a step, which a fresh Gram matrix is expected to save
-SLOW_STEP = 0.3  # one that leaves this share of the error forces a renewal
+SLOW_STEP = 0.3  # one that leaves this share of the error counts for all that its pace foretells
 # The factor keeps an earlier ridge while log alpha drifts by less than min(MOST, PER_FREE * (free - FREE)).
 DRIFT_MOST, DRIFT_PER_FREE, DRIFT_FREE = 0.3, 0.002, 40
 MOST_CAUTION = 0.3  # columns this near their thresholds, as a share, are admitted ahead of need

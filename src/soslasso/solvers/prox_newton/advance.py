@@ -105,6 +105,7 @@ def advance(
                 fill_dots(columns, own, rows.local.residual, qp.pull)
                 part.exact = part.count
                 error = max(error, first_order_gap(part, run, qp, own, l2, not run.followed[part.at]))
+            _charge_for_step(part, error, response.quadratic)
             look(part, run, response.weight, dual)
             find_entering(part, run, 1.0, 0.0)
             if _is_last_step(part, error, run.absolute) or budget[part.at] <= 0:
@@ -117,7 +118,7 @@ def advance(
         part.previous = part.at
         part.at += 1
         exact = response.quadratic and part.count <= heuristics.SMALL_FACTOR  # and promised to be
-        if part.skipping or (run.may_skip and not exact and part.step_cost > heuristics.SKIPPED_COST):
+        if part.skipping or (part.step_cost > run.skipped_cost and not exact):
             part.between = part.skipping = True
             return Halt.SOLVED.value
     return Halt.FINISHED.value
@@ -268,13 +269,22 @@ def mismatch(part: PartRecord, local: Derivatives, dual: Floats) -> float:
 
 
 @inner_kernel
+def _charge_for_step(part: PartRecord, error: float, quadratic: bool) -> None:
+    """Blame the Gram matrix's old curvature for a step that fell short, and for those that its pace foretells."""
+    if not error > part.goal or part.iterative:
+        return
+    left = error / part.error
+    if error == np.inf or (quadratic and left > heuristics.SLOW_STEP):
+        part.debt = np.inf
+    elif left > heuristics.SLOW_STEP and not part.n_new:  # new columns would explain it
+        part.debt += part.step_cost * (1 + np.log(error / part.goal) / max(-np.log(left), 1e-3))
+    else:
+        part.debt += part.step_cost
+
+
+@inner_kernel
 def _is_last_step(part: PartRecord, error: float, absolute: float) -> bool:
     """Take in a step's error. Return whether this alpha is solved, or has stalled."""
-    if error > part.goal and not part.iterative:
-        if error == np.inf or error > heuristics.SLOW_STEP * part.error:
-            part.debt = np.inf
-        else:
-            part.debt += part.step_cost
     fresh = part.renewed or part.iterative
     if fresh and not part.n_new and part.progress <= _ROUNDING * part.objective and error >= 0.5 * part.error:
         part.stalls += 1

@@ -12,7 +12,13 @@ def predict(part: PartRecord, rows: RowVectors, lead: float) -> None:
 
     Along even steps, the next move is the mixture of the last two that best gave the last from the two before it.
     """
-    margin, earlier, last, before, curve = rows.margin, rows.earlier, rows.last_move, rows.prior_move, rows.local.diagonal
+    margin, earlier, last, before, curve = (
+        rows.margin,
+        rows.earlier,
+        rows.last_move,
+        rows.prior_move,
+        rows.local.diagonal,
+    )
     trial, change = rows.trial, rows.change
     aa = ab = bb = ay = by = 0.0
     for i in range(unsigned(part.lo), unsigned(part.hi)):

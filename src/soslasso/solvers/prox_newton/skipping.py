@@ -80,7 +80,11 @@ class Skipper:
 
     def _can_reach(self, at: int, now: _Solved) -> bool:
         run = self._run
-        if at >= len(run.alphas) or run.rough[now.at : at + 1].any() or run.alphas[at] < heuristics.SKIP_FALL * now.alpha:
+        if (
+            at >= len(run.alphas)
+            or run.rough[now.at : at + 1].any()
+            or run.alphas[at] < heuristics.SKIP_FALL * now.alpha
+        ):
             return False
         return self._caution * self._bend * (now.alpha - run.alphas[at]) ** (2 if run.own_dual else 4) < now.room
 
@@ -105,5 +109,7 @@ class Skipper:
         if self._run.own_dual:
             gap += out.loss[at] - mix(start.objective, end.objective)
         else:
-            gap += mix(start.conjugate, end.conjugate) - out.dual[at, own] @ margin + mismatch(part, local, out.dual[at])
+            gap += (
+                mix(start.conjugate, end.conjugate) - out.dual[at, own] @ margin + mismatch(part, local, out.dual[at])
+            )
         return gap <= min(start.room, end.room)

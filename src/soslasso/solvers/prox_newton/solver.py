@@ -159,11 +159,12 @@ class ProxNewton(InnerSolver):
         by_tangent = ~run.rough & (term.has_gap and not self.regression.loss.has_conjugate)
         own_dual = bool(by_tangent.any()) and not len(term.unpenalised)
         may_skip = count > heuristics.SHORTEST_RUN and (own_dual or self.regression.loss.has_conjugate)
+        skipped_cost = heuristics.SKIPPED_COST if may_skip else np.inf
         followed = np.zeros(count, bool)
         followed[:-1] = by_tangent[1:]
         given = RunInput(
             working.columns, term.traits, new_watch(size, n_rows), run.alphas, term.penalty.shape,
-            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, own_dual, may_skip,
+            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, own_dual, skipped_cost,
             absolute, goal.relative, goal.absolute / len(self._parts), 0.5 * self.regression.slack,
         )  # fmt: skip
         slot, coef = np.zeros(size + 1, np.int64), np.empty((size + 1, count))

@@ -87,7 +87,8 @@ class RunInput(NamedTuple):
 
     `by_tangent` marks alphas whose gap will come from the loss's tangent plane, and `followed` those where the
     next alpha's helps it. With `own_dual`, no unpenalised column must be settled first, so the plane is the solver's.
-    Conjugate gradients, to which digits are dear, aim no lower than the `least` goals.
+    Alphas may be skipped once a step costs `skipped_cost`. Conjugate gradients, to which digits are dear, aim no lower
+    than the `least` goals.
     """
 
     columns: Columns
@@ -100,7 +101,7 @@ class RunInput(NamedTuple):
     by_tangent: Bools
     followed: Bools
     own_dual: bool
-    may_skip: bool
+    skipped_cost: float
     absolute: float
     least_relative: float
     least_absolute: float
