@@ -164,8 +164,8 @@ class ProxNewton(InnerSolver):
         followed[:-1] = by_tangent[1:]
         given = RunInput(
             working.columns, term.traits, new_watch(size, n_rows), run.alphas, term.penalty.shape,
-            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, own_dual, skipped_cost,
-            absolute, goal.relative, goal.absolute / len(self._parts), 0.5 * self.regression.slack,
+            np.where(run.rough, heuristics.ROUGH_GAP, relative), run.rough, by_tangent, followed, own_dual,
+            skipped_cost, absolute, goal.relative, goal.absolute / len(self._parts), 0.5 * self.regression.slack,
         )  # fmt: skip
         slot, coef = np.zeros(size + 1, np.int64), np.empty((size + 1, count))
         coef[0] = 0.0
