@@ -80,6 +80,7 @@ SKIPPED_COST = 5e5  # of a step, past which that is worth a call from Python
 SKIP_FALL = 0.6  # the least ratio of the two alphas that others are interpolated between
 SKIP_LEEWAY = 3.0  # on the goal, since an interpolated fit's gap is known closely
 SKIP_CAUTION, SKIP_SETBACK = 2.0, 2.0  # on the gap expected; and on that, each time that an interpolation fails
+SHORTEST_WAIT = 5  # alphas that will not be skipped, for which it pays to stop looking
 BEND_DECAY = 0.5  # on the path's bend so far, at each alpha solved
 
 # Its conjugate gradients, and the choice between them and the factor

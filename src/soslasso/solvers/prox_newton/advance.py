@@ -118,7 +118,8 @@ def advance(
         part.previous = part.at
         part.at += 1
         exact = response.quadratic and part.count <= heuristics.SMALL_FACTOR  # and promised to be
-        if part.skipping or (part.step_cost > run.skipped_cost and not exact):
+        worth_asking = part.at >= part.wake and part.step_cost > run.skipped_cost and not exact
+        if part.skipping or worth_asking:
             part.between = part.skipping = True
             return Halt.SOLVED.value
     return Halt.FINISHED.value

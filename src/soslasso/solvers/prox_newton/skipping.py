@@ -46,11 +46,10 @@ class Skipper:
             self._caution *= heuristics.SKIP_SETBACK
             part["at"], part["previous"] = last.at + 1, last.at
             return
-        if last and self._before:
-            self._bend = np.fmax(self._measure_bend(self._before, last, now), heuristics.BEND_DECAY * self._bend)
-            while self._can_reach(part["at"] + 1, now):
-                part["at"] += 1
-        self._before, self._last = last, now
+        before, self._before, self._last = self._before, last, now
+        if last and before:
+            self._bend = np.fmax(self._measure_bend(before, last, now), heuristics.BEND_DECAY * self._bend)
+            self._choose_next(now)
 
     def _in_use(self) -> tuple[Ints, Floats]:
         """The part's rows of the coefficients, and their weights in the penalty."""
@@ -78,15 +77,20 @@ class Skipper:
         slope -= (last.margin - before.margin) / (last.alpha - before.alpha)
         return (curvature @ slope**2) / (4 * (now.alpha - before.alpha)) ** 2
 
-    def _can_reach(self, at: int, now: _Solved) -> bool:
-        run = self._run
-        if (
-            at >= len(run.alphas)
-            or run.rough[now.at : at + 1].any()
-            or run.alphas[at] < heuristics.SKIP_FALL * now.alpha
-        ):
-            return False
-        return self._caution * self._bend * (now.alpha - run.alphas[at]) ** (2 if run.own_dual else 4) < now.room
+    def _choose_next(self, now: _Solved) -> None:
+        """Go as far as the bend allows. If no skip is near, leave the kernel alone until one may be."""
+        part, run = self._part, self._run
+        with np.errstate(all="ignore"):
+            span = (max(now.room, 0.0) / (self._caution * self._bend)) ** (0.5 if run.own_dual else 0.25)
+        ahead = run.alphas[now.at :]
+        wanted = np.logical_and.accumulate(~run.rough[now.at :])
+        within = wanted & (ahead > max(now.alpha - span, heuristics.SKIP_FALL * now.alpha))
+        part["at"] = now.at + max(np.count_nonzero(within) - 1, 1)
+        wait = np.count_nonzero(ahead[:-2] - ahead[2:] > span)
+        if wait > heuristics.SHORTEST_WAIT:
+            part["skipping"], part["wake"], part["at"] = False, now.at + wait, now.at + 1
+            self._before = self._last = None
+            self._bend = np.nan
 
     def _fill(self, at: int, start: _Solved, end: _Solved) -> bool:
         """Interpolate at one alpha. Return whether that is close enough."""

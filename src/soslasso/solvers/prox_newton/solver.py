@@ -173,7 +173,8 @@ class ProxNewton(InnerSolver):
         least_left, spans = run.budget, working.parts.tolist()
         for part, first, last in zip(self._parts, spans, spans[1:], strict=False):
             part.record["first"], part.record["last"] = first, last
-            part.record["at"], part.record["previous"], part.record["skipping"] = 0, -1, False
+            part.record["at"] = part.record["wake"] = 0
+            part.record["previous"], part.record["skipping"] = -1, False
             given.watch.due[part.own] = np.inf
             left, own = run.budget.copy(), RunOutput(slot, coef, out.dual, *np.zeros((2, count)))
             self._advance(part, given, own, left)

@@ -41,7 +41,8 @@ PART_RECORD = np.dtype(
         # The alpha being solved
         ("at", "i8"),
         ("previous", "i8"),  # the one solved before it; any between are interpolated
-        ("skipping", "?"),  # whether that has begun, in this run
+        ("skipping", "?"),  # whether Python must see every alpha solved
+        ("wake", "i8"),  # if not, the first that it may want to
         ("between", "?"),  # whether Python is choosing the next
         ("alpha", "f8"),
         ("earlier_alpha", "f8"),
