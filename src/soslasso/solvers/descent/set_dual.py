@@ -42,7 +42,7 @@ def _gram(normals: Floats, stack: Stack) -> Floats:
         return normals @ normals.T
     gram = np.zeros((len(normals), len(normals)))
     for lo, hi in itertools.pairwise(stack.row_edges[:: stack.n_outputs].tolist()):
-        touched = normals[:, lo:hi].any(axis=1).nonzero()[0]
+        touched = np.flatnonzero(normals[:, lo:hi].any(axis=1))
         own = normals[touched, lo:hi]
         add_within(gram, touched, own @ own.T)
     return gram

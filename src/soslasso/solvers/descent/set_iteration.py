@@ -70,7 +70,7 @@ class DisjointSystem:
         of_sets[_RADIAL] = self._along_shares(s * curve * own[_EASE]) + 1e-300
 
     def _along_shares(self, v: Floats) -> Floats:
-        return np.bincount(self._owner, self._own[_NORMAL] * v, self._n_sets + 1)
+        return np.bincount(self._owner, self._own[_NORMAL] * v, self._n_sets + 1).astype(float, copy=False)
 
     def solve(self, pull: Floats, push: Floats, share: float, most: int) -> tuple[Floats, Floats, int] | None:
         """The changes in w and the multipliers that leave this share of the gradient, and the steps taken.

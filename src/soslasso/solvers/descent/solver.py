@@ -84,7 +84,7 @@ class _AlphaByAlpha(InnerSolver):
 
     def _admit(self, near: Bools, levels: Floats, floor: float) -> None:
         spare = heuristics.NEAR_COLUMNS * len(self.regression.stack.blocks)
-        near[strongest(levels, floor, spare + np.count_nonzero(near))] = True
+        near[strongest(levels, floor, spare + int(np.count_nonzero(near)))] = True
 
     def _narrowly(
         self, attempt: Attempt, row: int, alpha: float, goal: Goal, budget: int, z: Floats
