@@ -302,7 +302,7 @@ def test_far_values_are_pointed_out(frame, column, usual, far, count):
     values = np.random.default_rng(0).integers(*usual, 60)
     values[4 : 4 + count] = far
     with pytest.warns(UserWarning, match=rf"{far} at row 5, column '{column}'.*--na"):
-        encoded(frame.assign(**{column: values}))
+        encoded(frame.assign(**{column: values}), kind="regression")
     with warnings.catch_warnings(action="error"):
         reading = sl.ReadOptions(missing=[far])
         encoded(frame.assign(**{column: values}), reading=reading, missing="drop", kind="regression")
@@ -365,6 +365,7 @@ def test_the_order_of_the_columns_does_not_change_a_fit(frame, fit):
     np.testing.assert_allclose(forth, back[forth.index], rtol=0, atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:These labels are in one row only")
 def test_sparse_indicators_fit_as_dense_ones_do(fit, monkeypatch):
     from soslasso.tabular import encoded
 

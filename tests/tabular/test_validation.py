@@ -32,7 +32,9 @@ def test_nested_predictions_match_a_plain_loop(frame, fit):
     frame["fold"] = np.arange(60) % 4
     frame.loc[::7, "a"] = np.nan
     frame.loc[3, "d"] = 500
-    result, expected = fit(frame, folds="fold", missing="impute"), pd.Series(0.0, frame.index)
+    with pytest.warns(UserWarning, match="500 at row 4"):
+        result = fit(frame, folds="fold", missing="impute")
+    expected = pd.Series(0.0, frame.index)
     for _, test in frame.groupby("fold"):
         train = frame.drop(test.index)
         expected[test.index] = plain_path(train, test)[1][:, plain_choice(train)]
@@ -48,7 +50,8 @@ def test_a_folds_own_targets_never_reach_its_predictions(frame, fit, n_folds):
     frame["fold"] = np.arange(60) % n_folds
     held = frame["fold"] == 1
     before = fit(frame, folds="fold").predictions["prediction"]
-    after = fit(frame.assign(y=frame["y"].mask(held, 50)), folds="fold").predictions["prediction"]
+    with pytest.warns(UserWarning, match="50 at row 2"):
+        after = fit(frame.assign(y=frame["y"].mask(held, 50)), folds="fold").predictions["prediction"]
     np.testing.assert_allclose(before[held], after[held], atol=1e-9)
     assert not np.allclose(before[~held], after[~held])
 
