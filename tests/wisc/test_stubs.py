@@ -71,9 +71,10 @@ def test_three_sizes_are_axes_unless_hyperband_drew_them(read):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_stubs_as_people_save_them(read, encoding):
+def test_stubs_as_people_save_them(read, encoding, recwarn):
     text = "# Réglages de l'étude\n" + yaml.safe_dump(JOB).replace("0.2", "2e-1")
     assert read(text.replace("\n", "\r\n").encode(encoding)) == read({})
+    assert any("not Unicode" in str(warning.message) for warning in recwarn) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize(
