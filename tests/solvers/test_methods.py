@@ -72,9 +72,11 @@ def test_conjugate_gradients_reach_the_factors_optimum(monkeypatch, loss, penalt
 @pytest.mark.parametrize(("penalty", "bounds"), [("l1", None), ("elastic-net", (-0.1, 0.4))])
 @pytest.mark.parametrize("caution", [heuristics.SKIP_CAUTION, 1e-4])
 def test_interpolated_fits_have_true_objectives_and_gaps(monkeypatch, loss, penalty, bounds, caution):
-    X, y = table(600, 170 if loss == "squared" else 20)
+    X, y = table(600, 20)
     arguments, options = (X, OUTCOMES[loss](y), penalty, loss), {"bounds": bounds, "n_alphas": 60}
     reference = sl.path(*arguments, **options, tol=1e-11)
+    if loss == "squared":  # whose factor solves every alpha exactly
+        start_by_gradients(monkeypatch)
     monkeypatch.setattr(heuristics, "SKIPPED_COST", 0.0)
     monkeypatch.setattr(heuristics, "SKIP_CAUTION", caution)  # with too little, some must be solved after all
     fit = sl.path(*arguments, **options)

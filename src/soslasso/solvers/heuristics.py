@@ -73,6 +73,7 @@ TREND_CAUTION = 0.25  # times that, once the gradients' trends are known
 FIRST_BATCH, LARGEST_BATCH = 32, 600  # columns admitted at once
 # With TALL rows to a candidate, one pass admits TOPPED_UP columns within TOP_UP_SHARE as cheaply as a SMALL_BATCH.
 TALL, SMALL_BATCH, TOPPED_UP, TOP_UP_SHARE = 8, 16, 24, 0.7
+CORRECTING_MOVE = 0.3  # of the last alpha's move; a shorter one leaves the gradients' trends as they were
 SPEED_MARGIN, SPEED_DECAY = 1.5, 0.97  # on the fastest gradient seen, and on the estimate so far
 
 # The alphas that it steps over

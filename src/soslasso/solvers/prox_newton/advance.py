@@ -28,6 +28,7 @@ from soslasso.solvers.prox_newton.candidates import (
 )
 from soslasso.solvers.prox_newton.method import close_account, should_change
 from soslasso.solvers.prox_newton.prediction import predict
+from soslasso.solvers.prox_newton.screening import list_due
 from soslasso.solvers.prox_newton.workspace import PartRecord, RowVectors, RunInput, RunOutput
 
 _ROUNDING = 1e-14  # of the objective
@@ -117,7 +118,7 @@ def advance(
         part.stride = part.distance - part.began
         part.previous = part.at
         part.at += 1
-        exact = response.quadratic and part.count <= heuristics.SMALL_FACTOR  # and promised to be
+        exact = response.quadratic and not part.iterative  # such fits are worth more than skipping saves
         worth_asking = part.at >= part.wake and part.step_cost > run.skipped_cost and not exact
         if part.skipping or worth_asking:
             part.between = part.skipping = True
@@ -154,6 +155,8 @@ def _begin_alpha(part: PartRecord, response: Response, rows: RowVectors, run: Ru
         part.exact = 0
         evaluate_part(response, part.lo, part.hi, rows.trial, rows.local)
 
+    if part.speed:  # the latest scan may have followed a small correction, and so have read few columns
+        part.n_read = list_due(run.watch, part.first, part.last, part.clock + part.speed * part.stride)
     caution = min(max(fall, 0.0), heuristics.MOST_CAUTION)
     if part.speed and part.iterative:  # a late entrant would cost another solve
         find_entering(part, run, 1 - heuristics.ITERATIVE_CAUTION * caution, lead)

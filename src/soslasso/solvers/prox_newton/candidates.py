@@ -22,8 +22,9 @@ def look(part: PartRecord, run: RunInput, weight: Floats, residual: Floats) -> N
     part.clock += part.speed * stride
     horizon = part.clock + part.speed * stride if part.speed > 0 else np.inf
     part.n_read, fastest, work = scan(
-        run.watch, run.columns, run.traits, part.first, part.last, run.ratio, part.distance, part.clock, horizon
-    )
+        run.watch, run.columns, run.traits, part.first, part.last, run.ratio,
+        part.distance, part.clock, horizon, heuristics.CORRECTING_MOVE * part.stride,
+    )  # fmt: skip
     part.speed = max(heuristics.SPEED_MARGIN * fastest, heuristics.SPEED_DECAY * part.speed)
     part.work += work
 

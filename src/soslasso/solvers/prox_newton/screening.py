@@ -53,21 +53,32 @@ def travel(watch: Watch, lo: int, hi: int, residual: Floats, weight: Floats, alp
 
 
 @inner_kernel
-def scan(
-    watch: Watch, columns: Columns, traits: Floats, first: int, stop: int, r: float,
-    now: float, clock: float, horizon: float,
-) -> tuple[int, float, float]:  # fmt: skip
-    """Read the columns that are due before `horizon`. Return their number, their top speed, and the work."""
-    level, trend, seen, due, values, _, read, last = watch
-    count, fastest, work = 0, 0.0, 0.0
+def list_due(watch: Watch, first: int, stop: int, horizon: float) -> int:
+    """List in `read` the columns that are due before `horizon`, and return their number."""
+    count, due, read = 0, watch.due, watch.read
     for j in range(unsigned(first), unsigned(stop)):
         read[unsigned(count)] = j
         count += due[j] < horizon
+    return count
+
+
+@inner_kernel
+def scan(
+    watch: Watch, columns: Columns, traits: Floats, first: int, stop: int, r: float,
+    now: float, clock: float, horizon: float, shortest: float,
+) -> tuple[int, float, float]:  # fmt: skip
+    """Read the columns that are due before `horizon`. Return their number, their top speed, and the work.
+
+    A move of less than `shortest` only corrects a step, and says nothing of where the path is heading.
+    """
+    level, trend, seen, due, values, _, read, last = watch
+    count, fastest, work = list_due(watch, first, stop, horizon), 0.0, 0.0
     fill_dots(columns, read[:count], last, values)
     for at in range(count):
         j = unsigned(read[at])
         value, reach = values[at], 1 / traits[NORM, j]
-        trend[j] = (value - level[j]) / (now - seen[j]) if now > seen[j] else 0.0
+        if now - seen[j] > shortest:
+            trend[j] = (value - level[j]) / (now - seen[j])
         level[j], seen[j] = value, now
         due[j] = clock + (r * traits[WEIGHT, j] - abs(value)) * reach
         speed = abs(trend[j]) * reach

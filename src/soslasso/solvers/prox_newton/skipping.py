@@ -5,7 +5,7 @@ So such a fit costs one evaluation of the loss, and its gap is of second order i
 that gap is within the goal, and it is then certified like any other.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,9 +73,9 @@ class Skipper:
         """The gap in the middle of a span of alpha, over its fourth power or, by tangent planes, its square."""
         curvature, slope = self._rows.local.diagonal[self._own], (now.margin - last.margin) / (now.alpha - last.alpha)
         if self._run.own_dual:
-            return (curvature @ slope**2) / (8 * heuristics.SKIP_CAUTION)  # this much is no guess
+            return float(curvature @ slope**2) / (8 * heuristics.SKIP_CAUTION)  # this much is no guess
         slope -= (last.margin - before.margin) / (last.alpha - before.alpha)
-        return (curvature @ slope**2) / (4 * (now.alpha - before.alpha)) ** 2
+        return float(curvature @ slope**2) / (4 * (now.alpha - before.alpha)) ** 2
 
     def _choose_next(self, now: _Solved) -> None:
         """Go as far as the bend allows. If no skip is near, leave the kernel alone until one may be."""
@@ -85,7 +85,7 @@ class Skipper:
         ahead = run.alphas[now.at :]
         wanted = np.logical_and.accumulate(~run.rough[now.at :])
         within = wanted & (ahead > max(now.alpha - span, heuristics.SKIP_FALL * now.alpha))
-        part["at"] = now.at + max(np.count_nonzero(within) - 1, 1)
+        part["at"] = now.at + max(int(within.sum()) - 1, 1)
         wait = np.count_nonzero(ahead[:-2] - ahead[2:] > span)
         if wait > heuristics.SHORTEST_WAIT:
             part["skipping"], part["wake"], part["at"] = False, now.at + wait, now.at + 1
@@ -97,7 +97,7 @@ class Skipper:
         part, out, own, response = self._part, self._out, self._own, self._response
         share = (start.alpha - self._run.alphas[at]) / (start.alpha - end.alpha)
 
-        def mix(first: Floats | float, second: Floats | float) -> Floats:
+        def mix(first: Floats | float, second: Floats | float) -> Any:
             mixed = np.subtract(second, first)
             mixed *= share
             mixed += first
