@@ -51,7 +51,7 @@ class StabilitySelection(SelectorMixin, TaskModel, GroupAware):
     penalty : Penalty or str
         The lasso by default. Unpenalised features are always kept, and are outside the bound.
     loss : "auto", or a Loss or its name
-        "auto" takes text, or any two values, as classes, a `Survival` as Cox's, and other numbers as amounts.
+        "auto" takes text, or any two values, as classes, a `Survival` as Cox's, and other numbers as continuous.
         Classes and events are shared equally between the halves. A feature counts once for all classes or responses.
     max_false : float
         The expected number of false selections to allow.

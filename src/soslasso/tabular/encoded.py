@@ -111,7 +111,7 @@ class EncodedTable:
         self._group_copies()
         warn_of_slips(table, self.columns, None if self.classes else settings.target)
         if gaps := np.count_nonzero(np.isnan(self.X).any(axis=1)):
-            self.notes.append(f"Rows with gaps, filled with each training set's own column means: {gaps:,}.")
+            self.notes.append(f"Rows with missing values, imputed by each training set's column means: {gaps:,}.")
         self.features = np.array(feature_names(self.columns), dtype=object)
         # Covariates are in every model, and so are never findings.
         self.forced = np.array([own.name in settings.unpenalized for own in self.columns for _ in own.features])

@@ -74,7 +74,7 @@ def _apparent_kind(table: Table, settings: Settings) -> tuple[str, str]:
         if _CLASS_NAME.fullmatch(name_key(name)):
             return "classification", f"since {name!r} holds {len(values)} class codes"
         warnings.warn(
-            f"{name!r} takes only {len(values)} whole values, which are treated as amounts. "
+            f"{name!r} takes only {len(values)} whole values, which are treated as continuous. "
             "If they stand for classes, give --kind classification.",
             stacklevel=2,
         )
@@ -127,7 +127,7 @@ def read_target(table: Table, settings: Settings, kind: str, task: Factor | None
     """The amounts and None, or else each row's class by number and the classes."""
     name = settings.target
     if kind != "regression" and settings.penalty not in PATH_METHODS:
-        advice = "For no penalty give --alpha 0, and to treat the target as amounts give --kind regression."
+        advice = "For no penalty give --alpha 0, and to treat the target as continuous give --kind regression."
         raise ValueError(f"--penalty {settings.penalty} is for regression, not {kind}. {advice}")
     if kind == "classification":
         codes = level_codes(table, name, classes := _classes(table, settings))
