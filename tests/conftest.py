@@ -1,5 +1,6 @@
 import os
 import signal
+import warnings
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,21 @@ def shared():
 def _hear_ctrl_c():
     """A shell starts background jobs with SIGINT ignored, and their child processes would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _commands_print_their_warnings():
+    """Elsewhere a warning fails its test. A command's warnings are part of its output, unless a fit fell short."""
+    from sklearn.exceptions import ConvergenceWarning
+    from typer.testing import CliRunner
+
+    invoke = CliRunner.invoke
+
+    def as_in_a_shell(*args, **kwargs):
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.simplefilter("error", ConvergenceWarning)
+            return invoke(*args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CliRunner, "invoke", as_in_a_shell)
+        yield
