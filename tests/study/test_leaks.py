@@ -42,6 +42,15 @@ def test_shuffled_folds_do_not_split_groups_that_share_their_target(tmp_path, co
     awkward.lone(tmp_path, awkward.drift(rng, 80, 0) + 5 * labels[:, None], samples).check()
 
 
+@pytest.mark.parametrize("labels", [np.arange(80) // 40, np.linspace(20, 80, 80)], ids=["classes", "numbers"])
+def test_a_sorted_table_is_refused_only_if_its_noise_drifts(tmp_path, labels):
+    rng, signal = np.random.default_rng(0), 5 * labels[:, None]
+    with pytest.raises(ValueError, match="neighbouring rows have like data and like targets"):
+        awkward.lone(tmp_path, awkward.drift(rng, 80, 0.6), {"label": labels}).check()
+    assert awkward.lone(tmp_path, awkward.drift(rng, 80, 0) + signal, {"label": labels}).check().blocks.kind == "none"
+    assert awkward.lone(tmp_path, awkward.drift(rng, 80, 0.6), {"label": rng.permutation(labels)}).check().fold_names
+
+
 def test_whole_numbers_are_removed_as_codes_and_as_amounts(tmp_path):
     rng, site = np.random.default_rng(0), np.arange(60) % 4
     X = awkward.drift(rng, 60, 0)

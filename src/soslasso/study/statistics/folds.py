@@ -49,7 +49,7 @@ def assign_folds(
         for subject, own in zip(subjects, folds, strict=True):
             subject.fold = own
             if settings.blocks is None:
-                refuse_unnamed_groups(subject, target, settings)
+                refuse_unnamed_groups(subject, target, settings, blocks.kind != "none")
         names = [str(number + 1) for number in range(max(FEWEST_FOLDS, 1 + max(map(np.max, folds))))]
     if settings.generalize:
         names = _join_untrained_folds(subjects, names)

@@ -36,8 +36,8 @@ def refuse_copies(subjects: Sequence[Subject]) -> None:
                 )
 
 
-def _unused_columns(subject: Subject, settings: StudyFile) -> Iterator[tuple[str, np.ndarray]]:
-    """Those whose values repeat, each as numbers in the values' order, with -1 for a blank."""
+def _unused_columns(subject: Subject, settings: StudyFile) -> Iterator[tuple[str, tuple[np.ndarray, bool]]]:
+    """Those whose values repeat, each as codes with -1 for a blank, and whether those have an order."""
     (table, *_), named = subject.tables, [*(settings.covariates or ())]
     named += [name for role in ROLES for name in listed(getattr(settings, role) or [])]
     used = {table.resolve(name) for name in named if name in table}
@@ -50,27 +50,42 @@ def _unused_columns(subject: Subject, settings: StudyFile) -> Iterator[tuple[str
             values = pd.Series(np.concatenate(read)[subject.rows])
             groups = pd.factorize(values.mask(values == ""), sort=True)[0]
             if 2 <= groups.max() + 1 < np.count_nonzero(groups >= 0):
-                yield name, groups
+                yield name, (groups, table.is_numeric(name))
 
 
 def _standardised(columns: np.ndarray) -> np.ndarray:
     return stats.zscore(columns[:, np.ptp(columns, axis=0) > 1e-9])
 
 
-def refuse_unnamed_groups(subject: Subject, target: Target, settings: StudyFile) -> None:
-    """For shuffled folds. Rows of one person or run are alike, so a model could tell their target by who they are."""
-    columns = dict(_unused_columns(subject, settings))
-    if not (columns := {name: own for name, own in columns.items() if is_split(own + 1, subject.fold)[own >= 0].any()}):
-        return
-    labels, features = _standardised(target.as_columns(subject.y)), stats.rankdata(_some_features(subject), axis=0)
-    explained = np.column_stack([np.ones(len(labels)), labels, *subject.covariates.values()])
+def _leaking(subject: Subject, labels: np.ndarray, groupings: dict[str, tuple[np.ndarray, bool]]) -> str | None:
+    """The first grouping that the folds split, and whose rows have like labels, and like data beyond those labels."""
+    split = {name: own for name, own in groupings.items() if is_split(own[0] + 1, subject.fold)[own[0] >= 0].any()}
+    if not split:
+        return None
+    labels, features = _standardised(labels), stats.rankdata(_some_features(subject), axis=0)
+    runs = subject.runs[:, None] == np.unique(subject.runs)
+    explained = np.column_stack([runs, labels, *subject.covariates.values()])
     features = _standardised(features - explained @ np.linalg.lstsq(explained, features)[0])
-    for name, groups in columns.items():
-        is_number = subject.tables[0].is_numeric(name)
-        in_labels, in_features = (likeness(own, groups, is_number, len(columns)) for own in (labels, features))
+    for name, grouping in split.items():
+        in_labels, in_features = (likeness(own, *grouping, len(split)) for own in (labels, features))
         if in_labels.p_value <= _LEVEL and min(in_labels.overall, in_features.beyond_trend(_LEVEL)) >= _ALIKE:
-            raise ValueError(
-                f"Subject {subject.id}: {subject.table_file}: rows with the same {name!r} have like data and like "
-                "targets, so shuffled folds would inflate the score. Name that column with 'runs', with 'blocks' (for "
-                "people), with 'items' or with 'covariates'. If the rows are independent trials, set blocks = false."
-            )
+            return name
+    return None
+
+
+def refuse_unnamed_groups(subject: Subject, target: Target, settings: StudyFile, has_blocks: bool) -> None:
+    """For shuffled folds. Rows of one person or time are alike, so a model could tell their target by that alone."""
+    place, or_else = f"Subject {subject.id}: {subject.table_file}", "If the rows are independent, set blocks = false."
+    if name := _leaking(subject, target.as_columns(subject.y), dict(_unused_columns(subject, settings))):
+        raise ValueError(
+            f"{place}: rows with the same {name!r} have like data and like targets, so shuffled folds would inflate "
+            f"the score. Name that column with 'runs', 'blocks' (for people), 'items' or 'covariates'. {or_else}"
+        )
+    # A sorted table looks just like a design whose conditions came one after the other.
+    neighbours = {"neighbours": (np.argsort(subject.in_time) // 2, False)}
+    labels = target.as_columns(subject.y) if target.classes else target.standardised(subject.y)
+    if not has_blocks and _leaking(subject, labels, neighbours):
+        raise ValueError(
+            f"{place}: neighbouring rows have like data and like targets. If they are in order of time, shuffled folds "
+            f"would take drift for signal, so name their 'runs', 'folds' or 'blocks'. {or_else}"
+        )
