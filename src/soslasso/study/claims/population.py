@@ -38,10 +38,13 @@ class Estimate(NamedTuple):
 def _jackknife(work: StudyWork, subject: int, score: RowScore, units: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """A subject's score without each of these units, scaled so that its squared deviations add up to its variance."""
     tested = work.tested[subject]
-    if len(np.unique(units[tested])) < 2:
+    if len(np.unique(units[tested])) < 3:
         return np.full(len(numbers), np.nan)
     without = np.array([score(subject, tested & (units != unit)) for unit in numbers])
-    return (without - without.mean()) * np.sqrt(work.units.inflation[subject] * (1 - 1 / len(numbers)))
+    count, inflation = len(numbers), work.units.inflation[subject]
+    if not work.settings.generalize:  # what two units have in common, by training each other, shows as no scatter
+        inflation *= (count - 1) / (count - 2)
+    return (without - without.mean()) * np.sqrt(inflation * (1 - 1 / count))
 
 
 def within_subject(work: StudyWork, subject: int, score: RowScore) -> Estimate:
