@@ -40,6 +40,7 @@ ESTIMATORS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:The smallest alpha on the grid did best")  # some of these data have no noise
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_check_estimator(estimator):
     check_estimator(estimator, on_skip=None)

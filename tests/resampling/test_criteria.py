@@ -32,6 +32,7 @@ def test_wide_data_do_not_drift_to_the_fullest_model(criterion, seed):
     assert model.coef_[:2].all() and np.count_nonzero(model.coef_) < 20
 
 
+@pytest.mark.filterwarnings("ignore:The smallest alpha on the grid did best")  # of two
 @pytest.mark.parametrize("noise", [0.05, 3])
 def test_noise_of_wide_data_is_estimated_on_the_high_side(noise):
     estimate = sl.SparseRegressorIC(n_alphas=2).fit(*regression(150, 300, noise=noise)).noise_variance_

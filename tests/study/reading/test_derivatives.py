@@ -85,6 +85,9 @@ def test_sessions_can_be_the_folds_and_their_runs_stay_apart(folder):
             third = top / str(file.relative_to(top)).replace("ses-1", "ses-3")
             third.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, third)
+    folder.refuses(r"ses-3.* are a copy of those of .*ses-1", folds="session")
+    for file in folder.prepared.glob("sub-*/ses-3/func/*_bold.nii"):
+        save(file, np.array(nib.load(file).get_fdata()[::-1]))
     for has_column in (False, True):
         subject = folder.study(folds="session").check().subjects[0]
         np.testing.assert_array_equal(subject.fold, np.repeat(range(3), 16))
