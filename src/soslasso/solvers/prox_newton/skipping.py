@@ -65,7 +65,7 @@ class Skipper:
     def _solved(self) -> _Solved:
         part, run, own, at = self._part, self._run, self._own, int(self._part["previous"])
         margin, penalty = self._rows.margin[own] - self._response.offset[own], self._penalty(at)
-        objective, conjugate = part["loss"] + penalty, self._out.dual[at, own] @ margin - penalty
+        objective, conjugate = part["loss"] + penalty, float(self._out.dual[at, own] @ margin) - penalty
         room = heuristics.SKIP_LEEWAY * run.least_relative * objective - part["error"]
         return _Solved(at, run.alphas[at], margin, objective, conjugate, room)
 
