@@ -20,7 +20,7 @@ from .problem import Problem
 LONGEST_RUN = 120  # seconds; the cap of whatever is not racing other peers
 SHORTEST_CAP = 0.3
 SHORT_RUN = 0.5  # a shorter run is repeated, and the least time counts
-LATE_IMPORTS = 1.5  # seconds that a first run may spend on them, in an entrant that loads its code on first use
+LATE_IMPORTS = 5.0  # seconds that a first run may spend on them, in an entrant that loads its code on first use
 REPEAT_FOR = 0.05
 
 
