@@ -85,8 +85,8 @@ def only_counts_rows(table: Table, name: str) -> bool:
 def _serial_numbers(table: Table, names: list[str]) -> set[str]:
     """The columns of whole numbers that never repeat, in a range so narrow that a measurement would."""
     whole = list(compress(names, (table.values(names, rows=slice(_FEW_LABELS)) % 1 == 0).all(axis=0)))
-    steps = np.diff(table.values(whole), axis=0)
-    gaps = np.diff(np.sort(table.values(whole), axis=0), axis=0)
+    values = table.values(whole)
+    steps, gaps = np.diff(values, axis=0), np.diff(np.sort(values, axis=0), axis=0)
     ties = len(table) * (len(table) - 1) / 2 / (gaps.sum(axis=0) + 1)  # at least, whatever the distribution
     is_scale = (steps == steps[:1]).all(axis=0)  # such as the years of a series
     is_serial = ((gaps > 0) & (gaps % 1 == 0)).all(axis=0) & (ties > _TIES_OF_A_MEASUREMENT) & ~is_scale
